@@ -1,0 +1,3 @@
+//! Agent Commerce Kit for Axum.
+
+pub use ack_tower::*;

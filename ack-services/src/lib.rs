@@ -1,0 +1,1 @@
+//! The other roles of the Agent Commerce Kit, as Axum routers.

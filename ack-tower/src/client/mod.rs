@@ -1,0 +1,1 @@
+//! The caller's side: signing, paying and talking A2A.

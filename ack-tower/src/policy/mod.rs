@@ -1,0 +1,1 @@
+//! Decides whether a verified caller may do what it asks.

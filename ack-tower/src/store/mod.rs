@@ -1,0 +1,139 @@
+//! What an agent must remember: proofs seen, handshakes made, receipts spent, budgets used.
+
+mod claim;
+mod key;
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use crate::proto::Timestamp;
+use crate::{BoxError, Error, ErrorKind};
+
+pub use claim::{Claim, Claimed, Uses};
+pub use key::Key;
+
+/// The memory of an agent, shared by all servers that act as that agent.
+///
+/// Every method is one atomic step. A record is live while `now < until`, and a store that is
+/// full fails rather than drop a live record. Marks, values and claims are three separate tables.
+/// Methods that later releases add will have a default.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Marks `key` as seen. Returns `false` if it already is.
+    async fn mark(&self, key: Key, life: Lifetime) -> Result<bool, StoreError>;
+
+    /// Reads a value.
+    async fn get(&self, key: Key, now: Timestamp) -> Result<Option<Bytes>, StoreError>;
+
+    /// Writes a value.
+    async fn put(&self, key: Key, value: Bytes, life: Lifetime) -> Result<(), StoreError>;
+
+    /// Writes a value if the present one is `expected`, and says whether it did.
+    async fn swap(
+        &self,
+        key: Key,
+        expected: Option<Bytes>,
+        value: Bytes,
+        life: Lifetime,
+    ) -> Result<bool, StoreError>;
+
+    /// Takes one use of something that was paid for. After an error the use must not stay taken.
+    async fn claim(&self, claim: &Claim) -> Result<Claimed, StoreError>;
+
+    /// Returns the use that `claim` took. Returns `false` if too many have been returned already.
+    async fn give_back(&self, claim: &Claim) -> Result<bool, StoreError>;
+
+    /// Whether records outlast the process.
+    fn is_durable(&self) -> bool {
+        true
+    }
+}
+
+#[async_trait]
+impl<S: Store + ?Sized> Store for Arc<S> {
+    async fn mark(&self, key: Key, life: Lifetime) -> Result<bool, StoreError> {
+        (**self).mark(key, life).await
+    }
+
+    async fn get(&self, key: Key, now: Timestamp) -> Result<Option<Bytes>, StoreError> {
+        (**self).get(key, now).await
+    }
+
+    async fn put(&self, key: Key, value: Bytes, life: Lifetime) -> Result<(), StoreError> {
+        (**self).put(key, value, life).await
+    }
+
+    async fn swap(
+        &self,
+        key: Key,
+        expected: Option<Bytes>,
+        value: Bytes,
+        life: Lifetime,
+    ) -> Result<bool, StoreError> {
+        (**self).swap(key, expected, value, life).await
+    }
+
+    async fn claim(&self, claim: &Claim) -> Result<Claimed, StoreError> {
+        (**self).claim(claim).await
+    }
+
+    async fn give_back(&self, claim: &Claim) -> Result<bool, StoreError> {
+        (**self).give_back(claim).await
+    }
+
+    fn is_durable(&self) -> bool {
+        (**self).is_durable()
+    }
+}
+
+/// How long a record lives, by the agent's clock.
+#[derive(Debug, Clone, Copy)]
+pub struct Lifetime {
+    now: Timestamp,
+    until: Timestamp,
+}
+
+impl Lifetime {
+    /// From `now` until `until`. [`Timestamp::MAX`] means for good.
+    pub fn new(now: Timestamp, until: Timestamp) -> Self {
+        Self { now, until }
+    }
+
+    /// The present time.
+    pub fn now(self) -> Timestamp {
+        self.now
+    }
+
+    /// When the record may go.
+    pub fn until(self) -> Timestamp {
+        self.until
+    }
+}
+
+/// A store is down or full. Callers get a 503; the cause goes to the log.
+#[derive(Debug)]
+pub struct StoreError(BoxError);
+
+impl StoreError {
+    /// Wraps the cause, which must hold no password.
+    pub fn new(cause: impl Into<BoxError>) -> Self {
+        Self(cause.into())
+    }
+}
+
+impl fmt::Display for StoreError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for StoreError {}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::new(ErrorKind::Store, format!("the store failed: {error}"))
+    }
+}
