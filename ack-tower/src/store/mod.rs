@@ -2,6 +2,8 @@
 
 mod claim;
 mod key;
+mod memory;
+mod tally;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,6 +16,8 @@ use crate::{BoxError, Error, ErrorKind};
 
 pub use claim::{Claim, Claimed, Uses};
 pub use key::Key;
+pub use memory::MemoryStore;
+pub use tally::Tally;
 
 /// The memory of an agent, shared by all servers that act as that agent.
 ///
