@@ -1,12 +1,14 @@
 //! What an agent must remember: proofs seen, handshakes made, receipts spent, budgets used.
 
 mod claim;
+mod file;
 mod key;
 mod memory;
 mod tally;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -15,9 +17,13 @@ use crate::proto::Timestamp;
 use crate::{BoxError, Error, ErrorKind};
 
 pub use claim::{Claim, Claimed, Uses};
+pub use file::FileStore;
 pub use key::Key;
 pub use memory::MemoryStore;
 pub use tally::Tally;
+
+/// How long the durable stores keep an expired record, for a caller whose clock is behind.
+const KEPT_PAST_EXPIRY: Duration = Duration::from_secs(60);
 
 /// The memory of an agent, shared by all servers that act as that agent.
 ///

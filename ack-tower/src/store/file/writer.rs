@@ -1,0 +1,190 @@
+//! The thread that owns the file: commits calls in groups, drops expired records, recovers.
+
+use std::collections::HashMap;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use redb::{Database, ReadableTable};
+use tokio::sync::oneshot;
+
+use super::step::{Action, RECORDS, Record, Slot, Step};
+use crate::proto::{Timestamp, random};
+use crate::store::{KEPT_PAST_EXPIRY, StoreError};
+use crate::{BoxError, Error};
+
+/// The most calls in one commit.
+const GROUP: usize = 1024;
+/// How many records each write checks for expiry. At most about one record in this many is dead.
+const SWEPT_PER_WRITE: usize = 8;
+/// How long a file stays closed after a failure.
+const PAUSE: Duration = Duration::from_millis(250);
+
+type Answer = Result<Option<Bytes>, StoreError>;
+type Records<'a> = redb::Table<'a, Slot, (u64, &'static [u8])>;
+type Open = Box<dyn Fn() -> Result<Database, Error> + Send>;
+
+pub(super) struct Job {
+    pub(super) step: Step,
+    pub(super) reply: oneshot::Sender<Answer>,
+}
+
+struct Outage {
+    cause: String,
+    since: Instant,
+}
+
+pub(super) struct Writer {
+    // The order matters: the file closes before `open` gives up the folder.
+    database: Result<Database, Outage>,
+    open: Open,
+    /// A commit that fails may still have reached the disk. These are the records from before it.
+    undo: HashMap<Slot, Option<Record>>,
+    /// Give-backs that failed. Each follows a granted claim, so there are few.
+    owed: Vec<Step>,
+    sweep_from: Slot,
+}
+
+impl Writer {
+    pub(super) fn new(open: Open) -> Result<Self, Error> {
+        // A server that restarts often must not sweep only the start of the table.
+        let mut sweep_from = Slot::default();
+        sweep_from[..16].copy_from_slice(random::uuid().as_bytes());
+        Ok(Self { database: Ok(open()?), open, undo: HashMap::new(), owed: Vec::new(), sweep_from })
+    }
+
+    pub(super) fn run(mut self, queue: &Receiver<Job>) {
+        loop {
+            let first = match &self.database {
+                Ok(_) => queue.recv().map_err(RecvTimeoutError::from),
+                Err(_) => queue.recv_timeout(PAUSE),
+            };
+            let closing = matches!(first, Err(RecvTimeoutError::Disconnected));
+            if let Err(outage) = &self.database
+                && (closing || outage.since.elapsed() >= PAUSE)
+            {
+                self.database = self.recover().map_err(Outage::new);
+            }
+            match first {
+                Ok(first) => self.serve([first].into_iter().chain(queue.try_iter()).take(GROUP)),
+                Err(_) if closing => return,
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn serve(&mut self, jobs: impl Iterator<Item = Job>) {
+        // Nobody would be served for a claim whose caller has gone.
+        let wanted =
+            |job: &Job| !(matches!(job.step.action, Action::Claim(_)) && job.reply.is_closed());
+        let (steps, replies): (Vec<_>, Vec<_>) =
+            jobs.filter(wanted).map(|job| (job.step, job.reply)).unzip();
+
+        if let Ok(database) = &self.database {
+            match commit(database, &steps, &mut self.undo, &mut self.sweep_from) {
+                Ok(answers) => {
+                    for (reply, answer) in replies.into_iter().zip(answers) {
+                        let _ = reply.send(answer);
+                    }
+                    return;
+                }
+                Err(cause) => {
+                    tracing::error!(%cause, "the file store cannot write, and will keep trying");
+                    self.database = Err(Outage::new(cause));
+                }
+            }
+        }
+        if let Err(Outage { cause, .. }) = &self.database {
+            for reply in replies {
+                let _ =
+                    reply.send(Err(StoreError::new(format!("the file store is down: {cause}"))));
+            }
+        }
+        self.owed
+            .extend(steps.into_iter().filter(|step| matches!(step.action, Action::GiveBack(_))));
+    }
+
+    fn recover(&mut self) -> Result<Database, BoxError> {
+        let database = (self.open)()?;
+        let write = begin(&database)?;
+        let mut records = write.open_table(RECORDS)?;
+        for (slot, record) in &self.undo {
+            match record {
+                Some((until, value)) => records.insert(slot, (*until, &value[..]))?,
+                None => records.remove(slot)?,
+            };
+        }
+        drop(records);
+        write.commit()?;
+        commit(&database, &self.owed, &mut self.undo, &mut self.sweep_from)?;
+        self.undo.clear();
+        self.owed.clear();
+        tracing::info!("the file store is open again");
+        Ok(database)
+    }
+}
+
+impl Outage {
+    fn new(cause: impl ToString) -> Self {
+        Self { cause: cause.to_string(), since: Instant::now() }
+    }
+}
+
+fn begin(database: &Database) -> Result<redb::WriteTransaction, redb::Error> {
+    let mut write = database.begin_write()?;
+    // In one phase, damage to the last commit looks like a crash during it, and it is rolled back.
+    write.set_two_phase_commit(true);
+    Ok(write)
+}
+
+/// Applies the steps in order, in one transaction. After a failure, `undo` holds what they replaced.
+fn commit(
+    database: &Database,
+    steps: &[Step],
+    undo: &mut HashMap<Slot, Option<Record>>,
+    sweep_from: &mut Slot,
+) -> Result<Vec<Answer>, redb::Error> {
+    let write = begin(database)?;
+    let mut records = write.open_table(RECORDS)?;
+    let (mut answers, mut writes, mut now) = (Vec::with_capacity(steps.len()), 0, Timestamp::MAX);
+    for step in steps {
+        let slot = step.slot();
+        let old = records.get(slot)?.map(|record| {
+            let (until, value) = record.value();
+            (until, Bytes::copy_from_slice(value))
+        });
+        let answer = step.apply(old.as_ref());
+        if let Ok(Some(value)) = &answer
+            && !step.only_reads()
+        {
+            undo.entry(slot).or_insert(old);
+            records.insert(slot, (step.life.until().unix(), &value[..]))?;
+            writes += 1;
+        }
+        now = now.min(step.life.now());
+        answers.push(answer);
+    }
+    if writes == 0 {
+        drop(records);
+        write.abort()?;
+        return Ok(answers);
+    }
+    *sweep_from = sweep(&mut records, *sweep_from, writes * SWEPT_PER_WRITE, now)?;
+    drop(records);
+    write.commit()?;
+    undo.clear();
+    Ok(answers)
+}
+
+/// Drops the expired ones among `count` neighbouring records, and says where to go on.
+fn sweep(
+    records: &mut Records<'_>,
+    from: Slot,
+    count: usize,
+    now: Timestamp,
+) -> Result<Slot, redb::Error> {
+    let next = records.range(from..)?.nth(count).transpose()?.map(|(slot, _)| slot.value());
+    let kept_after = (now - KEPT_PAST_EXPIRY).unix();
+    records.retain_in(from..next.unwrap_or([0xff; 17]), |_, (until, _)| until > kept_after)?;
+    Ok(next.unwrap_or_default())
+}
