@@ -4,6 +4,9 @@ mod claim;
 mod file;
 mod key;
 mod memory;
+#[cfg(feature = "redis")]
+mod redis;
+mod suite;
 mod tally;
 
 use std::fmt;
@@ -16,10 +19,13 @@ use bytes::Bytes;
 use crate::proto::Timestamp;
 use crate::{BoxError, Error, ErrorKind};
 
+#[cfg(feature = "redis")]
+pub use self::redis::{RedisStore, RedisStoreBuilder};
 pub use claim::{Claim, Claimed, Uses};
 pub use file::FileStore;
 pub use key::Key;
 pub use memory::MemoryStore;
+pub use suite::check;
 pub use tally::Tally;
 
 /// How long the durable stores keep an expired record, for a caller whose clock is behind.
@@ -29,7 +35,8 @@ const KEPT_PAST_EXPIRY: Duration = Duration::from_secs(60);
 ///
 /// Every method is one atomic step. A record is live while `now < until`, and a store that is
 /// full fails rather than drop a live record. Marks, values and claims are three separate tables.
-/// Methods that later releases add will have a default.
+/// Methods that later releases add will have a default. To write a store, see [`Tally`] for the
+/// rules of claims and [`check`] for the tests that it must pass.
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
     /// Marks `key` as seen. Returns `false` if it already is.
@@ -54,6 +61,7 @@ pub trait Store: Send + Sync + 'static {
     async fn claim(&self, claim: &Claim) -> Result<Claimed, StoreError>;
 
     /// Returns the use that `claim` took. Returns `false` if too many have been returned already.
+    /// It is called at most once for a claim, and only for one that was granted.
     async fn give_back(&self, claim: &Claim) -> Result<bool, StoreError>;
 
     /// Whether records outlast the process.
