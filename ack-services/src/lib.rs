@@ -2,6 +2,10 @@
 
 mod database;
 mod error;
+mod money;
+pub mod rail;
+mod secret;
 
 pub use database::Database;
 pub use error::{Error, ErrorKind};
+pub use secret::Secret;

@@ -1,0 +1,65 @@
+//! The one decision about a transfer that all instances follow.
+//!
+//! A refusal is recorded too. Otherwise one instance could report "not charged" while a slower
+//! one, which finds the account topped up, charges.
+
+use sqlx::AnyConnection;
+
+use super::Outcome;
+use crate::Error;
+use crate::error::QueryResult;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Decision {
+    /// The transfer goes ahead, as this note of the rail's says.
+    Go(String),
+    /// It does not, for lack of money.
+    Short,
+    /// It does not, for this reason.
+    Refuse(String),
+}
+
+impl Decision {
+    pub(super) async fn read(db: &mut AnyConnection, id: &str) -> Result<Option<Self>, Error> {
+        let row: Option<(i64, String)> =
+            sqlx::query_as("SELECT refused, detail FROM rail_decisions WHERE transfer = $1")
+                .bind(id)
+                .fetch_optional(db)
+                .await
+                .db()?;
+        Ok(row.map(|(refused, detail)| match refused {
+            0 => Self::Go(detail),
+            1 => Self::Short,
+            _ => Self::Refuse(detail),
+        }))
+    }
+
+    /// Records this decision unless there is one, and returns the one that stands.
+    pub(super) async fn propose(self, db: &mut AnyConnection, id: &str) -> Result<Self, Error> {
+        let (refused, detail) = match &self {
+            Self::Go(note) => (0_i64, note.as_str()),
+            Self::Short => (1, ""),
+            Self::Refuse(reason) => (2, reason.as_str()),
+        };
+        sqlx::query(
+            "INSERT INTO rail_decisions (transfer, refused, detail) VALUES ($1, $2, $3)
+             ON CONFLICT DO NOTHING",
+        )
+        .bind(id)
+        .bind(refused)
+        .bind(detail)
+        .execute(&mut *db)
+        .await
+        .db()?;
+        Self::read(db, id).await?.ok_or_else(|| Error::unavailable("a rail's record is missing"))
+    }
+
+    /// The rail's note, or how the transfer ended.
+    pub(super) fn note(self) -> Result<String, Outcome> {
+        match self {
+            Self::Go(note) => Ok(note),
+            Self::Short => Err(Outcome::InsufficientFunds),
+            Self::Refuse(reason) => Err(Outcome::Declined(reason)),
+        }
+    }
+}

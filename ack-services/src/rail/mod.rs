@@ -1,0 +1,94 @@
+//! Settlement networks: where the money moves.
+//!
+//! [`Ledger`] is built in. The features `evm` and `stripe` add `Evm` and `Stripe`.
+
+mod decision;
+#[cfg(feature = "evm")]
+mod evm;
+#[cfg(any(feature = "evm", feature = "stripe"))]
+mod http;
+mod ledger;
+#[cfg(feature = "stripe")]
+mod stripe;
+mod transfer;
+
+use ack_axum::proto::Timestamp;
+use async_trait::async_trait;
+use axum::http::HeaderMap;
+use serde_json::{Map, Value};
+
+use crate::database::Schema;
+use crate::{Error, ErrorKind};
+
+#[cfg(feature = "evm")]
+pub use evm::{Evm, EvmSettings};
+pub use ledger::Ledger;
+#[cfg(feature = "stripe")]
+pub use stripe::{Stripe, StripeSettings};
+pub use transfer::Transfer;
+
+const SCHEMA: Schema = Schema { name: "rail", steps: &[include_str!("migrations/0001_rails.sql")] };
+
+/// A way to move money.
+///
+/// The payment service calls [`execute`](Self::execute) again and again, after crashes and from
+/// several instances at once, until it gets a final answer. So **all calls with one
+/// [`Transfer::id`] move the money at most once, and agree on how it ended.** An `Err` means that
+/// the outcome is not known. The same holds for [`refund`](Self::refund).
+///
+/// Methods that later releases add will have a default.
+#[async_trait]
+pub trait Rail: Send + Sync + 'static {
+    /// Names the rail in stored payments and in its webhook's path, so it must never change.
+    fn name(&self) -> &str;
+
+    /// The currencies in which the payer can be charged for this transfer, best first. None if
+    /// this rail cannot make it.
+    async fn currencies(&self, transfer: &Transfer) -> Result<Vec<String>, Error>;
+
+    /// Makes the transfer, or finds out how it went.
+    async fn execute(&self, transfer: &Transfer) -> Result<Outcome, Error>;
+
+    /// Undoes the transfer that settled as `settlement`. Here `transfer` has the refund's own id.
+    async fn refund(&self, transfer: &Transfer, settlement: &str) -> Result<Outcome, Error> {
+        let _ = (transfer, settlement);
+        Ok(Outcome::Declined("this rail makes no refunds".into()))
+    }
+
+    /// Checks a transfer that the payer says it made itself, no earlier than `not_before`.
+    /// `evidence` is the payer's word for where to look. `None` if the network is not this rail's.
+    async fn verify(
+        &self,
+        transfer: &Transfer,
+        evidence: &Map<String, Value>,
+        not_before: Timestamp,
+    ) -> Result<Option<Outcome>, Error> {
+        let _ = (transfer, evidence, not_before);
+        Ok(None)
+    }
+
+    /// Verifies a notice from the network, and returns the id of the transfer to look at again.
+    async fn webhook(
+        &self,
+        headers: &HeaderMap,
+        body: &[u8],
+        now: Timestamp,
+    ) -> Result<Option<String>, Error> {
+        let _ = (headers, body, now);
+        Err(Error::new(ErrorKind::NotFound, "this rail has no webhook"))
+    }
+}
+
+/// How a transfer stands.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The money moved. This is the one spelling of the network's name for that settlement.
+    Settled(String),
+    /// It is on its way.
+    Pending,
+    /// The money did not move and never will, because there was too little.
+    InsufficientFunds,
+    /// The money did not move and never will, for this reason, which the payer is shown.
+    Declined(String),
+}

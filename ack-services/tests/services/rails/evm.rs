@@ -1,0 +1,190 @@
+use std::time::Duration;
+
+use ack_axum::proto::{Clock, SystemClock, Timestamp};
+use ack_services::rail::{Evm, EvmSettings, Outcome, Rail, Transfer};
+use serde_json::json;
+
+use super::{finish, race};
+use crate::support::chain::{ACCOUNTS, Chain, NETWORK, pkh};
+use crate::support::proxy::{Lose, Proxy};
+use crate::support::{Place, did, eventually, money};
+
+fn settings(url: &str, chain: &Chain, confirmations: u64) -> EvmSettings {
+    EvmSettings::new(url, 31337, confirmations.try_into().unwrap())
+        .token("usdc", &chain.token, 6)
+        .wallet(did("payer"), ACCOUNTS[0].1)
+}
+
+async fn open(place: &Place, settings: EvmSettings) -> Evm {
+    Evm::open(&place.open().await, settings).await.unwrap()
+}
+
+fn transfer(id: &str, amount: &str) -> Transfer {
+    Transfer::new(id, did("payer"), pkh(1).as_str(), money(amount)).on(NETWORK)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs anvil"]
+async fn racing_instances_send_each_transfer_once() {
+    let (place, chain) = (Place::new().await, Chain::start().await);
+    let settings = settings(&chain.url, &chain, 1);
+    let instances = [open(&place, settings.clone()).await, open(&place, settings).await];
+    // There are a million tokens, so some of these revert or are never sent.
+    let transfers: Vec<_> = (0..6).map(|n| transfer(&n.to_string(), "250000 USDC")).collect();
+    assert_eq!(race(instances.clone(), &transfers).await, 4);
+    assert_eq!(chain.balance(1).await, 1_000_000_000_000);
+    assert_eq!(
+        finish(&instances[0], &transfer("more", "1 USDC")).await,
+        Outcome::InsufficientFunds
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs anvil"]
+async fn a_lost_call_is_made_up_for_and_not_paid_twice() {
+    let (place, chain) = (Place::new().await, Chain::start().await);
+    let proxy = Proxy::to(&chain.url).await;
+    let rail = open(&place, settings(&proxy.url, &chain, 1)).await;
+    for (n, what) in [Lose::Request, Lose::Answer].into_iter().enumerate() {
+        proxy.lose(what, "eth_sendRawTransaction");
+        proxy.lose(what, "eth_getTransactionByHash");
+        let transfer = transfer(&n.to_string(), "1 USDC");
+        rail.execute(&transfer).await.unwrap_err();
+        assert!(matches!(finish(&rail, &transfer).await, Outcome::Settled(_)));
+    }
+    assert_eq!(chain.balance(1).await, 2_000_000);
+}
+
+#[tokio::test]
+#[ignore = "needs anvil"]
+async fn a_transfer_waits_for_its_confirmations_and_outlasts_a_reorganisation() {
+    let (place, chain) = (Place::new().await, Chain::start().await);
+    let (rail, transfer) =
+        (open(&place, settings(&chain.url, &chain, 3)).await, transfer("a", "1 USDC"));
+    let before = chain.call("evm_snapshot", json!([])).await;
+    let mined = async || {
+        assert_eq!(rail.execute(&transfer).await.unwrap(), Outcome::Pending);
+        (chain.balance(1).await == 1_000_000).then_some(())
+    };
+    eventually("a block", mined).await;
+    chain.call("evm_revert", json!([before])).await;
+    assert_eq!(chain.balance(1).await, 0);
+    eventually("a block on the new branch", mined).await;
+    chain.call("evm_mine", json!([])).await;
+    assert_eq!(rail.execute(&transfer).await.unwrap(), Outcome::Pending);
+    chain.call("evm_mine", json!([])).await;
+    assert!(matches!(rail.execute(&transfer).await.unwrap(), Outcome::Settled(_)));
+    assert_eq!(chain.balance(1).await, 1_000_000);
+}
+
+#[tokio::test]
+#[ignore = "needs anvil"]
+async fn a_transfer_is_repriced_with_its_own_nonce_and_key() {
+    let (place, chain) = (Place::new().await, Chain::start().await);
+    let proxy = Proxy::to(&chain.url).await;
+    let (rail, transfer) =
+        (open(&place, settings(&proxy.url, &chain, 1)).await, transfer("a", "1 USDC"));
+    proxy.lose(Lose::Request, "eth_sendRawTransaction");
+    rail.execute(&transfer).await.unwrap_err();
+    chain.call("anvil_setNextBlockBaseFeePerGas", json!(["0xba43b7400"])).await; // 50 gwei
+    chain.call("evm_mine", json!([])).await;
+
+    let other_key = EvmSettings::new(&*chain.url, 31337, 1.try_into().unwrap());
+    let other_key = other_key.token("USDC", &chain.token, 6).wallet(did("payer"), ACCOUNTS[2].1);
+    let error = open(&place, other_key).await.execute(&transfer).await.unwrap_err();
+    assert!(error.to_string().contains("key changed"));
+
+    assert!(matches!(finish(&rail, &transfer).await, Outcome::Settled(_)));
+    assert_eq!(chain.balance(1).await, 1_000_000);
+    assert_eq!(
+        chain.call("eth_getTransactionCount", json!([ACCOUNTS[0].0, "pending"])).await,
+        "0x2"
+    );
+
+    let thrifty = open(&place, settings(&chain.url, &chain, 1).max_fee_gwei(10)).await;
+    assert!(matches!(finish(&thrifty, &self::transfer("b", "1 USDC")).await, Outcome::Declined(_)));
+}
+
+#[tokio::test]
+#[ignore = "needs anvil"]
+async fn a_refund_needs_the_recipients_key() {
+    let (place, chain) = (Place::new().await, Chain::start().await);
+    let rail = open(&place, settings(&chain.url, &chain, 1)).await;
+    let Outcome::Settled(hash) = finish(&rail, &transfer("a", "1 USDC")).await else { panic!() };
+    assert!(matches!(
+        rail.refund(&transfer("r1", "1 USDC"), &hash).await.unwrap(),
+        Outcome::Declined(_)
+    ));
+    let rail =
+        open(&place, settings(&chain.url, &chain, 1).wallet(did("shop"), ACCOUNTS[1].1)).await;
+    let refund = async || {
+        matches!(rail.refund(&transfer("r2", "1 USDC"), &hash).await, Ok(Outcome::Settled(_)))
+            .then_some(())
+    };
+    eventually("the refund", refund).await;
+    assert_eq!(chain.balance(1).await, 0);
+}
+
+#[tokio::test]
+#[ignore = "needs anvil"]
+async fn settings_that_the_node_contradicts_move_nothing() {
+    let (place, chain) = (Place::new().await, Chain::start().await);
+    for (chain_id, decimals, cause) in [(1, 6, "chain 31337"), (31337, 9, "6 decimals")] {
+        let settings = EvmSettings::new(&*chain.url, chain_id, 1.try_into().unwrap());
+        let settings =
+            settings.token("USDC", &chain.token, decimals).wallet(did("payer"), ACCOUNTS[0].1);
+        let transfer = Transfer::new("a", did("payer"), ACCOUNTS[1].0, money("1 USDC"));
+        let error =
+            open(&place, settings).await.execute(&transfer.on(&format!("eip155:{chain_id}"))).await;
+        assert!(error.unwrap_err().to_string().contains(cause));
+    }
+    assert_eq!(chain.balance(1).await, 0);
+}
+
+#[tokio::test]
+#[ignore = "needs anvil"]
+async fn a_payers_own_transfer_is_checked_in_every_part() {
+    let (place, chain) = (Place::new().await, Chain::start().await);
+    let rail = open(&place, settings(&chain.url, &chain, 2)).await;
+    let start = SystemClock::default().now() - Duration::from_secs(600);
+    let claim = |from: usize, to: usize, amount| {
+        Transfer::new("", pkh(from), ACCOUNTS[to].0, money(amount)).on(NETWORK)
+    };
+    let verify = async |transfer: &Transfer, hash: &str, since: Timestamp| {
+        rail.verify(transfer, json!({"txHash": hash}).as_object().unwrap(), since).await.unwrap()
+    };
+    let (good, other_token) = (claim(0, 1, "1 USDC"), chain.deploy().await);
+    let counterfeit = chain.pay(&other_token, 0, 1, 1_000_000).await;
+    let reverted = chain.pay(&chain.token, 2, 1, 1_000_000).await;
+    let one_block = open(&place, settings(&chain.url, &chain, 1)).await;
+    let Outcome::Settled(ours) = finish(&one_block, &transfer("a", "1 USDC")).await else {
+        panic!()
+    };
+    let hash = chain.pay(&chain.token, 0, 1, 1_000_000).await;
+
+    assert_eq!(verify(&good, &hash, start).await, Some(Outcome::Pending));
+    chain.call("evm_mine", json!([])).await;
+    assert_eq!(
+        verify(&good, &hash.to_uppercase(), start).await,
+        Some(Outcome::Settled(hash.clone()))
+    );
+    assert_eq!(verify(&good.clone().on("eip155:1"), &hash, start).await, None);
+    let elsewhere = format!("eip155:1:{}", ACCOUNTS[1].0);
+    for (transfer, hash, since) in [
+        (claim(2, 1, "1 USDC"), &*hash, start),
+        (claim(0, 2, "1 USDC"), &hash, start),
+        (claim(0, 1, "1.000001 USDC"), &hash, start),
+        (claim(0, 1, "1 USDT"), &hash, start),
+        (Transfer::new("", pkh(0), &elsewhere, money("1 USDC")).on(NETWORK), &hash, start),
+        (claim(2, 1, "1 USDC"), &reverted, start),
+        (good.clone(), &counterfeit, start),
+        (good.clone(), &ours, start),
+        (good.clone(), "0x12", start),
+        (good.clone(), &hash, start + Duration::from_secs(3600)),
+    ] {
+        assert!(
+            matches!(verify(&transfer, hash, since).await, Some(Outcome::Declined(_))),
+            "{transfer:?}"
+        );
+    }
+}
