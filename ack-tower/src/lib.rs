@@ -7,3 +7,4 @@ pub mod proto;
 pub mod store;
 
 pub use proto::error::{BoxError, Error, ErrorKind};
+pub use proto::refusal::{Code, Refusal};

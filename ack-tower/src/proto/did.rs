@@ -51,6 +51,10 @@ impl Did {
         Ok(did)
     }
 
+    pub(crate) fn from_key_text(base58: &str) -> Self {
+        Self { written: format!("did:key:z{base58}").into(), canonical: None }
+    }
+
     /// The DID as it was written.
     pub fn as_str(&self) -> &str {
         &self.written

@@ -1,0 +1,52 @@
+//! The names of the headers that the layers read and write, for a `CorsLayer` or a proxy.
+
+use http::HeaderName;
+
+/// A receipt.
+pub const ACK_RECEIPT: HeaderName = HeaderName::from_static("ack-receipt");
+/// The signer's controller credential.
+pub const ACK_CREDENTIAL: HeaderName = HeaderName::from_static("ack-credential");
+/// An RFC 9421 signature.
+pub const SIGNATURE: HeaderName = HeaderName::from_static("signature");
+/// What an RFC 9421 signature covers.
+pub const SIGNATURE_INPUT: HeaderName = HeaderName::from_static("signature-input");
+/// The signer's DID, or the URL of its did:web.
+pub const SIGNATURE_AGENT: HeaderName = HeaderName::from_static("signature-agent");
+/// What a request's signature must cover.
+pub const ACCEPT_SIGNATURE: HeaderName = HeaderName::from_static("accept-signature");
+/// An RFC 9530 digest of the body.
+pub const CONTENT_DIGEST: HeaderName = HeaderName::from_static("content-digest");
+/// The A2A extensions in use, in 1.0.
+pub const A2A_EXTENSIONS: HeaderName = HeaderName::from_static("a2a-extensions");
+/// The A2A extensions in use, in 0.3.
+pub const X_A2A_EXTENSIONS: HeaderName = HeaderName::from_static("x-a2a-extensions");
+/// The version of A2A in use.
+pub const A2A_VERSION: HeaderName = HeaderName::from_static("a2a-version");
+
+/// The headers that callers send, for `CorsLayer::allow_headers`.
+pub fn allowed() -> Vec<HeaderName> {
+    let mut names = vec![http::header::AUTHORIZATION, http::header::CONTENT_TYPE];
+    names.extend([ACK_RECEIPT, A2A_VERSION]);
+    names.extend(both_ways());
+    names
+}
+
+/// The headers that callers need to read, for `CorsLayer::expose_headers`.
+pub fn exposed() -> Vec<HeaderName> {
+    let mut names = vec![http::header::RETRY_AFTER, http::header::WWW_AUTHENTICATE];
+    names.extend(both_ways());
+    names
+}
+
+fn both_ways() -> [HeaderName; 8] {
+    [
+        SIGNATURE,
+        SIGNATURE_INPUT,
+        SIGNATURE_AGENT,
+        ACCEPT_SIGNATURE,
+        CONTENT_DIGEST,
+        ACK_CREDENTIAL,
+        A2A_EXTENSIONS,
+        X_A2A_EXTENSIONS,
+    ]
+}

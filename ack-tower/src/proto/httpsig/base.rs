@@ -1,0 +1,135 @@
+//! The signature base: the text that a signature covers.
+
+use http::{HeaderMap, HeaderName, Method, StatusCode, Uri};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sfv::{FieldType, InnerList, Item, ListEntry};
+
+use super::{dictionary, field};
+use crate::proto::error::quoted;
+use crate::proto::refusal::Refusal;
+
+const MAX_COMPONENTS: usize = 32;
+const QUERY_ESCAPES: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'*').remove(b'-').remove(b'.').remove(b'_');
+
+/// A request, with the target that its sender meant.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct RequestView<'a> {
+    pub(crate) method: &'a Method,
+    pub(crate) target_uri: &'a str,
+    pub(crate) headers: &'a HeaderMap,
+}
+
+/// A request, or a response with the request that it answers.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct View<'a> {
+    pub(crate) request: RequestView<'a>,
+    pub(crate) response: Option<(StatusCode, &'a HeaderMap)>,
+}
+
+impl<'a> From<RequestView<'a>> for View<'a> {
+    fn from(request: RequestView<'a>) -> Self {
+        Self { request, response: None }
+    }
+}
+
+pub(super) fn name_of(component: &Item) -> &str {
+    component.bare_item.as_string().map_or("", |name| name.as_str())
+}
+
+pub(super) fn text_parameter<'a>(parameters: &'a sfv::Parameters, name: &str) -> Option<&'a str> {
+    Some(parameters.get(name)?.as_string()?.as_str())
+}
+
+pub(super) fn serialize(entry: &ListEntry) -> String {
+    vec![entry.clone()].serialize().unwrap_or_default()
+}
+
+impl<'a> View<'a> {
+    /// The headers of the message that is signed.
+    pub(super) fn headers(&self) -> &'a HeaderMap {
+        self.response.map_or(self.request.headers, |(_, headers)| headers)
+    }
+
+    pub(super) fn base(&self, input: &InnerList) -> Result<Vec<u8>, Refusal> {
+        if input.items.len() > MAX_COMPONENTS {
+            let detail = format!("the signature covers over {MAX_COMPONENTS} components");
+            return Err(Refusal::proof_invalid(detail));
+        }
+        let mut base = Vec::with_capacity(1024);
+        for (index, component) in input.items.iter().enumerate() {
+            let wrong = |why| {
+                let name = quoted(name_of(component));
+                Refusal::proof_invalid(format!("the signature covers {name}, which {why}"))
+            };
+            if input.items[..index].contains(component) {
+                return Err(wrong("it names twice"));
+            }
+            let value = self.value(component).map_err(wrong)?;
+            for piece in [component.serialize().as_bytes(), b": ", &value, b"\n"] {
+                base.extend_from_slice(piece);
+            }
+        }
+        base.extend_from_slice(b"\"@signature-params\": ");
+        base.extend_from_slice(serialize(&ListEntry::InnerList(input.clone())).as_bytes());
+        Ok(base)
+    }
+
+    fn value(&self, component: &Item) -> Result<Vec<u8>, &'static str> {
+        const ABSENT: &str = "the message does not have";
+        let (name, parameters) = (name_of(component), &component.params);
+        let of_request = parameters.get("req").is_some_and(|flag| flag.as_boolean() == Some(true));
+        let selector = if name == "@query-param" { "name" } else { "key" };
+        let selected = text_parameter(parameters, selector);
+        if parameters.len() != usize::from(of_request) + usize::from(selected.is_some())
+            || (of_request && self.response.is_none())
+            || (selected.is_some() && selector == "key" && name.starts_with('@'))
+        {
+            return Err("has a parameter that is not supported");
+        }
+        if name.starts_with('@') {
+            let value = match self.response.filter(|_| !of_request) {
+                Some((status, _)) => (name == "@status").then(|| status.as_str().to_owned()),
+                None => self.request.derived(name, selected),
+            };
+            return value.map(String::into_bytes).ok_or(ABSENT);
+        }
+        let headers = if of_request { self.request.headers } else { self.headers() };
+        let header = HeaderName::from_lowercase(name.as_bytes())
+            .map_err(|_| "is not a header name in lower case")?;
+        let value = match selected {
+            None => field(headers, &header),
+            Some(key) => dictionary(headers, &header)
+                .ok()
+                .and_then(|members| Some(serialize(members.get(key)?).into_bytes())),
+        };
+        value.ok_or(ABSENT)
+    }
+}
+
+impl RequestView<'_> {
+    fn derived(&self, name: &str, parameter: Option<&str>) -> Option<String> {
+        match name {
+            "@method" => return Some(self.method.to_string()),
+            "@target-uri" => return Some(self.target_uri.to_owned()),
+            _ => {}
+        }
+        let uri: Uri = self.target_uri.parse().ok()?;
+        let query = uri.query().unwrap_or_default();
+        match name {
+            "@authority" => Some(uri.authority()?.as_str().to_ascii_lowercase()),
+            "@scheme" => Some(uri.scheme_str()?.to_owned()),
+            "@request-target" => Some(uri.path_and_query()?.to_string()),
+            "@path" => Some(uri.path().to_owned()),
+            "@query" => Some(format!("?{query}")),
+            "@query-param" => {
+                let encode = |text: &str| utf8_percent_encode(text, QUERY_ESCAPES).to_string();
+                let mut values = url::form_urlencoded::parse(query.as_bytes())
+                    .filter(|(key, _)| Some(encode(key).as_str()) == parameter);
+                let (_, value) = values.next()?;
+                values.next().is_none().then(|| encode(&value))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! HTTP message signatures (RFC 9421) and content digests (RFC 9530).
+
+mod base;
+pub(crate) mod digest;
+mod read;
+#[cfg(test)]
+mod vectors;
+mod write;
+
+use http::{HeaderMap, HeaderName};
+
+use super::refusal::Refusal;
+
+pub(crate) use base::{RequestView, View};
+pub(crate) use read::{HttpSignature, is_present};
+pub(crate) use write::Unsigned;
+
+/// The lines of a header, joined as RFC 9421 joins them.
+fn field(headers: &HeaderMap, name: &HeaderName) -> Option<Vec<u8>> {
+    let lines: Vec<_> =
+        headers.get_all(name).iter().map(|line| line.as_bytes().trim_ascii()).collect();
+    (!lines.is_empty()).then(|| lines.join(&b", "[..]))
+}
+
+fn dictionary(headers: &HeaderMap, name: &HeaderName) -> Result<sfv::Dictionary, Refusal> {
+    sfv::Parser::new(&field(headers, name).unwrap_or_default())
+        .parse()
+        .map_err(|error| Refusal::unreadable(format!("`{name}` is not a dictionary: {error}")))
+}
+
+fn bare_item(entry: &sfv::ListEntry) -> Option<&sfv::BareItem> {
+    match entry {
+        sfv::ListEntry::Item(item) => Some(&item.bare_item),
+        sfv::ListEntry::InnerList(_) => None,
+    }
+}

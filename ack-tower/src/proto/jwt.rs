@@ -1,0 +1,181 @@
+//! Compact JWS tokens.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+use super::encoding::{base64url, from_base64url};
+use super::json::{self, Object};
+use super::refusal::{Code, Refusal};
+use super::signed::{KeyHint, Signed};
+use super::{Algorithm, Did, Timestamp};
+
+/// The text of a signed token. Holding one can be worth money, so `Debug` hides it and there is
+/// no `Display`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Token(Arc<str>);
+
+impl Token {
+    /// Wraps the text, less surrounding white space. Nothing is checked.
+    pub fn new(text: impl AsRef<str>) -> Self {
+        Self(text.as_ref().trim().into())
+    }
+
+    /// The text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The claims, which nobody has vouched for.
+    pub fn unverified_claims(&self) -> Result<Value, Refusal> {
+        segment(self.0.split('.').nth(1).unwrap_or_default(), "payload").map(Value::Object)
+    }
+}
+
+impl fmt::Debug for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Token(..)")
+    }
+}
+
+impl Serialize for Token {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+impl<'de> Deserialize<'de> for Token {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(Self::new)
+    }
+}
+
+/// What a token is for. One signer makes all kinds, so each is refused in the others' places.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Handshake,
+    HandshakeReply,
+    Message,
+    Event,
+    Quote,
+    Credential,
+    /// A token of the application's own.
+    Other,
+}
+
+impl Kind {
+    /// `None` for claims that could pass for two kinds.
+    pub(crate) fn of(claims: &Object) -> Option<Self> {
+        let has = |name| json::member(claims, name).is_some();
+        let greeting = if has("replyNonce") { Self::HandshakeReply } else { Self::Handshake };
+        let mut kinds = [
+            (has("nonce") || has("replyNonce"), greeting),
+            (has("message"), Self::Message),
+            (has("eventDigest"), Self::Event),
+            (has("paymentOptions"), Self::Quote),
+            (has("vc") && !has("nonce"), Self::Credential),
+        ]
+        .into_iter()
+        .filter_map(|(is, kind)| is.then_some(kind));
+        let first = kinds.next().unwrap_or(Self::Other);
+        kinds.next().is_none().then_some(first)
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Handshake => "a handshake",
+            Self::HandshakeReply => "the reply to a handshake",
+            Self::Message => "a message signature",
+            Self::Event => "an event signature",
+            Self::Quote => "a quote",
+            Self::Credential => "a credential",
+            Self::Other => "a token of no ACK kind",
+        }
+    }
+}
+
+/// A token that has been read and not yet verified.
+pub(crate) struct Jwt {
+    pub(crate) token: Token,
+    pub(crate) issuer: Did,
+    pub(crate) claims: Object,
+    algorithm: Algorithm,
+    kid: Option<String>,
+    signed_length: usize,
+    signature: Vec<u8>,
+}
+
+impl Jwt {
+    pub(crate) fn parse(token: Token, expected: Kind) -> Result<Self, Refusal> {
+        let not_a_jwt = || Refusal::unreadable("the token is not a JWT of three base64url parts");
+        let (signed, signature) = token.as_str().rsplit_once('.').ok_or_else(not_a_jwt)?;
+        let (header, payload) = signed.split_once('.').ok_or_else(not_a_jwt)?;
+        let signature = from_base64url(signature).ok_or_else(not_a_jwt)?;
+        let (header, claims) = (segment(header, "header")?, segment(payload, "payload")?);
+
+        let algorithm = match header.get("alg").and_then(Value::as_str) {
+            Some("EdDSA" | "Ed25519") => Algorithm::EdDsa,
+            Some("ES256K") => Algorithm::Es256k,
+            Some("ES256") => Algorithm::Es256,
+            _ => {
+                return Err(Refusal::new(
+                    Code::SignatureInvalid,
+                    "`alg` must be EdDSA, ES256K or ES256",
+                ));
+            }
+        };
+        if header.contains_key("crit") {
+            return Err(Refusal::proof_invalid(
+                "the token has `crit` headers, which are not known",
+            ));
+        }
+        let kind = Kind::of(&claims);
+        if kind != Some(expected) {
+            let (found, expected) = (kind.map_or("of two kinds", Kind::name), expected.name());
+            return Err(Refusal::proof_invalid(format!(
+                "expected {expected}, but this is {found}"
+            )));
+        }
+        let issuer = (claims.get("iss").and_then(Value::as_str))
+            .ok_or_else(|| Refusal::proof_invalid("the token has no `iss`"))?;
+        // Some signers name the key in `iss`.
+        let issuer = (issuer.split('#').next().unwrap_or_default().parse())
+            .map_err(|error| Refusal::proof_invalid(format!("`iss`: {error}")))?;
+        let kid = json::text(&header, "kid")?.map(str::to_owned);
+        let signed_length = signed.len();
+        Ok(Self { token, issuer, claims, algorithm, kid, signed_length, signature })
+    }
+
+    pub(crate) fn signed(&self) -> Signed<'_> {
+        Signed {
+            message: &self.token.as_str().as_bytes()[..self.signed_length],
+            signature: &self.signature,
+            algorithm: Some(self.algorithm),
+            hint: KeyHint::Label(self.kid.as_deref()),
+        }
+    }
+
+    /// A claim that holds seconds since 1970.
+    pub(crate) fn time(&self, name: &str) -> Result<Option<Timestamp>, Refusal> {
+        let wrong = || Refusal::proof_invalid(format!("`{name}` is not a number of seconds"));
+        let read = |value: &Value| Some(Timestamp::from_unix(value.as_f64()? as u64));
+        json::member(&self.claims, name).map(|value| read(value).ok_or_else(wrong)).transpose()
+    }
+}
+
+fn segment(text: &str, name: &str) -> Result<Object, Refusal> {
+    let wrong = |why: &dyn fmt::Display| Refusal::unreadable(format!("the token's {name} {why}"));
+    let bytes = from_base64url(text).ok_or_else(|| wrong(&"is not base64url"))?;
+    match json::parse(&bytes) {
+        Ok(Value::Object(object)) => Ok(object),
+        Ok(_) => Err(wrong(&"is not a JSON object")),
+        Err(error) => Err(wrong(&format_args!("is not usable JSON: {error}"))),
+    }
+}
+
+/// The first part of every token of one key.
+pub(crate) fn header(algorithm: Algorithm, kid: &str) -> String {
+    base64url(serde_json::json!({"alg": algorithm.as_str(), "typ": "JWT", "kid": kid}).to_string())
+}

@@ -1,0 +1,157 @@
+//! Signed payment requests, and the terms that bind ours to one sale.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::encoding::{base64url, sha256};
+use super::json::{self, Object};
+use super::jwt::{Jwt, Kind};
+use super::refusal::{Code, Refusal};
+use super::{Did, PaymentRequest, Timestamp, Token};
+
+/// The version of [`Terms`]. Payers hold quotes inside their receipts, so it is a stored format.
+pub(crate) const TERMS_VERSION: u32 = 1;
+
+/// The `ack` claim of a quote. A quote stores nothing, so all that was promised stands here.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Terms {
+    pub(crate) v: u32,
+    /// See [`http_resource`] and [`message_resource`].
+    pub(crate) resource: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) variant: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) caller: Option<Did>,
+    /// A number of uses, or else `period` seconds from the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) uses: Option<NonZeroU32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) period: Option<u64>,
+    pub(crate) redeem_by: u64,
+    /// Whose receipts count, by option id.
+    pub(crate) receipt_issuers: BTreeMap<String, Did>,
+}
+
+/// Names an HTTP request. It is a digest, so the payment service does not learn the URL.
+pub(crate) fn http_resource(method: &http::Method, target_uri: &str, body: &[u8]) -> String {
+    json::digest(&json!(["http", method.as_str(), target_uri, base64url(sha256(body))]))
+}
+
+/// Names an A2A message by its parts, in whichever dialect and with whichever id it is sent.
+pub(crate) fn message_resource(endpoint: &str, message: &super::a2a::Message) -> String {
+    json::digest(&json!(["a2a", endpoint.trim_end_matches('/'), message.neutral_parts()]))
+}
+
+/// A payment request with its issuer's signature checked.
+#[derive(Debug, Clone)]
+pub struct Quote {
+    issuer: Did,
+    request: PaymentRequest,
+    token: Token,
+    issued_at: Option<Timestamp>,
+    expires_at: Option<Timestamp>,
+    pub(crate) terms: Option<Terms>,
+}
+
+impl Quote {
+    pub(crate) fn parse(token: Token) -> Result<(Self, Jwt), Refusal> {
+        let read = || {
+            let jwt = Jwt::parse(token, Kind::Quote)?;
+            let request = PaymentRequest::read(&jwt.claims)
+                .map_err(|error| Refusal::proof_invalid(error.to_string()))?;
+            if json::text(&jwt.claims, "sub")? != Some(request.id()) {
+                return Err(Refusal::proof_invalid("its `sub` is not its `id`"));
+            }
+            let terms = json::member(&jwt.claims, "ack").map(|terms| {
+                (Terms::deserialize(terms).ok().filter(|terms| terms.v == TERMS_VERSION))
+                    .ok_or_else(|| Refusal::proof_invalid("its `ack` claim is of an unknown form"))
+            });
+            let quote = Self {
+                issuer: jwt.issuer.clone(),
+                token: jwt.token.clone(),
+                issued_at: jwt.time("iat")?,
+                expires_at: jwt.time("exp")?.into_iter().chain(request.expires_at()).min(),
+                terms: terms.transpose()?,
+                request,
+            };
+            Ok((quote, jwt))
+        };
+        read().map_err(Self::blame)
+    }
+
+    pub(crate) fn blame(refusal: Refusal) -> Refusal {
+        refusal.about("the quote", Code::QuoteInvalid)
+    }
+
+    pub(crate) fn claims(
+        request: &PaymentRequest,
+        terms: Option<&Terms>,
+        now: Timestamp,
+    ) -> Object {
+        let mut claims = request.to_object();
+        claims.extend(json::object([
+            ("sub", Some(request.id().into())),
+            ("iat", Some(now.unix().into())),
+            ("exp", request.expires_at().map(|time| time.unix().into())),
+            ("ack", terms.and_then(|terms| serde_json::to_value(terms).ok())),
+        ]));
+        claims
+    }
+
+    /// The body of a 402.
+    pub(crate) fn offer(request: &PaymentRequest, token: &Token) -> Value {
+        json!({"paymentRequest": request, "paymentRequestToken": token})
+    }
+
+    /// Who signed it.
+    pub fn issuer(&self) -> &Did {
+        &self.issuer
+    }
+
+    /// What was signed.
+    pub fn request(&self) -> &PaymentRequest {
+        &self.request
+    }
+
+    /// The `paymentRequestToken`.
+    pub fn token(&self) -> &Token {
+        &self.token
+    }
+
+    /// When it was signed, if it says.
+    pub fn issued_at(&self) -> Option<Timestamp> {
+        self.issued_at
+    }
+
+    /// The earlier of `exp` and `expiresAt`, if it has either.
+    pub fn expires_at(&self) -> Option<Timestamp> {
+        self.expires_at
+    }
+
+    /// The only caller who can redeem it, if it is bound to one.
+    pub fn caller(&self) -> Option<&Did> {
+        self.terms.as_ref()?.caller.as_ref()
+    }
+
+    /// Whose receipt the seller will take for this option, if the quote says.
+    pub fn receipt_issuer(&self, option_id: &str) -> Option<Did> {
+        match &self.terms {
+            Some(terms) => terms.receipt_issuers.get(option_id).cloned(),
+            None => self.request.option(option_id)?.receipt_service()?.parse().ok(),
+        }
+    }
+
+    /// Refuses a quote that has expired. Call it before starting a payment.
+    pub fn check_payable(&self, now: Timestamp) -> Result<(), Refusal> {
+        match self.expires_at {
+            Some(time) if now >= time => {
+                Err(Refusal::new(Code::QuoteExpired, format!("the quote expired at {time}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! Bitstring Status Lists, by which an issuer revokes.
+
+use std::fmt;
+use std::io::{Read, Write};
+
+use flate2::Compression;
+use flate2::read::{GzDecoder, ZlibDecoder};
+use flate2::write::{GzEncoder, ZlibEncoder};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::encoding::{base64, base64url, from_any_base64};
+use super::error::{Error, ErrorKind};
+use super::json::{self, Object};
+use super::refusal::Refusal;
+use super::vc::{self, Envelope};
+use super::{Timestamp, Token};
+
+const TYPE: &str = "BitstringStatusListCredential";
+/// The W3C's least size, which hides one holder among many.
+const MIN_BYTES: usize = 16 * 1024;
+const MAX_BYTES: usize = 16 * 1024 * 1024;
+const MAX_ENTRIES: usize = 4;
+
+/// A credential's place in a status list.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StatusEntry {
+    url: Url,
+    index: u64,
+}
+
+impl StatusEntry {
+    /// The bit `index` of the list published at `url`.
+    pub fn new(url: &str, index: u64) -> Result<Self, Error> {
+        Ok(Self { url: list_url(url)?, index })
+    }
+
+    /// Where the list is published.
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// The bit in the list.
+    pub fn index(&self) -> u64 {
+        self.index
+    }
+
+    /// Reads `credentialStatus`. An entry that cannot be checked makes the credential unusable.
+    pub(crate) fn read_all(status: Option<&Value>) -> Result<Vec<Self>, Refusal> {
+        let wrong = |why: &dyn fmt::Display| Refusal::proof_invalid(format!("its status {why}"));
+        let entries = json::one_or_many(status);
+        if entries.len() > MAX_ENTRIES {
+            return Err(wrong(&format_args!("has over {MAX_ENTRIES} entries")));
+        }
+        let read = |entry: &Value| {
+            if !vc::has_type(entry, "BitstringStatusListEntry")
+                || entry["statusPurpose"] != "revocation"
+                || entry.get("statusSize").is_some_and(|size| size != 1)
+            {
+                return Err(wrong(&"is not a one-bit BitstringStatusListEntry for revocation"));
+            }
+            let index = &entry["statusListIndex"];
+            let digits = index.as_str().filter(|text| text.bytes().all(|b| b.is_ascii_digit()));
+            let index = (digits.and_then(|digits| digits.parse().ok()).or(index.as_u64()))
+                .ok_or_else(|| wrong(&"has a `statusListIndex` that is not a whole number"))?;
+            Self::new(entry["statusListCredential"].as_str().unwrap_or_default(), index)
+                .map_err(|_| wrong(&"has a `statusListCredential` that is not an HTTP URL"))
+        };
+        entries.iter().map(read).collect()
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
+        json!({
+            "id": format!("{}#{}", self.url, self.index),
+            "type": "BitstringStatusListEntry",
+            "statusPurpose": "revocation",
+            "statusListIndex": self.index.to_string(),
+            "statusListCredential": self.url.as_str(),
+        })
+    }
+}
+
+fn list_url(text: &str) -> Result<Url, Error> {
+    (Url::parse(text).ok().filter(|url| matches!(url.scheme(), "https" | "http")))
+        .ok_or_else(|| Error::invalid("a status list needs an HTTP URL"))
+}
+
+/// How a list's bits are written. Both forms are read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StatusEncoding {
+    /// The W3C's: `u`, then base64url of gzip. The TypeScript SDK cannot read it.
+    W3c,
+    /// The TypeScript SDK's: padded base64 of zlib.
+    Sdk,
+}
+
+/// Which of an issuer's credentials are revoked.
+///
+/// ```
+/// # use ack_tower::proto::StatusList;
+/// let mut list = StatusList::new();
+/// list.revoke(9)?;
+/// assert_eq!((list.is_revoked(9), list.is_revoked(10)), (Some(true), Some(false)));
+/// # Ok::<(), ack_tower::Error>(())
+/// ```
+#[derive(Clone, PartialEq, Eq)]
+pub struct StatusList(Vec<u8>);
+
+impl Default for StatusList {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl StatusList {
+    /// A list of 131,072 entries, none revoked.
+    pub fn new() -> Self {
+        Self(vec![0; MIN_BYTES])
+    }
+
+    /// Grows the list to hold `index`. Verifiers refuse a credential that lies past the end.
+    pub fn reserve(&mut self, index: u64) -> Result<(), Error> {
+        let byte = (usize::try_from(index / 8).ok().filter(|byte| *byte < MAX_BYTES))
+            .ok_or_else(|| Error::invalid(format!("a status list has no index {index}")))?;
+        self.0.resize(self.0.len().max((byte + 1).next_multiple_of(MIN_BYTES)), 0);
+        Ok(())
+    }
+
+    /// Revokes the credential at `index`.
+    pub fn revoke(&mut self, index: u64) -> Result<(), Error> {
+        self.reserve(index)?;
+        self.0[(index / 8) as usize] |= 0x80 >> (index % 8);
+        Ok(())
+    }
+
+    /// Whether `index` is revoked. `None` past the end.
+    pub fn is_revoked(&self, index: u64) -> Option<bool> {
+        Some(self.0.get(usize::try_from(index / 8).ok()?)? & (0x80 >> (index % 8)) != 0)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn decode(text: &str, max_bytes: usize) -> Result<Self, Refusal> {
+        let wrong = |why: &str| Refusal::proof_invalid(format!("its `encodedList` {why}"));
+        let packed = from_any_base64(text.strip_prefix('u').unwrap_or(text))
+            .ok_or_else(|| wrong("is not base64"))?;
+        let reader: Box<dyn Read> = match packed.as_slice() {
+            gzip @ [0x1f, 0x8b, ..] => Box::new(GzDecoder::new(gzip)),
+            zlib => Box::new(ZlibDecoder::new(zlib)),
+        };
+        let mut bits = Vec::new();
+        (reader.take((max_bytes as u64).saturating_add(1)).read_to_end(&mut bits))
+            .map_err(|_| wrong("is neither gzip nor zlib"))?;
+        if bits.len() > max_bytes {
+            return Err(wrong(&format!("inflates past {max_bytes} bytes")));
+        }
+        bits.shrink_to_fit();
+        Ok(Self(bits))
+    }
+
+    fn encode(&self, encoding: StatusEncoding) -> std::io::Result<String> {
+        Ok(match encoding {
+            StatusEncoding::W3c => {
+                let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
+                gzip.write_all(&self.0)?;
+                format!("u{}", base64url(gzip.finish()?))
+            }
+            StatusEncoding::Sdk => {
+                let mut zlib = ZlibEncoder::new(Vec::new(), Compression::default());
+                zlib.write_all(&self.0)?;
+                base64(zlib.finish()?)
+            }
+        })
+    }
+
+    pub(crate) fn claims(
+        &self,
+        url: &str,
+        encoding: StatusEncoding,
+        (now, expires_at): (Timestamp, Timestamp),
+    ) -> Result<Object, Error> {
+        let url = list_url(url)?;
+        let encoded = (self.encode(encoding)).map_err(|e| {
+            Error::new(ErrorKind::Io, "cannot compress the status list").caused_by(e)
+        })?;
+        let subject = json::object([
+            ("type", Some("BitstringStatusList".into())),
+            ("statusPurpose", Some("revocation".into())),
+            ("encodedList", Some(encoded.into())),
+        ]);
+        let id = Some(url.to_string());
+        let envelope = Envelope { id, expires_at: Some(expires_at), status: None };
+        Ok(envelope.claims(TYPE, &format!("{url}#list"), subject, now))
+    }
+
+    /// Reads what `url` served, a JWT or the SDK's JSON around one. The list stays packed until
+    /// the signature has been checked.
+    pub(crate) fn read_credential(body: &[u8], url: &Url) -> Result<vc::Credential, Refusal> {
+        let token = match json::parse(body) {
+            Ok(json) => vc::unwrap(&json),
+            Err(_) => std::str::from_utf8(body).ok().map(Token::new),
+        };
+        let token = token.ok_or_else(|| Refusal::proof_invalid("it is not signed"))?;
+        // The cause could quote what the host answered.
+        let list = vc::Credential::parse(token, TYPE)
+            .map_err(|_| Refusal::proof_invalid(format!("it is not a signed {TYPE}")))?;
+        if list.id.as_deref().and_then(|id| Url::parse(id).ok()).as_ref() != Some(url) {
+            return Err(Refusal::proof_invalid("its `id` is not its URL"));
+        }
+        let purposes = json::one_or_many(list.subject.get("statusPurpose"));
+        if !purposes.iter().any(|purpose| purpose == "revocation")
+            || list.subject.get("statusSize").is_some_and(|size| size != 1)
+        {
+            return Err(Refusal::proof_invalid("it is not a one-bit list for revocation"));
+        }
+        Ok(list)
+    }
+}
+
+impl fmt::Debug for StatusList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "StatusList({} entries)", self.0.len() * 8)
+    }
+}

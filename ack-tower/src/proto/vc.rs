@@ -1,0 +1,155 @@
+//! What all verifiable credentials share, in their JWT form.
+//!
+//! Only the signed token counts. A fact that it states twice, as a JWT claim and inside `vc`,
+//! must be the same both times.
+
+use serde_json::{Value, json};
+
+use super::freshness::Window;
+use super::json::{self, Object};
+use super::jwt::{Jwt, Kind};
+use super::refusal::Refusal;
+use super::{Did, StatusEntry, Timestamp, Token};
+
+/// The common facts of a credential that has been read and not yet verified.
+pub(crate) struct Credential {
+    pub(crate) jwt: Jwt,
+    pub(crate) id: Option<String>,
+    pub(crate) subject_id: Option<String>,
+    pub(crate) subject: Object,
+    pub(crate) validity: Validity,
+    pub(crate) status: Vec<StatusEntry>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Validity {
+    pub(crate) from: Option<Timestamp>,
+    pub(crate) until: Option<Timestamp>,
+}
+
+impl Validity {
+    pub(crate) fn check(&self, window: &Window) -> Result<(), String> {
+        match (self.from, self.until) {
+            (Some(from), _) if window.is_ahead(from) => Err(format!("is not valid before {from}")),
+            (_, Some(until)) if window.has_passed(until) => Err(format!("expired at {until}")),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn has_type(vc: &Value, kind: &str) -> bool {
+    json::one_or_many(vc.get("type")).iter().any(|known| known == kind)
+}
+
+/// The one value of a fact, however often it is stated.
+fn agreed<T: PartialEq>(
+    fact: &str,
+    copies: impl IntoIterator<Item = Option<T>>,
+) -> Result<Option<T>, Refusal> {
+    let mut copies = copies.into_iter().flatten();
+    let first = copies.next();
+    if copies.any(|copy| Some(copy) != first) {
+        return Err(Refusal::proof_invalid(format!("its two statements of the {fact} disagree")));
+    }
+    Ok(first)
+}
+
+const TYPES: [&str; 3] =
+    ["ControllerCredential", "PaymentReceiptCredential", "BitstringStatusListCredential"];
+
+impl Credential {
+    pub(crate) fn parse(token: Token, kind: &str) -> Result<Self, Refusal> {
+        let mut jwt = Jwt::parse(token, Kind::Credential)?;
+        let vc = jwt.claims.remove("vc").unwrap_or_default();
+        let is_only_this = TYPES.iter().all(|known| has_type(&vc, known) == (*known == kind));
+        let (true, Value::Object(mut vc)) = (is_only_this, vc) else {
+            return Err(Refusal::proof_invalid(format!("its type is not {kind}")));
+        };
+        let Some(Value::Object(subject)) = vc.remove("credentialSubject") else {
+            return Err(Refusal::proof_invalid("it has no single `credentialSubject`"));
+        };
+        for issuer in [&vc, &jwt.claims].into_iter().filter_map(|o| json::member(o, "issuer")) {
+            let named =
+                issuer.get("id").unwrap_or(issuer).as_str().and_then(|did| did.parse().ok());
+            agreed("issuer", [Some(named), Some(Some(jwt.issuer.clone()))])?;
+        }
+        let date = |name| {
+            let wrong = |error| Refusal::proof_invalid(format!("`{name}`: {error}"));
+            json::text(&vc, name)?.map(|text| text.parse().map_err(wrong)).transpose()
+        };
+        let from = agreed("start", [jwt.time("nbf")?, date("issuanceDate")?])?;
+        let until = [jwt.time("exp")?, date("expirationDate")?, date("validUntil")?];
+        let validity = Validity {
+            from: from.or(jwt.time("iat")?).max(date("validFrom")?),
+            until: agreed("expiry", until)?,
+        };
+        let claim = |name| json::text(&jwt.claims, name);
+        let id = agreed("id", [claim("jti")?, json::text(&vc, "id")?])?.map(str::to_owned);
+        let subject_id =
+            agreed("subject", [claim("sub")?, json::text(&subject, "id")?])?.map(str::to_owned);
+        // The SDK's JWT library also reads a status that stands beside `vc`.
+        let status = [&vc, &jwt.claims].map(|object| json::member(object, "credentialStatus"));
+        let status = StatusEntry::read_all(agreed("status", status)?)?;
+        Ok(Self { jwt, id, subject_id, subject, validity, status })
+    }
+
+    pub(crate) fn subject_did(&self) -> Result<Did, Refusal> {
+        (self.subject_id.as_deref().unwrap_or_default().parse())
+            .map_err(|error| Refusal::proof_invalid(format!("its subject: {error}")))
+    }
+}
+
+/// What an issuer chooses about any credential.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Envelope {
+    pub(crate) id: Option<String>,
+    pub(crate) expires_at: Option<Timestamp>,
+    pub(crate) status: Option<StatusEntry>,
+}
+
+impl Envelope {
+    pub(crate) fn claims(&self, kind: &str, sub: &str, subject: Object, now: Timestamp) -> Object {
+        let mut vc = json!({
+            "@context": ["https://www.w3.org/2018/credentials/v1"],
+            "type": ["VerifiableCredential", kind],
+            "credentialSubject": subject,
+        });
+        if let Some(status) = &self.status {
+            vc["credentialStatus"] = status.to_json();
+        }
+        json::object([
+            ("vc", Some(vc)),
+            ("sub", Some(sub.into())),
+            ("nbf", Some(now.unix().into())),
+            ("jti", self.id.as_deref().map(Value::from)),
+            ("exp", self.expires_at.map(|time| time.unix().into())),
+        ])
+    }
+}
+
+/// The JSON form that the SDK passes around, with the token as its proof.
+pub(crate) fn wrap(token: &Token) -> Result<Value, Refusal> {
+    let Value::Object(mut claims) = token.unverified_claims()? else { return Ok(Value::Null) };
+    let Some(Value::Object(mut vc)) = claims.remove("vc") else {
+        return Err(Refusal::unreadable("the token is not a credential"));
+    };
+    let date = |name| Some(Timestamp::from_unix(claims.get(name)?.as_u64()?).to_string().into());
+    if let (Some(Value::Object(subject)), Some(id)) =
+        (vc.get_mut("credentialSubject"), claims.get("sub"))
+    {
+        subject.insert("id".into(), id.clone());
+    }
+    vc.extend(json::object([
+        ("id", claims.get("jti").cloned()),
+        ("issuer", Some(json!({"id": claims.get("iss")}))),
+        ("issuanceDate", date("nbf").or_else(|| date("iat"))),
+        ("expirationDate", date("exp")),
+        ("proof", Some(json!({"type": "JwtProof2020", "jwt": token}))),
+    ]));
+    Ok(Value::Object(vc))
+}
+
+/// The token in a credential that came as a JWT or in the SDK's JSON form.
+pub(crate) fn unwrap(credential: &Value) -> Option<Token> {
+    credential.as_str().or(credential["proof"]["jwt"].as_str()).map(Token::new)
+}
