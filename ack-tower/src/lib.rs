@@ -1,10 +1,32 @@
 //! Agent Commerce Kit layers for any Tower service.
+//!
+//! [`AckIdLayer`] tells a service which agent is calling and who owns it, and [`AckPayLayer`] that
+//! it has paid, exactly once. Both work for an [`Agent`]. With Axum, depend on `ack-axum`, which
+//! has all of this.
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+mod agent;
+mod body;
 pub mod client;
+mod gate;
+pub mod id;
+pub mod pay;
 pub mod policy;
 pub mod proto;
+pub mod resolve;
 pub mod store;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
 
+/// The attribute for implementing this crate's traits.
+pub use async_trait::async_trait;
+
+pub use agent::{Agent, AgentBuilder, KeyFolder, Limits, VerifiedJwt};
+pub use body::Body;
+#[cfg(feature = "axum")]
+pub use gate::Rejection;
+pub use gate::ResponseFuture;
+pub use id::{AckIdLayer, Reply, Trust, VerifiedMessage, VerifiedPeer};
+pub use pay::{AckPayLayer, Charge, PaidReceipt, Price};
 pub use proto::error::{BoxError, Error, ErrorKind};
 pub use proto::refusal::{Code, Refusal};

@@ -58,6 +58,15 @@ pub(crate) enum Material {
     Account([u8; 20], OnceLock<PublicKey>),
 }
 
+impl Method {
+    pub(crate) fn is_for(&self, key: &PublicKey) -> bool {
+        match &self.material {
+            Material::Key(own) => own == key,
+            Material::Account(address, _) => key.ethereum_address() == Some(*address),
+        }
+    }
+}
+
 impl DidDocument {
     /// Reads a document.
     pub fn from_json(json: &Value) -> Result<Self, Error> {

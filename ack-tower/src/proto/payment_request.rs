@@ -63,6 +63,11 @@ impl PaymentOption {
         self
     }
 
+    pub(crate) fn with_recipient(mut self, recipient: &str) -> Self {
+        recipient.clone_into(&mut self.recipient);
+        self
+    }
+
     /// The option's name within its request.
     pub fn id(&self) -> &str {
         &self.id
@@ -138,6 +143,7 @@ pub struct PaymentRequest {
     id: String,
     options: Vec<PaymentOption>,
     description: Option<String>,
+    reference: Option<String>,
     service_callback: Option<String>,
     expires_at: Option<Timestamp>,
 }
@@ -161,12 +167,25 @@ impl PaymentRequest {
                 )));
             }
         }
-        Ok(Self { id, options, description: None, service_callback: None, expires_at: None })
+        Ok(Self {
+            id,
+            options,
+            description: None,
+            reference: None,
+            service_callback: None,
+            expires_at: None,
+        })
     }
 
     /// Says what is being paid for.
     pub fn with_description(mut self, description: impl Into<String>) -> Self {
         self.description = Some(description.into());
+        self
+    }
+
+    /// Names the payee's invoice, in a request that the payer writes.
+    pub fn with_reference(mut self, reference: impl Into<String>) -> Self {
+        self.reference = Some(reference.into());
         self
     }
 
@@ -202,6 +221,11 @@ impl PaymentRequest {
         self.description.as_deref()
     }
 
+    /// The payee's invoice.
+    pub fn reference(&self) -> Option<&str> {
+        self.reference.as_deref()
+    }
+
     /// Where the payment service sends the receipt.
     pub fn service_callback(&self) -> Option<&str> {
         self.service_callback.as_deref()
@@ -220,6 +244,7 @@ impl PaymentRequest {
         let expires_at = json::text(request, "expiresAt")?.map(str::parse).transpose();
         Ok(Self {
             description: optional("description")?,
+            reference: optional("reference")?,
             service_callback: optional("serviceCallback")?,
             expires_at: expires_at
                 .map_err(|error| Error::invalid(format!("`expiresAt`: {error}")))?,
@@ -231,6 +256,7 @@ impl PaymentRequest {
         json::object([
             ("id", Some(self.id().into())),
             ("description", self.description().map(Value::from)),
+            ("reference", self.reference().map(Value::from)),
             ("serviceCallback", self.service_callback().map(Value::from)),
             ("expiresAt", self.expires_at.map(|time| time.to_string().into())),
             ("paymentOptions", Some(self.options.iter().map(PaymentOption::to_json).collect())),

@@ -42,8 +42,12 @@ pub(crate) fn http_resource(method: &http::Method, target_uri: &str, body: &[u8]
 }
 
 /// Names an A2A message by its parts, in whichever dialect and with whichever id it is sent.
-pub(crate) fn message_resource(endpoint: &str, message: &super::a2a::Message) -> String {
-    json::digest(&json!(["a2a", endpoint.trim_end_matches('/'), message.neutral_parts()]))
+pub(crate) fn message_resource(
+    endpoint: &str,
+    tenant: Option<&Value>,
+    message: &super::a2a::Message,
+) -> String {
+    json::digest(&json!(["a2a", endpoint, tenant, message.neutral_parts()]))
 }
 
 /// A payment request with its issuer's signature checked.

@@ -65,6 +65,11 @@ impl Message {
         Self { role: Role::Agent, ..Self::user() }
     }
 
+    /// An empty message from a server, in this message's conversation.
+    pub fn reply(&self) -> Self {
+        Self { context_id: self.context_id.clone(), ..Self::agent() }
+    }
+
     /// Adds a part.
     pub fn with_part(mut self, part: Part) -> Self {
         self.parts.push(part);

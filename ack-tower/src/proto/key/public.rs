@@ -109,15 +109,19 @@ impl PublicKey {
         }
     }
 
+    pub(crate) fn ethereum_address(&self) -> Option<[u8; 20]> {
+        let point = self.0.bytes.get(1..).filter(|_| self.algorithm() == Algorithm::Es256k)?;
+        Keccak256::digest(point).last_chunk().copied()
+    }
+
     /// The secp256k1 key that made `signature` over `message` and has this Ethereum address.
     pub(crate) fn recover(message: &[u8], signature: &[u8], address: &[u8; 20]) -> Option<Self> {
         let digest = secp256k1::Message::from_digest(sha256(message));
         [RecoveryId::Zero, RecoveryId::One].into_iter().find_map(|id| {
             let key =
                 RecoverableSignature::from_compact(signature, id).ok()?.recover(digest).ok()?;
-            let point = key.serialize_uncompressed();
-            (Keccak256::digest(&point[1..])[12..] == *address)
-                .then(|| Self::from_bytes(Algorithm::Es256k, &point).ok())?
+            let key = Self::from_bytes(Algorithm::Es256k, &key.serialize_uncompressed()).ok()?;
+            (key.ethereum_address() == Some(*address)).then_some(key)
         })
     }
 }

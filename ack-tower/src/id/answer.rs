@@ -1,0 +1,198 @@
+//! Signs what a verified caller gets back.
+
+use futures_util::stream;
+use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, ETAG};
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, Method, Response};
+use serde_json::Value;
+
+use super::proof::{InBody, Proved};
+use crate::agent::signer_failed;
+use crate::body::events::{self, Events};
+use crate::body::{Peeked, has_type};
+use crate::gate::{Framing, Undo};
+use crate::proto::a2a::call::Frame;
+use crate::proto::a2a::sse::Event;
+use crate::proto::headers::{CONTENT_DIGEST, SIGNATURE_INPUT};
+use crate::proto::httpsig::RequestView;
+use crate::proto::{Did, json};
+use crate::{Agent, Body, BoxError, Code, Refusal};
+
+/// What is still to be done to a response.
+#[derive(Default)]
+pub(super) struct Answer {
+    is_personal: bool,
+    sealer: Option<Box<Sealer>>,
+    signer: Option<Box<ResponseSigner>>,
+}
+
+impl Answer {
+    pub(super) fn new(proved: Proved, head: &Parts) -> Self {
+        let Proved { agent, peer, in_head, in_body, call } = proved;
+        let call = call.filter(|call| call.0.message.is_some() || call.0.frame.streams);
+        let sealer = call.map(|call| {
+            let is_unaddressed = matches!(in_body, Some(InBody::Message { addressed: false, .. }));
+            let once = in_body.as_ref().map(InBody::once).or(in_head.as_ref().map(|h| &h.once));
+            Box::new(Sealer {
+                agent: agent.clone(),
+                frame: call.0.frame.clone(),
+                recipient: (!is_unaddressed).then(|| peer.did().clone()),
+                in_reply_to: once.map(|once| once.id.clone()),
+                sealed: 0,
+            })
+        });
+        let signer = in_head.and_then(|in_head| in_head.to_answer).map(|(label, target)| {
+            let inputs = head.headers.get_all(SIGNATURE_INPUT).iter();
+            let headers = inputs.map(|line| (SIGNATURE_INPUT, line.clone())).collect();
+            let framing = Framing::of(&head.extensions).clone();
+            let method = head.method.clone();
+            Box::new(ResponseSigner { agent, framing, method, target, label, headers })
+        });
+        Self { is_personal: true, sealer, signer }
+    }
+
+    pub(super) async fn finish(self, mut response: Response<Body>) -> Response<Body> {
+        // Shared caches do not know that a signature makes an answer personal.
+        if self.is_personal && !response.headers().contains_key(CACHE_CONTROL) {
+            response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("private"));
+        }
+        let undo = response.extensions().get::<Undo>().cloned();
+        if let Some(sealer) = self.sealer.filter(|_| response.status().is_success()) {
+            let framing = Framing::A2a(sealer.frame.clone());
+            response = match Box::pin(sealer.seal(response, undo.clone())).await {
+                Ok(response) => response,
+                Err(refusal) => withdraw(undo.as_ref(), &framing, refusal).await,
+            };
+        }
+        let Some(signer) = self.signer else { return response };
+        match Box::pin(signer.sign(response)).await {
+            Ok(response) => response,
+            Err(refusal) => withdraw(undo.as_ref(), &signer.framing, refusal).await,
+        }
+    }
+}
+
+/// The caller does not get the handler's answer, so it does not pay for it.
+async fn withdraw(undo: Option<&Undo>, framing: &Framing, refusal: Refusal) -> Response<Body> {
+    if let Some(undo) = undo {
+        undo.0().await;
+    }
+    framing.refuse(refusal)
+}
+
+/// Signs the messages, tasks and updates of one A2A call.
+struct Sealer {
+    agent: Agent,
+    frame: Frame,
+    recipient: Option<Did>,
+    /// The `jti` or `nonce` of the request.
+    in_reply_to: Option<String>,
+    sealed: u64,
+}
+
+fn unsignable(why: &str) -> Refusal {
+    Refusal::new(Code::ReplyInvalid, format!("the handler's answer cannot be signed: {why}"))
+}
+
+impl Sealer {
+    async fn seal(
+        mut self: Box<Self>,
+        response: Response<Body>,
+        undo: Option<Undo>,
+    ) -> Result<Response<Body>, Refusal> {
+        let (mut head, body) = response.into_parts();
+        for name in [CONTENT_LENGTH, CONTENT_DIGEST, ETAG] {
+            head.headers.remove(name);
+        }
+        let max_bytes = self.agent.limits().body_bytes;
+        if has_type(&head.headers, events::MEDIA_TYPE) {
+            let body = self.seal_stream(Events::new(body, max_bytes), undo);
+            return Ok(Response::from_parts(head, body));
+        }
+        let Peeked::Whole(bytes) = body.peek(max_bytes).await else {
+            return Err(unsignable("it is over the limit on bodies, or broke off"));
+        };
+        let sealed = self.seal_json(&bytes).await?;
+        if !self.frame.streams {
+            return Ok(Response::from_parts(head, sealed.into()));
+        }
+        // Clients read the answer to a stream call only as a stream.
+        head.headers.insert(CONTENT_TYPE, HeaderValue::from_static(events::MEDIA_TYPE));
+        Ok(Response::from_parts(head, Event::with_data(sealed).into_bytes().into()))
+    }
+
+    /// Each event goes out as soon as it is signed. One that cannot be ends the stream with an error.
+    fn seal_stream(self: Box<Self>, events: Events, undo: Option<Undo>) -> Body {
+        Body::from_frames(stream::try_unfold(Some((self, events, undo)), async |state| {
+            let Some((mut sealer, mut events, undo)) = state else { return Ok(None) };
+            let Some(mut event) = events.next().await? else { return Ok::<_, BoxError>(None) };
+            let mut is_last = false;
+            if let Some(data) = event.data.as_mut().filter(|data| !data.is_empty()) {
+                *data = match sealer.seal_json(data).await {
+                    Ok(sealed) => sealed,
+                    Err(refusal) => {
+                        is_last = true;
+                        let error = json::to_vec(&sealer.frame.error(&refusal));
+                        let undo = undo.as_ref().filter(|_| sealer.sealed == 0);
+                        withdraw(undo, &Framing::Http, refusal).await;
+                        error
+                    }
+                };
+            }
+            let frame = http_body::Frame::data(event.into_bytes());
+            Ok(Some((frame, (!is_last).then_some((sealer, events, undo)))))
+        }))
+    }
+
+    /// An error goes out unsigned.
+    async fn seal_json(&mut self, bytes: &[u8]) -> Result<Vec<u8>, Refusal> {
+        let mut answer = json::parse(bytes).map_err(|_| unsignable("it is not JSON"))?;
+        if let Some((kind, payload)) = self.frame.payload(&mut answer).map_err(unsignable)? {
+            // An echo of the caller's message, signed, would be a request in this agent's name.
+            let is_agent = |role: &Value| role == "agent" || role == "ROLE_AGENT" || role == 2;
+            if kind == "message" && !payload.get("role").is_some_and(is_agent) {
+                return Err(unsignable("its `role` is not agent"));
+            }
+            let extra = json::object([
+                ("inReplyTo", self.in_reply_to.as_deref().map(Value::from)),
+                ("seq", self.frame.streams.then(|| self.sealed.into())),
+            ]);
+            let sealing = self.agent.seal((kind, payload), self.recipient.as_ref(), extra);
+            sealing.await.map_err(signer_failed)?;
+            self.sealed += 1;
+        }
+        Ok(json::to_vec(&answer))
+    }
+}
+
+/// Makes an RFC 9421 signature that ties a response to its request.
+struct ResponseSigner {
+    agent: Agent,
+    framing: Framing,
+    method: Method,
+    target: String,
+    label: String,
+    /// The request's `Signature-Input`.
+    headers: HeaderMap,
+}
+
+impl ResponseSigner {
+    /// The body is covered if its size is known and within the limit. A stream is not held back.
+    async fn sign(&self, response: Response<Body>) -> Result<Response<Body>, Refusal> {
+        let Self { agent, method, target, label, headers, .. } = self;
+        let (mut head, body) = response.into_parts();
+        let max_bytes = agent.limits().body_bytes;
+        let body = match body.known_size() {
+            Some(size) if size <= max_bytes && method != Method::HEAD => body.peek(max_bytes).await,
+            _ => Peeked::Other(body),
+        };
+        let covered = if let Peeked::Whole(bytes) = &body { Some(&bytes[..]) } else { None };
+        let request = (RequestView { method, target_uri: target, headers }, label.as_str());
+        let identity = agent.identity();
+        let base = (identity.unsigned(agent.now()))
+            .response(request, head.status, &mut head.headers, covered)
+            .map_err(signer_failed)?;
+        identity.sign_http(&base, &mut head.headers).await.map_err(signer_failed)?;
+        Ok(Response::from_parts(head, body.into()))
+    }
+}

@@ -1,0 +1,59 @@
+//! The last step: answers a handshake, or lets the caller in.
+
+use http::Response;
+use http::request::Parts;
+use tracing::Span;
+
+use super::answer::Answer;
+use super::peer::Anonymous;
+use super::proof::{InBody, Proved};
+use super::replay::Fresh;
+use super::session::Session;
+use super::{VerifiedMessage, VerifiedPeer};
+use crate::agent::signer_failed;
+use crate::gate::Entry;
+use crate::proto::a2a::call::Call;
+use crate::proto::a2a::{Message, tokens};
+use crate::proto::{json, random};
+use crate::{Body, Refusal};
+
+/// `None` is an anonymous caller.
+pub(super) async fn admit(
+    caller: Option<Fresh>,
+    head: &mut Parts,
+) -> Result<Entry<Answer>, Refusal> {
+    let Some(Fresh(proved)) = caller else {
+        // Another agent's layer may have verified somebody, but not by this layer's trust.
+        head.extensions.remove::<VerifiedPeer>();
+        head.extensions.remove::<VerifiedMessage>();
+        head.extensions.insert(Anonymous);
+        return Ok(Entry::Pass(Answer::default(), Span::none()));
+    };
+    if let (Some(InBody::Handshake { nonce, .. }), Some(call)) = (&proved.in_body, &proved.call) {
+        let reply = Box::pin(greet(&proved, nonce, &call.0)).await?;
+        let answer = Answer::new(Proved { call: None, ..proved }, head);
+        return Ok(Entry::Answer(answer.finish(reply).await));
+    }
+    let span = tracing::info_span!("ack_id", did = %proved.peer.did());
+    head.extensions.insert(proved.peer.clone());
+    if proved.call.is_some() {
+        VerifiedMessage::publish(&mut head.extensions);
+    }
+    Ok(Entry::Pass(Answer::new(proved, head), span))
+}
+
+async fn greet(proved: &Proved, nonce: &str, call: &Call) -> Result<Response<Body>, Refusal> {
+    let Proved { agent, peer, .. } = proved;
+    Session::start(agent, peer).await?;
+    let identity = agent.identity();
+    let mut claims = tokens::fresh_claims(&agent.window(), Some(peer.did()));
+    claims.extend(json::object([
+        ("nonce", Some(nonce.into())),
+        ("replyNonce", Some(random::uuid().to_string().into())),
+        ("vc", identity.wrapped_credential.clone()),
+    ]));
+    let token = identity.sign_jwt(claims).await.map_err(signer_failed)?;
+    tracing::debug!(did = %peer.did(), "handshake made");
+    let reply = call.message.as_ref().map_or_else(Message::agent, Message::reply);
+    Ok(call.frame.respond(&call.frame.answer(&tokens::with_handshake_token(reply, &token))))
+}

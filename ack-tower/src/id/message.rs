@@ -1,0 +1,118 @@
+//! The A2A message that a handler gets, and its reply.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use futures_util::{Stream, StreamExt};
+use http::{Extensions, Response};
+
+use super::VerifiedPeer;
+use crate::body::events;
+use crate::gate::endpoint::A2aCall;
+use crate::gate::whole;
+use crate::proto::a2a::call::Frame;
+use crate::proto::a2a::sse::Event;
+use crate::proto::a2a::{Dialect, Message};
+use crate::proto::json;
+use crate::{Body, Code, Refusal};
+
+/// The A2A message that a [`VerifiedPeer`] signed. It dereferences to the [`Message`].
+///
+/// As an `Option` it is `None` for an anonymous caller, and for an operation without a message.
+/// The TypeScript SDK's signature leaves the message's metadata out, so do not rely on that.
+///
+/// ```
+/// # use ack_tower::{Reply, VerifiedMessage, VerifiedPeer};
+/// async fn teller(peer: VerifiedPeer, message: VerifiedMessage) -> Reply {
+///     message.reply_text(format!("{} said {}", peer.did(), message.text()))
+/// }
+/// ```
+#[derive(Clone)]
+pub struct VerifiedMessage(Arc<(Message, Frame)>);
+
+impl VerifiedMessage {
+    /// The message of the request that has these extensions.
+    pub fn from_extensions(extensions: &Extensions) -> Result<Self, Refusal> {
+        VerifiedPeer::from_extensions(extensions)?;
+        Self::find(extensions)?.ok_or_else(|| {
+            Refusal::new(
+                Code::UnknownOperation,
+                "this endpoint serves only the sending of messages",
+            )
+        })
+    }
+
+    pub(crate) fn find(extensions: &Extensions) -> Result<Option<Self>, Refusal> {
+        VerifiedPeer::find(extensions)?;
+        if extensions.get::<A2aCall>().is_none() {
+            let detail = "this path is not an A2A endpoint: declare it with `AckIdLayer::a2a`";
+            return Err(Refusal::new(Code::Misconfigured, detail));
+        }
+        Ok(extensions.get().cloned())
+    }
+
+    /// Marks the request's present call as verified.
+    pub(crate) fn publish(extensions: &mut Extensions) {
+        let call = extensions.get::<A2aCall>().map(|call| &call.0);
+        if let Some(parts) = call.and_then(|c| Some((c.message.clone()?, c.frame.clone()))) {
+            extensions.insert(Self(Arc::new(parts)));
+        }
+    }
+
+    /// The dialect in which the message came.
+    pub fn dialect(&self) -> Dialect {
+        self.0.1.dialect
+    }
+
+    /// Whether the caller asked for a stream.
+    pub fn wants_stream(&self) -> bool {
+        self.0.1.streams
+    }
+
+    /// Answers with a message, in the caller's dialect. Start it with [`Message::reply`].
+    pub fn reply_with(&self, message: &Message) -> Reply {
+        let frame = &self.0.1;
+        Reply(frame.respond(&frame.answer(message)))
+    }
+
+    /// Answers with text, in the caller's conversation.
+    pub fn reply_text(&self, text: impl Into<String>) -> Reply {
+        self.reply_with(&self.reply().with_text(text))
+    }
+
+    /// Answers a caller that [wants a stream](Self::wants_stream) with messages as they come.
+    pub fn reply_stream(&self, messages: impl Stream<Item = Message> + Send + 'static) -> Reply {
+        let frame = self.0.1.clone();
+        let events = messages.map(move |message| {
+            let event = Event::with_data(json::to_vec(&frame.answer(&message)));
+            Ok(http_body::Frame::data(event.into_bytes()))
+        });
+        Reply(whole(events::MEDIA_TYPE, "").map(|_| Body::from_frames(events)))
+    }
+}
+
+impl Deref for VerifiedMessage {
+    type Target = Message;
+
+    fn deref(&self) -> &Message {
+        &self.0.0
+    }
+}
+
+impl fmt::Debug for VerifiedMessage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("VerifiedMessage").field(&self.0.0).finish()
+    }
+}
+
+/// A handler's answer to a [`VerifiedMessage`]. The identity layer signs it on its way out.
+#[derive(Debug)]
+#[must_use]
+pub struct Reply(Response<Body>);
+
+impl From<Reply> for Response<Body> {
+    fn from(reply: Reply) -> Self {
+        reply.0
+    }
+}

@@ -1,0 +1,22 @@
+//! ACK-ID at the server: who is calling, and who owns the caller.
+//!
+//! [`AckIdLayer`] is all that most services need. It runs [`ProofLayer`], [`ReplayLayer`] and
+//! [`HandshakeLayer`], which can also be stacked by hand, in that order, to put other layers
+//! between them. Only the last one yields a [`VerifiedPeer`].
+
+mod answer;
+mod handshake;
+mod layer;
+mod message;
+mod parts;
+mod peer;
+mod proof;
+mod replay;
+mod session;
+mod trust;
+
+pub use layer::{AckId, AckIdLayer};
+pub use message::{Reply, VerifiedMessage};
+pub use parts::{Handshake, HandshakeLayer, Proof, ProofLayer, Replay, ReplayLayer};
+pub use peer::VerifiedPeer;
+pub use trust::Trust;

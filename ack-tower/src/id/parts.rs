@@ -1,0 +1,124 @@
+//! The three identity checks as layers of their own.
+
+use std::sync::Arc;
+
+use http::Response;
+use http::request::Parts;
+use tracing::Span;
+
+use super::answer::Answer;
+use super::layer::options;
+use super::proof::{Proved, Prover};
+use super::replay::Fresh;
+use super::{Trust, handshake};
+use crate::gate::{Entry, Guard, service};
+use crate::{Agent, Body, Code, Refusal};
+
+/// The first part of [`AckIdLayer`](super::AckIdLayer): checks a proof's signature and claims,
+/// and whether its signer is trusted. It writes nothing to the store.
+///
+/// ```
+/// # use ack_tower::{Agent, Trust};
+/// # use ack_tower::id::{HandshakeLayer, ProofLayer, ReplayLayer};
+/// # let folder = tempfile::tempdir()?;
+/// # let agent = Agent::open("https://api.example.com", &folder)?;
+/// // A tuple of layers is a layer, with the first outermost.
+/// let stack = (ProofLayer::new(&agent, Trust::any()), ReplayLayer::new(), HandshakeLayer::new());
+/// # Ok::<(), ack_tower::BoxError>(())
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct ProofLayer {
+    guard: Arc<ProofCheck>,
+}
+
+/// The second part of [`AckIdLayer`](super::AckIdLayer): lets each proof through once. It goes
+/// inside a [`ProofLayer`], whose agent it uses.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct ReplayLayer {
+    guard: Arc<ReplayCheck>,
+}
+
+/// The last part of [`AckIdLayer`](super::AckIdLayer): answers handshakes, admits callers and
+/// signs replies. It goes inside a [`ReplayLayer`].
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct HandshakeLayer {
+    guard: Arc<Admission>,
+}
+
+impl ReplayLayer {
+    /// The layer.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl HandshakeLayer {
+    /// The layer.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+options!(ProofLayer, ProofCheck);
+service!(ProofLayer, Proof, ProofCheck);
+service!(ReplayLayer, Replay, ReplayCheck);
+service!(HandshakeLayer, Handshake, Admission);
+
+/// Takes what the part before left in the request's extensions.
+fn handed_on<T: Send + Sync + 'static>(head: &mut Parts) -> Result<Option<T>, Refusal> {
+    head.extensions.remove().ok_or_else(|| {
+        let detail = "the identity layers are incomplete: stack `ProofLayer`, `ReplayLayer` and \
+                      `HandshakeLayer`, the first outermost, or use `AckIdLayer`";
+        Refusal::new(Code::Misconfigured, detail)
+    })
+}
+
+#[derive(Debug, Clone)]
+struct ProofCheck(Prover);
+
+impl Guard for ProofCheck {
+    const NAME: &'static str = "proof";
+    type Ticket = ();
+
+    async fn enter(&self, head: &mut Parts, body: &mut Body) -> Result<Entry<()>, Refusal> {
+        let proved: Option<Proved> = self.0.prove(head, body).await?;
+        head.extensions.insert(proved);
+        Ok(Entry::Pass((), Span::none()))
+    }
+}
+
+#[derive(Debug, Default)]
+struct ReplayCheck;
+
+impl Guard for ReplayCheck {
+    const NAME: &'static str = "replay";
+    type Ticket = ();
+
+    async fn enter(&self, head: &mut Parts, _: &mut Body) -> Result<Entry<()>, Refusal> {
+        let fresh = match handed_on::<Proved>(head)? {
+            Some(proved) => Some(proved.spend().await?),
+            None => None,
+        };
+        head.extensions.insert(fresh);
+        Ok(Entry::Pass((), Span::none()))
+    }
+}
+
+#[derive(Debug, Default)]
+struct Admission;
+
+impl Guard for Admission {
+    const NAME: &'static str = "handshake";
+    type Ticket = Answer;
+
+    async fn enter(&self, head: &mut Parts, _: &mut Body) -> Result<Entry<Self::Ticket>, Refusal> {
+        handshake::admit(handed_on::<Fresh>(head)?, head).await
+    }
+
+    async fn leave(&self, answer: Self::Ticket, response: Response<Body>) -> Response<Body> {
+        answer.finish(response).await
+    }
+}

@@ -1,0 +1,246 @@
+//! The first check: a proof's signature, its claims, and whether its signer is trusted.
+
+use std::mem::take;
+
+use http::request::Parts;
+
+use super::session::Session;
+use super::{Trust, VerifiedPeer};
+use crate::body::has_type;
+use crate::gate::Framing;
+use crate::gate::endpoint::{A2aCall, Endpoint, Endpoints};
+use crate::proto::a2a::call::Call;
+use crate::proto::a2a::tokens::{self, Greeting, Recipient, SIG, Seal};
+use crate::proto::a2a::{Message, Role};
+use crate::proto::freshness::Once;
+use crate::proto::httpsig::{self, HttpSignature, RequestView};
+use crate::proto::jwt::{Jwt, Kind};
+use crate::proto::{Token, json};
+use crate::{Agent, Body, Code, Refusal};
+
+#[derive(Debug, Clone)]
+pub(super) struct Prover {
+    pub(super) agent: Agent,
+    pub(super) trust: Trust,
+    pub(super) endpoints: Endpoints,
+    pub(super) is_optional: bool,
+    pub(super) allows_unaddressed: bool,
+    pub(super) allows_grpc: bool,
+    pub(super) signs_responses: bool,
+}
+
+/// A caller whose proofs hold, and may yet be replays.
+#[derive(Clone)]
+pub(super) struct Proved {
+    pub(super) agent: Agent,
+    /// It must not reach the request's extensions before the other checks have passed.
+    pub(super) peer: VerifiedPeer,
+    pub(super) in_head: Option<InHead>,
+    pub(super) in_body: Option<InBody>,
+    /// The A2A call, if this layer was the one to read it.
+    pub(super) call: Option<A2aCall>,
+}
+
+/// A request signature.
+#[derive(Clone)]
+pub(super) struct InHead {
+    pub(super) once: Once,
+    /// The signature's label and target, if the response is to be signed.
+    pub(super) to_answer: Option<(String, String)>,
+}
+
+#[derive(Clone)]
+pub(super) enum InBody {
+    Handshake { once: Once, nonce: String },
+    Message { once: Once, addressed: bool },
+}
+
+impl InBody {
+    pub(super) fn once(&self) -> &Once {
+        let (Self::Handshake { once, .. } | Self::Message { once, .. }) = self;
+        once
+    }
+}
+
+impl Prover {
+    pub(super) fn new(agent: &Agent, trust: Trust) -> Self {
+        Self {
+            agent: agent.clone(),
+            trust,
+            endpoints: Endpoints::default(),
+            is_optional: false,
+            allows_unaddressed: false,
+            allows_grpc: false,
+            signs_responses: false,
+        }
+    }
+
+    /// `None` is an anonymous caller at an optional layer.
+    pub(super) async fn prove(
+        &self,
+        head: &mut Parts,
+        body: &mut Body,
+    ) -> Result<Option<Proved>, Refusal> {
+        let is_grpc = self.allows_grpc && has_type(&head.headers, "application/grpc");
+        if is_grpc {
+            head.extensions.insert(Framing::Grpc);
+        }
+        let is_settled = self.earlier(head).is_some() && head.extensions.get::<A2aCall>().is_some();
+        if let Some(endpoint) = self.endpoints.find(head).filter(|_| !is_settled && !is_grpc) {
+            return Box::pin(self.prove_call(endpoint, head, body)).await;
+        }
+        let reader = self.agent.reader();
+        if self.earlier(head).is_none() && httpsig::is_present(&head.headers) && !is_grpc {
+            reader.check_declared(&head.headers, body)?;
+        }
+        let Some((proved, signature)) = self.prove_head(head).await? else {
+            return self.without_proof("the request has no RFC 9421 `Signature`");
+        };
+        // The body is read only for a caller who has been verified.
+        if let Some(signature) = signature.filter(|signature| signature.covers_body || !is_grpc) {
+            let bytes = reader.read(&head.headers, take(body)).await?;
+            signature.check_body(&head.headers, &bytes)?;
+            *body = bytes.into();
+        }
+        Ok(Some(proved))
+    }
+
+    /// The caller, if a layer further out has verified it for the same agent.
+    fn earlier<'a>(&self, head: &'a Parts) -> Option<&'a VerifiedPeer> {
+        head.extensions.get::<VerifiedPeer>().filter(|peer| peer.0.verifier == *self.agent.did())
+    }
+
+    fn without_proof(&self, why: &str) -> Result<Option<Proved>, Refusal> {
+        if self.is_optional { Ok(None) } else { Err(Refusal::new(Code::ProofMissing, why)) }
+    }
+
+    fn proved(&self, peer: VerifiedPeer, in_head: Option<InHead>) -> Proved {
+        Proved { agent: self.agent.clone(), peer, in_head, in_body: None, call: None }
+    }
+
+    /// A signature that comes with the result has yet to be checked against the body.
+    async fn prove_head(
+        &self,
+        head: &Parts,
+    ) -> Result<Option<(Proved, Option<HttpSignature>)>, Refusal> {
+        let agent = &self.agent;
+        if let Some(peer) = self.earlier(head) {
+            let peer = self.trust.reconsider(agent, peer.clone()).await?;
+            return Ok(Some((self.proved(peer, None), None)));
+        }
+        if !httpsig::is_present(&head.headers) {
+            return Ok(None);
+        }
+        let target = agent.target_uri(head)?;
+        let view =
+            RequestView { method: &head.method, target_uri: &target, headers: &head.headers };
+        let mut signature =
+            HttpSignature::read(view.into(), &agent.window(), agent.limits().token_bytes)?;
+        let credential = signature.credential.take();
+        let peer =
+            self.trust.verify(agent, (&signature.signer, credential), signature.signed()).await?;
+        let to_answer = self.signs_responses.then(|| (signature.label.clone(), target));
+        let in_head = InHead { once: signature.once.clone(), to_answer };
+        Ok(Some((self.proved(peer, Some(in_head)), Some(signature))))
+    }
+
+    async fn prove_call(
+        &self,
+        endpoint: Endpoint,
+        head: &mut Parts,
+        body: &mut Body,
+    ) -> Result<Option<Proved>, Refusal> {
+        let (mut call, bytes) = endpoint.read(self.agent.reader(), head, take(body)).await?;
+        let (by_head, signature) = self.prove_head(head).await?.unzip();
+        if let Some(signature) = signature.flatten() {
+            signature.check_body(&head.headers, &bytes)?;
+        }
+        let mut proved = self.prove_message(&mut call, by_head).await?;
+        let call = A2aCall::hand_on(call, head, body);
+        if let Some(proved) = &mut proved {
+            proved.call = Some(call);
+        }
+        Ok(proved)
+    }
+
+    async fn prove_message(
+        &self,
+        call: &mut Call,
+        by_head: Option<Proved>,
+    ) -> Result<Option<Proved>, Refusal> {
+        let has_uncovered_webhook = by_head.is_none() && call.sets_webhook();
+        let (peer, in_body) = match &mut call.message {
+            Some(message) if let Some(token) = tokens::handshake_token(message) => {
+                self.prove_handshake(token, by_head.as_ref()).await?
+            }
+            Some(message) if json::member(message.metadata(), SIG).is_some() => {
+                if has_uncovered_webhook {
+                    let detail = "a message's signature does not cover a push notification URL; \
+                                  add an RFC 9421 `Signature`";
+                    return Err(Refusal::new(Code::ProofMissing, detail));
+                }
+                self.prove_sealed(message, by_head.as_ref()).await?
+            }
+            _ if by_head.is_some() => return Ok(by_head),
+            Some(_) => return self.without_proof("the message has no `metadata.sig`"),
+            None => return self.without_proof("this operation needs an RFC 9421 `Signature`"),
+        };
+        let in_head = by_head.and_then(|proved| proved.in_head);
+        Ok(Some(Proved { in_body: Some(in_body), ..self.proved(peer, in_head) }))
+    }
+
+    async fn prove_handshake(
+        &self,
+        token: Token,
+        by_head: Option<&Proved>,
+    ) -> Result<(VerifiedPeer, InBody), Refusal> {
+        let agent = &self.agent;
+        let Greeting { jwt, once, nonce, credential } =
+            Greeting::read(token, Kind::Handshake, agent.did(), &agent.window())?;
+        let credential = credential.or(credential_in_head(by_head, &jwt)?);
+        let peer = self.trust.verify(agent, (&jwt.issuer, credential), jwt.signed()).await?;
+        Ok((peer, InBody::Handshake { once, nonce }))
+    }
+
+    async fn prove_sealed(
+        &self,
+        message: &mut Message,
+        by_head: Option<&Proved>,
+    ) -> Result<(VerifiedPeer, InBody), Refusal> {
+        // Or the reply that an agent gave us could be sent to us as its request.
+        if message.role() != Role::User {
+            return Err(Refusal::proof_invalid("a caller's message must have the role `user`"));
+        }
+        let (agent, allows_unaddressed) = (&self.agent, self.allows_unaddressed);
+        let recipient = Recipient { did: agent.did(), allows_unaddressed, window: agent.window() };
+        let Seal { jwt, once, addressed } = Seal::open_message(message, &recipient)?;
+        let credential = match by_head {
+            Some(_) => credential_in_head(by_head, &jwt)?,
+            None => self.credential_in_session(&jwt).await?,
+        };
+        let peer = self.trust.verify(agent, (&jwt.issuer, credential), jwt.signed()).await?;
+        Ok((peer, InBody::Message { once, addressed }))
+    }
+
+    /// The message is not marked as seen when this refuses. So a sender that greets and sends the
+    /// same message again is served once, even if somebody replays the first copy.
+    async fn credential_in_session(&self, jwt: &Jwt) -> Result<Option<Token>, Refusal> {
+        self.trust.check_listed(&jwt.issuer)?;
+        let session = Session::find(&self.agent, &jwt.issuer).await?;
+        let will_do = |s: &Session| s.credential.is_some() || !self.trust.needs_credential();
+        session.filter(will_do).map(|session| session.credential).ok_or_else(|| {
+            let detail = format!("{} has made no handshake, or it has run out", jwt.issuer);
+            Refusal::new(Code::HandshakeRequired, detail)
+        })
+    }
+}
+
+/// The credential that came with the request's signature, whose signer must be the token's.
+fn credential_in_head(by_head: Option<&Proved>, jwt: &Jwt) -> Result<Option<Token>, Refusal> {
+    match by_head.map(|proved| &proved.peer) {
+        Some(peer) if *peer.did() != jwt.issuer => {
+            Err(Refusal::proof_invalid("the request and its message have different signers"))
+        }
+        peer => Ok(peer.and_then(|peer| peer.0.credential.clone())),
+    }
+}

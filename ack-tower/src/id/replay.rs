@@ -1,0 +1,41 @@
+//! The second check: each proof counts once.
+
+use std::time::Duration;
+
+use super::proof::Proved;
+use crate::agent::store_failed;
+use crate::proto::freshness::Once;
+use crate::store::{Key, Lifetime};
+use crate::{Code, Refusal};
+
+/// A caller whose proofs hold and have not been seen before.
+#[derive(Clone)]
+pub(super) struct Fresh(pub(super) Proved);
+
+impl Proved {
+    pub(super) async fn spend(self) -> Result<Fresh, Refusal> {
+        if let Some(in_head) = &self.in_head {
+            self.mark("nonce", &in_head.once).await?;
+        }
+        if let Some(in_body) = &self.in_body {
+            self.mark("jti", in_body.once()).await?;
+        }
+        Ok(Fresh(self))
+    }
+
+    async fn mark(&self, name: &str, once: &Once) -> Result<(), Refusal> {
+        let (agent, now) = (&self.agent, self.agent.now());
+        // A slow body could otherwise hold a copy back until the first one's record is gone.
+        if now > once.valid_until {
+            return Err(Refusal::new(Code::ProofExpired, "the proof expired while it was checked"));
+        }
+        // The second skew is for another server of this agent whose clock is behind.
+        let until = once.valid_until + agent.limits().clock_skew + Duration::from_secs(1);
+        let key = Key::new(&[name, agent.did().canonical(), self.peer.did().canonical(), &once.id]);
+        if agent.store().mark(key, Lifetime::new(now, until)).await.map_err(store_failed)? {
+            return Ok(());
+        }
+        let detail = format!("this `{name}` has been used; sign each attempt anew");
+        Err(Refusal::new(Code::ProofReplayed, detail))
+    }
+}

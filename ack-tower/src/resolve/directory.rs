@@ -1,0 +1,142 @@
+//! An agent's cached view of other parties' documents and status lists.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use url::Url;
+
+use super::cache::{Cache, Entry};
+use super::network::{Network, Transport};
+use super::{FAILURE_LASTS, Fetcher, Resolver};
+use crate::proto::{Clock, Did, DidDocument, StatusList, Timestamp};
+use crate::{Code, Limits, Refusal};
+
+/// How soon a signature that fails may cause a document to be fetched again, in case its key is new.
+const RECHECK_AFTER: Duration = Duration::from_secs(5);
+
+/// How much is known of a DID. Each standing has its own share of fetches, so a flood of
+/// strangers does not hold up the others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// Anybody could have named it.
+    Stranger,
+    /// The configuration names it, or a trusted issuer does.
+    Trusted,
+}
+
+pub(crate) struct Directory {
+    resolver: Arc<dyn Resolver>,
+    clock: Arc<dyn Clock>,
+    limits: Limits,
+    pub(crate) strangers: Fetcher,
+    /// For strangers whose document has been read before.
+    returning: Fetcher,
+    pub(crate) trusted: Fetcher,
+    documents: Cache<Did, DidDocument>,
+    /// By URL and by the issuer who must have signed.
+    lists: Cache<(Url, Did), Arc<StatusList>>,
+}
+
+impl Directory {
+    pub(crate) fn new(
+        resolver: Arc<dyn Resolver>,
+        clock: Arc<dyn Clock>,
+        limits: &Limits,
+        allows_loopback: bool,
+        transport: Option<Arc<dyn Transport>>,
+    ) -> Self {
+        let fetcher = || {
+            let transport = transport.clone().unwrap_or_else(|| Arc::new(Network::default()));
+            Fetcher::new(transport, limits, allows_loopback)
+        };
+        Self {
+            resolver,
+            clock,
+            limits: limits.clone(),
+            strangers: fetcher(),
+            returning: fetcher(),
+            trusted: fetcher(),
+            documents: Cache::new(DidDocument::weight),
+            lists: Cache::new(|list| list.bytes()),
+        }
+    }
+
+    pub(crate) async fn document(&self, did: &Did, standing: Standing) -> Entry<DidDocument> {
+        let now = self.clock.now();
+        let is_fresh = |entry: &Entry<_>| now < entry.fresh_until;
+        self.documents.get(did, is_fresh, |old| self.look_up(did, standing, old)).await
+    }
+
+    /// A later document than `seen`, if it is time to ask for one.
+    pub(crate) async fn recheck(
+        &self,
+        did: &Did,
+        standing: Standing,
+        seen: &Entry<DidDocument>,
+    ) -> Option<Entry<DidDocument>> {
+        if seen.fresh_until == Timestamp::MAX || self.clock.now() < seen.looked_up + RECHECK_AFTER {
+            return None;
+        }
+        let is_later = |entry: &Entry<_>| entry.looked_up > seen.looked_up;
+        Some(self.documents.get(did, is_later, |old| self.look_up(did, standing, old)).await)
+    }
+
+    async fn look_up(
+        &self,
+        did: &Did,
+        standing: Standing,
+        old: Option<Entry<DidDocument>>,
+    ) -> Entry<DidDocument> {
+        if let Some(derived) = DidDocument::derive(did) {
+            let value = derived.map_err(|error| Refusal::new(Code::DidNotFound, error.to_string()));
+            return Entry { value, looked_up: self.clock.now(), fresh_until: Timestamp::MAX };
+        }
+        let old = old.filter(|old| old.value.is_ok());
+        let fetcher = match (standing, &old) {
+            (Standing::Trusted, _) => &self.trusted,
+            (Standing::Stranger, Some(_)) => &self.returning,
+            (Standing::Stranger, None) => &self.strangers,
+        };
+        let resolving = self.resolver.resolve(did, fetcher);
+        let refuse = |code, why| Err(Refusal::new(code, format!("the document of {did} {why}")));
+        let value = match tokio::time::timeout(self.limits.fetch_time, resolving).await {
+            Err(_) => refuse(Code::DidUnavailable, "did not arrive in time"),
+            Ok(Ok(document)) if document.id() != did => {
+                refuse(Code::DidNotFound, "has another `id`")
+            }
+            Ok(value) => value,
+        };
+        let entry = self.entry(value, Timestamp::MAX);
+        let is_outage = entry.value.as_ref().is_err_and(|refusal| refusal.code().is_outage());
+        match old {
+            // Otherwise a forged signature could turn a short outage into a lock-out.
+            Some(old) if is_outage && entry.looked_up < old.fresh_until => {
+                Entry { looked_up: entry.looked_up, ..old }
+            }
+            _ => entry,
+        }
+    }
+
+    /// The list at `url`. `load` fetches and verifies it, and says when it expires.
+    pub(crate) async fn status_list(
+        &self,
+        url: &Url,
+        issuer: &Did,
+        load: impl Future<Output = Result<(StatusList, Timestamp), Refusal>>,
+    ) -> Result<Arc<StatusList>, Refusal> {
+        let now = self.clock.now();
+        let look_up = async |_| match load.await {
+            Ok((list, expires_at)) => self.entry(Ok(Arc::new(list)), expires_at),
+            Err(refusal) => self.entry(Err(refusal), Timestamp::MAX),
+        };
+        let key = (url.clone(), issuer.clone());
+        self.lists.get(&key, |entry| now < entry.fresh_until, look_up).await.value
+    }
+
+    fn entry<V>(&self, value: Result<V, Refusal>, expires_at: Timestamp) -> Entry<V> {
+        let now = self.clock.now();
+        let cache = self.limits.cache;
+        let lasts = if value.is_ok() { cache } else { cache.min(FAILURE_LASTS) };
+        Entry { value, looked_up: now, fresh_until: expires_at.min(now + lasts) }
+    }
+}

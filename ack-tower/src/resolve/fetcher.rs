@@ -1,0 +1,167 @@
+//! The one way in which a URL that a stranger chose is fetched.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::Response;
+use http::header::LOCATION;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use url::Url;
+
+use super::address;
+use super::network::Transport;
+use crate::proto::json;
+use crate::{Body, Limits};
+
+/// How many fetches one fetcher makes at a time.
+pub(super) const AT_ONCE: usize = 64;
+
+/// Fetches URLs that strangers choose: over HTTPS, from public addresses only, within the agent's
+/// [`Limits`]. Each redirect is checked like the first URL.
+///
+/// Get one from [`Agent::fetcher`](crate::Agent::fetcher).
+#[derive(Clone)]
+pub struct Fetcher(Arc<Shared>);
+
+struct Shared {
+    transport: Arc<dyn Transport>,
+    turns: Semaphore,
+    limits: Limits,
+    allows_loopback: bool,
+}
+
+impl Fetcher {
+    pub(crate) fn new(
+        transport: Arc<dyn Transport>,
+        limits: &Limits,
+        allows_loopback: bool,
+    ) -> Self {
+        let (turns, limits) = (Semaphore::new(AT_ONCE), limits.clone());
+        Self(Arc::new(Shared { transport, turns, limits, allows_loopback }))
+    }
+
+    /// Refuses a URL that would not be fetched, as far as that shows without asking DNS.
+    pub fn check(&self, url: &str) -> Result<(), FetchError> {
+        address::check(&parse(url)?, self.0.allows_loopback)
+    }
+
+    /// Gets a document.
+    pub async fn get(&self, url: &str) -> Result<Bytes, FetchError> {
+        self.get_up_to(parse(url)?, self.0.limits.document_bytes).await
+    }
+
+    /// Posts JSON, and succeeds on a 2xx. A redirect is not followed.
+    pub async fn post(&self, url: &str, json: &Value) -> Result<(), FetchError> {
+        let (url, json) = (parse(url)?, Some(json::to_vec(json).into()));
+        self.in_time(async { succeeded(&self.send(&url, json).await?) }).await
+    }
+
+    pub(crate) async fn get_up_to(&self, mut url: Url, max: usize) -> Result<Bytes, FetchError> {
+        self.in_time(async {
+            for _ in 0..=self.0.limits.redirects {
+                let response = self.send(&url, None).await?;
+                let Some(next) = redirect(&url, &response) else {
+                    succeeded(&response)?;
+                    return read(response.into_body(), max).await;
+                };
+                url = next;
+            }
+            Err(FetchError::not_allowed("the host redirects too often"))
+        })
+        .await
+    }
+
+    async fn send(&self, url: &Url, json: Option<Bytes>) -> Result<Response<Body>, FetchError> {
+        address::check(url, self.0.allows_loopback)?;
+        self.0.transport.send(url, json).await
+    }
+
+    /// Waiting for a turn counts as time, so nothing queues for long.
+    async fn in_time<T>(
+        &self,
+        fetch: impl Future<Output = Result<T, FetchError>>,
+    ) -> Result<T, FetchError> {
+        let in_turn = async {
+            let _turn = self.0.turns.acquire().await;
+            fetch.await
+        };
+        (tokio::time::timeout(self.0.limits.fetch_time, in_turn).await)
+            .unwrap_or_else(|_| Err(FetchError::unavailable("the host did not answer in time")))
+    }
+}
+
+impl fmt::Debug for Fetcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Fetcher").field("allows_loopback", &self.0.allows_loopback))
+            .finish_non_exhaustive()
+    }
+}
+
+fn parse(url: &str) -> Result<Url, FetchError> {
+    Url::parse(url).map_err(|_| FetchError::not_allowed("it is not a URL"))
+}
+
+fn redirect(from: &Url, response: &Response<Body>) -> Option<Url> {
+    let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+    from.join(location?.to_str().ok()?).ok()
+}
+
+fn succeeded(response: &Response<Body>) -> Result<(), FetchError> {
+    match response.status().as_u16() {
+        200..=299 => Ok(()),
+        408 | 425 | 429 | 500.. => Err(FetchError::unavailable("the host is failing")),
+        _ => Err(FetchError { kind: FetchErrorKind::NotFound, why: "the host does not serve it" }),
+    }
+}
+
+async fn read(body: Body, max_bytes: usize) -> Result<Bytes, FetchError> {
+    let too_large = FetchError { kind: FetchErrorKind::TooLarge, why: "it is over the size limit" };
+    if body.known_size().is_some_and(|size| size > max_bytes) {
+        return Err(too_large);
+    }
+    match Limited::new(body, max_bytes).collect().await {
+        Ok(whole) => Ok(whole.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large),
+        Err(_) => Err(FetchError::unavailable("the host broke off")),
+    }
+}
+
+/// A fetch that failed. It says nothing of what the host answered, so a stranger may see it.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{why}")]
+pub struct FetchError {
+    kind: FetchErrorKind,
+    why: &'static str,
+}
+
+/// Why a fetch failed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FetchErrorKind {
+    /// The URL, its address or a redirect is not one that is fetched.
+    NotAllowed,
+    /// The host answered that it does not serve this.
+    NotFound,
+    /// The answer is over the limit.
+    TooLarge,
+    /// The host is down or slow. Try again later.
+    Unavailable,
+}
+
+impl FetchError {
+    pub(crate) fn not_allowed(why: &'static str) -> Self {
+        Self { kind: FetchErrorKind::NotAllowed, why }
+    }
+
+    pub(crate) fn unavailable(why: &'static str) -> Self {
+        Self { kind: FetchErrorKind::Unavailable, why }
+    }
+
+    /// Why it failed.
+    pub fn kind(&self) -> FetchErrorKind {
+        self.kind
+    }
+}

@@ -1,0 +1,61 @@
+//! Finds the documents of DIDs, and fetches what strangers name without trusting them.
+
+pub(crate) mod address;
+mod cache;
+mod directory;
+mod fetcher;
+pub(crate) mod network;
+mod web;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::Refusal;
+use crate::proto::{Did, DidDocument};
+
+pub(crate) use cache::Entry;
+pub(crate) use directory::{Directory, Standing};
+pub use fetcher::{FetchError, FetchErrorKind, Fetcher};
+pub use web::WebResolver;
+
+/// How long a failed lookup is remembered, and so how long callers are told to wait.
+pub(crate) const FAILURE_LASTS: Duration = Duration::from_secs(2);
+
+/// Looks up the document of a DID. The default is [`WebResolver`].
+///
+/// The agent caches the answers, limits their time and checks their `id`. It reads did:key,
+/// did:pkh and its own DID without asking. Methods that later releases add will have a default.
+///
+/// ```
+/// # use ack_tower::{Refusal, async_trait};
+/// # use ack_tower::proto::{Did, DidDocument};
+/// # use ack_tower::resolve::{Fetcher, Resolver, WebResolver};
+/// /// Knows one partner without asking the network.
+/// struct Pinned(DidDocument);
+///
+/// #[async_trait]
+/// impl Resolver for Pinned {
+///     async fn resolve(&self, did: &Did, fetcher: &Fetcher) -> Result<DidDocument, Refusal> {
+///         if did == self.0.id() {
+///             return Ok(self.0.clone());
+///         }
+///         WebResolver::new().resolve(did, fetcher).await
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Resolver: Send + Sync + 'static {
+    /// The document of `did`. Refuse with [`DidNotFound`](crate::Code::DidNotFound) if there is
+    /// none, and with [`DidUnavailable`](crate::Code::DidUnavailable) if you cannot tell. The
+    /// caller sees the refusal, and may have chosen the DID.
+    async fn resolve(&self, did: &Did, fetcher: &Fetcher) -> Result<DidDocument, Refusal>;
+}
+
+#[async_trait]
+impl<R: Resolver + ?Sized> Resolver for Arc<R> {
+    async fn resolve(&self, did: &Did, fetcher: &Fetcher) -> Result<DidDocument, Refusal> {
+        (**self).resolve(did, fetcher).await
+    }
+}
