@@ -5,6 +5,8 @@ mod cache;
 mod directory;
 mod fetcher;
 pub(crate) mod network;
+#[cfg(test)]
+mod tests;
 mod web;
 
 use std::sync::Arc;

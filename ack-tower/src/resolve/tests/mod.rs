@@ -1,0 +1,1 @@
+//! Address rules, lookups and caching, on a fake transport and fake DNS.

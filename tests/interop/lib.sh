@@ -1,0 +1,40 @@
+# What the groups share. A group's `run` sources this, and is then in the project's root.
+set -euo pipefail
+interop=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+cd "$interop/../.."
+target=${CARGO_TARGET_DIR:-$PWD/target}
+bin=$target/debug
+# Installed peers outlive a run, and stay out of the source tree.
+installed=${ACK_INTEROP_DIR:-$target/interop}
+mkdir -p "$installed"
+
+# Builds every program of the workspace into $bin, with the features that `cargo test` uses.
+build() { cargo build --quiet --workspace --all-targets; }
+
+# need COMMAND PACKAGE...: installs Debian packages unless the command is there.
+need() {
+  command -v "$1" >/dev/null && return
+  local sudo=; [ "$(id -u)" = 0 ] || sudo=sudo
+  $sudo apt-get update -qq
+  $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${@:2}" >/dev/null
+}
+
+# node_dir NAME: copies tests/interop/NAME to $installed/NAME, and installs its package.json there.
+node_dir() {
+  need npm nodejs npm
+  local copy=$installed/$1
+  mkdir -p "$copy"
+  cp -r "$interop/$1/." "$copy/"
+  [ ! -f "$copy/package.json" ] || cmp -s "$copy/package.json" "$copy/installed.json" ||
+    (cd "$copy" && npm install --silent --no-audit --no-fund && cp package.json installed.json)
+}
+
+# python_env NAME REQUIREMENT...: makes the virtual environment $installed/venv/NAME.
+python_env() {
+  need python3 python3 python3-venv
+  local env=$installed/venv/$1
+  [ "$(cat "$env/installed" 2>/dev/null)" = "${*:2}" ] && return
+  python3 -m venv --clear "$env"
+  "$env/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+  echo "${*:2}" >"$env/installed"
+}

@@ -1,0 +1,1 @@
+//! The caller's side, and A2A in every dialect.

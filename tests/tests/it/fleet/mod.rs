@@ -1,0 +1,1 @@
+//! Stores behind the layers, limits and properties.

@@ -1,0 +1,6 @@
+//! The integration tests, as one binary with a module for each topic.
+
+mod client;
+mod fleet;
+mod policy;
+mod server;
