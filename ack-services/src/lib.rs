@@ -3,6 +3,7 @@
 mod database;
 mod error;
 mod money;
+pub mod policy;
 pub mod rail;
 mod secret;
 
