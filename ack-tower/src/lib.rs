@@ -8,6 +8,9 @@
 mod agent;
 mod body;
 pub mod client;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod gate;
 pub mod id;
 pub mod pay;
