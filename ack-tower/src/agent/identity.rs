@@ -9,7 +9,7 @@ use crate::proto::httpsig::Unsigned;
 use crate::proto::json::{self, Object};
 use crate::proto::key::normalize;
 use crate::proto::{ControllerCredential, Did, DidDocument, PublicKey, Signer, Timestamp, Token};
-use crate::proto::{jwt, vc};
+use crate::proto::{jwt, random, vc};
 use crate::{Error, ErrorKind};
 
 /// All that can change while an agent runs.
@@ -106,7 +106,7 @@ impl Identity {
     /// Prepares an RFC 9421 signature. Give the text that it yields to [`Self::sign_http`].
     pub(crate) fn unsigned(&self, now: Timestamp) -> Unsigned<'_> {
         let (did, credential) = (self.document.id(), self.credential.as_ref());
-        Unsigned { did, credential, thumbprint: self.key.thumbprint(), now }
+        Unsigned { did, credential, thumbprint: self.key.thumbprint(), now, nonce: random::uuid() }
     }
 
     pub(crate) async fn sign_http(

@@ -19,4 +19,5 @@ pub use layer::{AckId, AckIdLayer};
 pub use message::{Reply, VerifiedMessage};
 pub use parts::{Handshake, HandshakeLayer, Proof, ProofLayer, Replay, ReplayLayer};
 pub use peer::VerifiedPeer;
+pub(crate) use replay::mark_once;
 pub use trust::Trust;

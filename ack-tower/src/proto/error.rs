@@ -32,7 +32,8 @@ impl Error {
         Self { kind, message: message.into(), source: None }
     }
 
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+    /// A value or setting that is wrong, for code that builds on this crate.
+    pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, message)
     }
 

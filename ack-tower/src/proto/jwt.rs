@@ -32,6 +32,12 @@ impl Token {
     pub fn unverified_claims(&self) -> Result<Value, Refusal> {
         segment(self.0.split('.').nth(1).unwrap_or_default(), "payload").map(Value::Object)
     }
+
+    /// A credential or a receipt in its W3C JSON form, with the token as its proof. Nothing is
+    /// verified.
+    pub fn to_credential_json(&self) -> Result<Value, Refusal> {
+        super::vc::wrap(self)
+    }
 }
 
 impl fmt::Debug for Token {

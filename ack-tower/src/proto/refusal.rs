@@ -117,6 +117,8 @@ codes! {
     PriceUnavailable = "price_unavailable", 503;
     /// The agent's signer failed.
     SignerUnavailable = "signer_unavailable", 503;
+    /// The application has not taken a payment's callback yet.
+    CallbackUnavailable = "callback_unavailable", 503;
     /// Too many large bodies are being read at once.
     Overloaded = "overloaded", 503;
 }

@@ -38,6 +38,11 @@ impl GuardedDns {
     pub(crate) fn new(lookup: Lookup) -> Self {
         Self { lookup, threads: Arc::new(Semaphore::new(super::fetcher::AT_ONCE)) }
     }
+
+    pub(crate) fn guard(self, builder: reqwest::ClientBuilder) -> reqwest::ClientBuilder {
+        // A proxy would resolve names out of the guard's sight.
+        builder.dns_resolver(self).no_proxy()
+    }
 }
 
 impl Default for GuardedDns {
@@ -78,10 +83,7 @@ impl Network {
     }
 
     fn build(&self) -> Result<reqwest::Client, FetchError> {
-        let builder = reqwest::Client::builder()
-            .dns_resolver(self.dns.clone())
-            // A proxy would resolve names out of the guard's sight.
-            .no_proxy()
+        let builder = (self.dns.clone().guard(reqwest::Client::builder()))
             .redirect(reqwest::redirect::Policy::none())
             // Strangers can name any number of hosts, and each is asked about once a minute.
             .pool_max_idle_per_host(0)
@@ -105,17 +107,16 @@ impl Transport for Network {
         }
         match request.send().await {
             Ok(response) => Ok(Response::from(response).map(Body::new)),
-            Err(error) => Err(explain(error)),
+            Err(error) => Err(guard_refusal(&error).unwrap_or_else(|| {
+                tracing::debug!(error = ?error.without_url(), "a fetch failed");
+                FetchError::unavailable("the host cannot be reached")
+            })),
         }
     }
 }
 
-/// Finds the guard's refusal in a client's error. Any other cause is for the log alone.
-pub(crate) fn explain(error: reqwest::Error) -> FetchError {
-    let error = error.without_url();
+/// The guard's refusal, if that is why a client failed.
+pub(crate) fn guard_refusal(error: &reqwest::Error) -> Option<FetchError> {
     let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    causes.find_map(|cause| cause.downcast_ref().cloned()).unwrap_or_else(|| {
-        tracing::debug!(?error, "a fetch failed");
-        FetchError::unavailable("the host cannot be reached")
-    })
+    causes.find_map(|cause| cause.downcast_ref().cloned())
 }

@@ -173,9 +173,14 @@ impl Call {
     /// The call in its dialect's clean form. A server that gets this cannot read anything else
     /// into it than was checked.
     pub(crate) fn to_body(&self) -> Vec<u8> {
+        self.body_around(self.message.as_ref().map(|message| message.to_json(self.frame.dialect)))
+    }
+
+    /// The same with this JSON as its message.
+    pub(crate) fn body_around(&self, message: Option<Value>) -> Vec<u8> {
         let dialect = self.frame.dialect;
         let mut params = self.params.clone();
-        params.extend(self.message.iter().map(|m| ("message".to_owned(), m.to_json(dialect))));
+        params.extend(message.map(|message| ("message".to_owned(), message)));
         if !dialect.is_json_rpc() {
             return json::to_vec(&params.into());
         }

@@ -9,7 +9,7 @@ use crate::proto::error::Error;
 use crate::proto::headers::{
     ACK_CREDENTIAL, ACK_RECEIPT, CONTENT_DIGEST, SIGNATURE, SIGNATURE_AGENT, SIGNATURE_INPUT,
 };
-use crate::proto::{Did, Timestamp, Token, random};
+use crate::proto::{Did, Timestamp, Token};
 
 /// Who signs, and when.
 #[derive(Debug, Clone, Copy)]
@@ -18,6 +18,7 @@ pub(crate) struct Unsigned<'a> {
     pub(crate) credential: Option<&'a Token>,
     pub(crate) thumbprint: &'a str,
     pub(crate) now: Timestamp,
+    pub(crate) nonce: uuid::Uuid,
 }
 
 impl Unsigned<'_> {
@@ -68,7 +69,7 @@ impl Unsigned<'_> {
                 input.extend([" \"", name.as_str(), "\""]);
             }
         }
-        let (created, keyid, nonce) = (self.now.unix(), self.thumbprint, random::uuid());
+        let (created, keyid, nonce) = (self.now.unix(), self.thumbprint, self.nonce);
         input += &format!(r#");created={created};keyid="{keyid}";nonce="{nonce}""#);
         set(headers, SIGNATURE_INPUT, Some(format!("{}={input}", Self::LABEL)))?;
         match sfv::Parser::new(&input).parse::<sfv::List>().ok().and_then(|mut list| list.pop()) {

@@ -1,0 +1,99 @@
+//! What an A2A server answers, once its signature has been checked.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_util::stream::BoxStream;
+use futures_util::{Stream, StreamExt};
+use serde_json::Value;
+
+use crate::client::{ClientError, Purchase};
+use crate::proto::a2a::Message;
+
+/// One signed answer of an A2A server. Tasks and updates are JSON in the conversation's dialect.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// A message.
+    Message(Box<Message>),
+    /// A task.
+    Task(Value),
+    /// A change of a task's status.
+    StatusUpdate(Value),
+    /// An artifact of a task, or a piece of one.
+    ArtifactUpdate(Value),
+}
+
+impl Event {
+    /// The message, if it is one.
+    pub fn message(&self) -> Option<&Message> {
+        if let Self::Message(message) = self { Some(message) } else { None }
+    }
+}
+
+/// The answer to [`Conversation::send`](super::Conversation::send).
+#[derive(Debug, Clone)]
+pub struct Answer {
+    pub(super) event: Event,
+    pub(super) purchase: Option<Purchase>,
+}
+
+impl Answer {
+    /// The message or the task.
+    pub fn event(&self) -> &Event {
+        &self.event
+    }
+
+    /// The message, unless the server answered with a task.
+    pub fn message(&self) -> Option<&Message> {
+        self.event.message()
+    }
+
+    /// The text of the message. It is empty for a task.
+    pub fn text(&self) -> String {
+        self.message().map(Message::text).unwrap_or_default()
+    }
+
+    /// What the message was paid with, if it had a price.
+    pub fn purchase(&self) -> Option<&Purchase> {
+        self.purchase.as_ref()
+    }
+}
+
+/// The events of a stream, each checked as it arrives. It ends after an error.
+///
+/// Events that were dropped or reordered on the way are an error. A stream that was cut short is
+/// not, so go by the task's last status.
+#[must_use = "streams do nothing unless polled"]
+pub struct EventStream {
+    pub(super) events: BoxStream<'static, Result<Event, ClientError>>,
+    pub(super) purchase: Option<Purchase>,
+}
+
+impl EventStream {
+    /// The next event.
+    pub async fn event(&mut self) -> Result<Option<Event>, ClientError> {
+        self.next().await.transpose()
+    }
+
+    /// What the message was paid with, if it had a price.
+    pub fn purchase(&self) -> Option<&Purchase> {
+        self.purchase.as_ref()
+    }
+}
+
+impl Stream for EventStream {
+    type Item = Result<Event, ClientError>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let polled = self.events.poll_next_unpin(context);
+        polled.map_err(|error| error.with_receipt(self.purchase().map(Purchase::receipt)))
+    }
+}
+
+impl fmt::Debug for EventStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("EventStream(..)")
+    }
+}

@@ -1,0 +1,14 @@
+//! A2A from the caller's side.
+
+mod connect;
+mod conversation;
+mod event;
+mod link;
+mod replies;
+mod seal;
+
+pub use connect::Connect;
+pub use conversation::Conversation;
+pub use event::{Answer, Event, EventStream};
+pub(super) use replies::Replies;
+pub(super) use seal::{Outgoing, sealing};

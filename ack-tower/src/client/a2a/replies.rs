@@ -1,0 +1,159 @@
+//! Reads an A2A server's answers, and checks the signature of each.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use http::{Response, StatusCode};
+use serde_json::Value;
+
+use super::Event;
+use super::link::Link;
+use crate::body::events::{self, Events};
+use crate::body::has_type;
+use crate::client::ClientError;
+use crate::client::response::{read_whole, refusal};
+use crate::id::mark_once;
+use crate::proto::a2a::call::{Frame, is_error};
+use crate::proto::a2a::tokens::{PAYMENT_REQUIRED, PAYMENT_STATUS, Recipient, Seal};
+use crate::proto::a2a::{Message, Role};
+use crate::proto::json::{self, Object};
+use crate::{Agent, Body, Refusal};
+
+/// The answers in a response: one, or a stream of them. None has been checked.
+pub(super) struct Reader {
+    frame: Frame,
+    whole: Option<Vec<u8>>,
+    events: Option<Events>,
+}
+
+impl Reader {
+    pub(super) async fn new(
+        agent: &Agent,
+        frame: &Frame,
+        response: Response<Body>,
+    ) -> Result<Self, ClientError> {
+        if !response.status().is_success() {
+            return Err(refusal(response).await);
+        }
+        let (frame, max_bytes) = (frame.clone(), agent.limits().body_bytes);
+        let (head, body) = response.into_parts();
+        Ok(match has_type(&head.headers, events::MEDIA_TYPE) {
+            true => Self { frame, whole: None, events: Some(Events::new(body, max_bytes)) },
+            false => {
+                Self { frame, whole: Some(read_whole(body, max_bytes).await?.into()), events: None }
+            }
+        })
+    }
+
+    /// The next answer, with its envelope. An error from the server is an error here.
+    pub(super) async fn next_json(&mut self) -> Result<Option<Value>, ClientError> {
+        let mut bytes = self.whole.take();
+        while let (None, Some(events)) = (&bytes, &mut self.events) {
+            let Some(event) = events.next().await.map_err(ClientError::from_inner)? else { break };
+            bytes = event.data.filter(|data| !data.is_empty());
+        }
+        let unreadable = |_| ClientError::unverified(Refusal::unreadable("it is not usable JSON"));
+        match bytes.map(|bytes| json::parse(&bytes)).transpose().map_err(unreadable)? {
+            Some(answer) if is_error(&answer) => Err(ClientError::refused(StatusCode::OK, &answer)),
+            answer => Ok(answer),
+        }
+    }
+
+    /// The next message, task or update, with its name in 1.0.
+    pub(super) async fn next(&mut self) -> Result<Option<(&'static str, Object)>, ClientError> {
+        let Some(mut answer) = self.next_json().await? else { return Ok(None) };
+        let payload = self.frame.payload(&mut answer);
+        let payload = payload.map_err(|why| ClientError::unverified(Refusal::unreadable(why)))?;
+        Ok(payload.map(|(kind, payload)| (kind, std::mem::take(payload))))
+    }
+}
+
+/// Checks the answers to one request, in their order.
+pub(super) struct Checker {
+    pub(super) link: Arc<Link>,
+    pub(super) reader: Reader,
+    /// The `jti` or `nonce` of the request.
+    pub(super) asked: String,
+    pub(super) count: u64,
+}
+
+impl Checker {
+    async fn next(&mut self) -> Result<Option<Event>, ClientError> {
+        let Some((kind, payload)) = self.reader.next().await? else { return Ok(None) };
+        let event = self.check(kind, payload).await.map_err(ClientError::unverified)?;
+        self.count += 1;
+        Ok(Some(event))
+    }
+
+    async fn check(&mut self, kind: &str, mut payload: Object) -> Result<Event, Refusal> {
+        let (to, wrong) = (&self.link.to, |why: &str| Err(Refusal::proof_invalid(why)));
+        let (agent, allows_unaddressed) = (&to.agent, to.allows_unaddressed);
+        let recipient = Recipient { did: agent.did(), allows_unaddressed, window: agent.window() };
+        let (Seal { jwt, once, .. }, event) = if kind == "message" {
+            let mut message = Message::from_json(payload.into())?;
+            if message.role() != Role::Agent {
+                return wrong("a server's message must have the role `agent`");
+            }
+            (Seal::open_message(&mut message, &recipient)?, Event::Message(Box::new(message)))
+        } else {
+            let seal = Seal::open_event(kind, &mut payload, &recipient)?;
+            let event = match kind {
+                "task" => Event::Task,
+                "statusUpdate" => Event::StatusUpdate,
+                _ => Event::ArtifactUpdate,
+            };
+            (seal, event(payload.into()))
+        };
+        let claim = |name| json::member(&jwt.claims, name);
+        if jwt.issuer != to.server {
+            return wrong("it is signed by another agent");
+        }
+        if claim("inReplyTo").is_some_and(|id| *id != self.asked) {
+            return wrong("it is the answer to another request");
+        }
+        // An answer that is bound to the request and has no number is the only one.
+        let seq = claim("seq").map(Value::as_u64).or(claim("inReplyTo").map(|_| Some(0)));
+        if seq.is_some_and(|seq| seq != Some(self.count)) {
+            return wrong("an event is missing, repeated or out of order");
+        }
+        to.trust.verify(agent, (&to.server, self.link.met().credential), jwt.signed()).await?;
+        if claim("inReplyTo").is_none() {
+            mark_once(agent, &to.server, "jti", &once).await?;
+        }
+        Ok(event)
+    }
+
+    /// Waits for the first answer, which tells whether the call was served.
+    pub(super) async fn start(mut self) -> Result<Replies, ClientError> {
+        let empty = || ClientError::unverified(Refusal::unreadable("it holds no result"));
+        let first = self.next().await?.ok_or_else(empty)?;
+        let rest = stream::try_unfold(self, async |mut checker| {
+            Ok(checker.next().await?.map(|event| (event, checker)))
+        });
+        Ok(Replies(Arc::new((first, Mutex::new(Some(rest.fuse().boxed()))))))
+    }
+}
+
+type Rest = BoxStream<'static, Result<Event, ClientError>>;
+
+/// In a response's extensions, in place of its body: the checked answers.
+#[derive(Clone)]
+pub(in crate::client) struct Replies(Arc<(Event, Mutex<Option<Rest>>)>);
+
+impl Replies {
+    pub(super) fn first(&self) -> &Event {
+        &self.0.0
+    }
+
+    /// The body of a 402, if the server asks to be paid.
+    pub(in crate::client) fn offer(&self) -> Option<&Value> {
+        let message = self.first().message()?;
+        message.metadata().get(PAYMENT_STATUS).filter(|status| *status == PAYMENT_REQUIRED)?;
+        message.data()
+    }
+
+    pub(super) fn into_stream(self) -> Rest {
+        let rest = self.0.1.lock().unwrap_or_else(PoisonError::into_inner).take();
+        stream::iter([Ok(self.first().clone())]).chain(stream::iter(rest).flatten()).boxed()
+    }
+}

@@ -1,0 +1,137 @@
+//! The settings of a client.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Request, Response};
+use tower_layer::Layer;
+use tower_service::Service;
+
+use super::handle::Stacks;
+use super::transport::{self, Next};
+use super::{Budget, Client, PayLayer, RemoteWallet, SignLayer, Wallet, a2a};
+use crate::{Agent, Body, BoxError, Error, Trust};
+
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The settings of a [`Client`].
+#[must_use]
+pub struct ClientBuilder {
+    agent: Agent,
+    sign: SignLayer,
+    wallet: Option<(Source, Budget)>,
+    layers: Vec<Box<dyn FnOnce(Next) -> Next + Send + Sync>>,
+    transport: Option<Next>,
+    timeout: Duration,
+}
+
+enum Source {
+    Service(String),
+    Own(Arc<dyn Wallet>),
+}
+
+impl ClientBuilder {
+    pub(super) fn new(agent: &Agent) -> Self {
+        let (agent, sign) = (agent.clone(), SignLayer::new(agent));
+        Self { agent, sign, wallet: None, layers: Vec::new(), transport: None, timeout: TIMEOUT }
+    }
+
+    /// Pays through the payment service with this DID or URL. See [`RemoteWallet`].
+    pub fn wallet(mut self, service: impl AsRef<str>, budget: Budget) -> Self {
+        self.wallet = Some((Source::Service(service.as_ref().to_owned()), budget));
+        self
+    }
+
+    /// Pays through any wallet.
+    pub fn custom_wallet(mut self, wallet: impl Wallet, budget: Budget) -> Self {
+        self.wallet = Some((Source::Own(Arc::new(wallet)), budget));
+        self
+    }
+
+    /// See [`SignLayer::require_signed_responses`]. A redirect to another origin is then returned,
+    /// not followed.
+    pub fn require_signed_responses(mut self, trust: Trust) -> Self {
+        self.sign = self.sign.require_signed_responses(trust);
+        self
+    }
+
+    /// See [`SignLayer::allow_uncovered_bodies`].
+    pub fn allow_uncovered_bodies(mut self) -> Self {
+        self.sign = self.sign.allow_uncovered_bodies();
+        self
+    }
+
+    /// How long each attempt waits for the head of its response. The default is 60 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Adds a layer between paying and signing. It sees every attempt, and an A2A message before
+    /// it is signed. The first one added is the outermost.
+    pub fn layer<L>(mut self, layer: L) -> Self
+    where
+        L: Layer<Next> + Send + Sync + 'static,
+        L::Service: Service<Request<Bytes>, Response = Response<Body>> + Clone + Send + Sync,
+        <L::Service as Service<Request<Bytes>>>::Future: Send + 'static,
+        <L::Service as Service<Request<Bytes>>>::Error: Into<BoxError>,
+    {
+        self.layers.push(Box::new(move |next| Next::new(layer.layer(next))));
+        self
+    }
+
+    /// Sends requests to this service in place of the network, such as a hyper client of your own
+    /// or a router in a test. It must not follow redirects. Timeouts, and keeping URLs that others
+    /// chose away from private addresses, are then up to it.
+    pub fn transport<S, B>(mut self, service: S) -> Self
+    where
+        S: Service<Request<Body>, Response = Response<B>> + Clone + Send + Sync + 'static,
+        S::Future: Send + 'static,
+        S::Error: Into<BoxError>,
+        B: http_body::Body<Data = Bytes> + Send + 'static,
+        B::Error: Into<BoxError>,
+    {
+        self.transport = Some(Next::new(service));
+        self
+    }
+
+    /// Makes the client.
+    pub fn build(mut self) -> Result<Client, Error> {
+        let Some((source, budget)) = self.wallet.take() else { return Ok(self.assemble(None)) };
+        let wallet = match source {
+            Source::Own(wallet) => wallet,
+            Source::Service(service) => {
+                let transport = self.take_transport();
+                self.transport = Some(transport.clone());
+                Arc::new(RemoteWallet::over(&self.agent, &service, transport)?)
+            }
+        };
+        let pay = PayLayer::new(&self.agent, wallet, budget);
+        Ok(self.assemble(Some(pay)))
+    }
+
+    fn take_transport(&mut self) -> Next {
+        self.transport.take().unwrap_or_else(|| transport::network(&self.agent, self.timeout))
+    }
+
+    pub(super) fn assemble(mut self, pay: Option<PayLayer>) -> Client {
+        let transport = self.take_transport();
+        let signing = transport.clone().signed(&self.sign);
+        let layers = self.layers.into_iter().rev();
+        let mut stack = layers.fold(a2a::sealing(signing.clone()), |next, wrap| wrap(next));
+        if let Some(pay) = &pay {
+            stack = Next::new::<_, Bytes, _>(pay.layer(stack));
+        }
+        let (agent, checks_responses) = (self.agent, self.sign.checks_responses());
+        let payer = pay.map(|pay| pay.payer);
+        Client(Arc::new(Stacks { agent, stack, signing, transport, payer, checks_responses }))
+    }
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder").field("agent", &self.agent).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,176 @@
+//! Answers a quote by paying it and repeating the request.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use http::{Request, Response};
+use tower_layer::Layer;
+use tower_service::Service;
+
+use super::offer::{Verdict, Wanted, ends_receipt, is_pass};
+use super::pocket::InHand;
+use super::{Budget, Payer, Purchase, Wallet};
+use crate::client::transport::{Next, Outcome, ResponseFuture};
+use crate::client::{ClientError, ClientErrorKind};
+use crate::{Agent, Body, BoxError, Code};
+
+/// Pays the quote in a 402 within a budget, and repeats the request with the receipt.
+///
+/// A call pays at most once. If it then fails, the receipt is in the error, or as a [`Purchase`]
+/// in the response's extensions. It is also kept, in memory, for the next call that makes the same
+/// request, so a retry layer further out does not pay again. If the server has spent it meanwhile,
+/// that call gets the 409: do not retry that one, unless you mean to pay again. A pass is reused
+/// until it runs out.
+///
+/// Put it outside a [`SignLayer`](crate::client::SignLayer). The client under it must not follow
+/// redirects.
+///
+/// ```
+/// # use ack_tower::{Agent, Body, proto::{Algorithm, PrivateKey}};
+/// # use ack_tower::client::{Budget, PayLayer, RemoteWallet, SignLayer};
+/// # let agent = Agent::builder(PrivateKey::generate(Algorithm::EdDsa)?).build()?;
+/// # let hyper_client = tower::service_fn(async |_: http::Request<Body>| {
+/// #     Ok::<_, std::io::Error>(http::Response::new(Body::default()))
+/// # });
+/// let wallet = RemoteWallet::new(&agent, "did:web:pay.example.com")?;
+/// let client = tower::ServiceBuilder::new()
+///     .layer(PayLayer::new(&agent, wallet, Budget::per_day("5.00 USD")?))
+///     .layer(SignLayer::new(&agent))
+///     .service(hyper_client);
+/// # Ok::<(), ack_tower::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct PayLayer {
+    pub(in crate::client) payer: Arc<Payer>,
+}
+
+/// In a request's extensions: the call has paid already, before a redirect.
+#[derive(Clone)]
+pub(in crate::client) struct HasPaid;
+
+impl PayLayer {
+    /// Pays for `agent` through `wallet`.
+    pub fn new(agent: &Agent, wallet: impl Wallet, budget: Budget) -> Self {
+        Self { payer: Arc::new(Payer::new(agent, wallet, budget)) }
+    }
+}
+
+impl<S> Layer<S> for PayLayer {
+    type Service = Pay<S>;
+
+    fn layer(&self, inner: S) -> Pay<S> {
+        Pay { inner, payer: self.payer.clone() }
+    }
+}
+
+/// The service that [`PayLayer`] makes.
+#[derive(Debug, Clone)]
+pub struct Pay<S> {
+    inner: S,
+    payer: Arc<Payer>,
+}
+
+impl<S, ReqBody, ResBody> Service<Request<ReqBody>> for Pay<S>
+where
+    S: Service<Request<Bytes>, Response = Response<ResBody>> + Clone + Send + Sync + 'static,
+    S::Future: Send + 'static,
+    S::Error: Into<BoxError>,
+    ReqBody: Into<Bytes>,
+    ResBody: http_body::Body<Data = Bytes> + Send + 'static,
+    ResBody::Error: Into<BoxError>,
+{
+    type Response = Response<Body>;
+    type Error = ClientError;
+    type Future = ResponseFuture;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), ClientError>> {
+        self.inner.poll_ready(context).map_err(ClientError::from_inner)
+    }
+
+    fn call(&mut self, request: Request<ReqBody>) -> ResponseFuture {
+        let next = Next::new(Next::take_ready(&mut self.inner));
+        ResponseFuture(Box::pin(buy(self.payer.clone(), next, request.map(Into::into))))
+    }
+}
+
+async fn buy(payer: Arc<Payer>, mut next: Next, request: Request<Bytes>) -> Outcome {
+    if Wanted::has_receipt(&request) || request.extensions().get::<HasPaid>().is_some() {
+        return next.send(request).await;
+    }
+    let (agent, wanted) = (&payer.agent, Wanted::new(request)?);
+    // It goes round again only to try what another call has bought meanwhile.
+    loop {
+        let shelf = payer.pocket.find(&wanted.resource);
+        if let Some(hand) = shelf.as_ref().and_then(|shelf| shelf.take_unfinished(agent.now())) {
+            return redeem(&payer, &mut next, &wanted, hand).await;
+        }
+        let pass = shelf.as_ref().and_then(|shelf| shelf.pass());
+        let outcome = attempt(&mut next, &wanted, pass.as_ref()).await;
+        if let (Some(shelf), Some(pass)) = (&shelf, &pass)
+            && (matches!(outcome, Ok(Verdict::Quoted(_))) || is_about_receipt(code_of(&outcome)))
+        {
+            shelf.forget_pass(pass);
+        }
+        let token = match outcome? {
+            Verdict::Quoted(token) => token,
+            Verdict::Served(response) | Verdict::Failed(response, _) => return Ok(response),
+        };
+        let quote = wanted.verify(agent, &token).await.map_err(ClientError::unverified)?;
+        let shelf = payer.pocket.shelf(&wanted.resource);
+        let turn = if is_pass(&quote) { Some(shelf.buying.lock().await) } else { None };
+        if turn.is_none() || !shelf.has_anything() {
+            let hand = payer.start(quote, &shelf).await?;
+            return redeem(&payer, &mut next, &wanted, hand).await;
+        }
+    }
+}
+
+/// Sends the request with the payment's receipt. Unless that is served or the receipt is dead, the
+/// payment goes back on its shelf.
+async fn redeem(payer: &Payer, next: &mut Next, wanted: &Wanted, mut hand: InHand) -> Outcome {
+    let purchase = payer.finish(&mut hand).await?;
+    let outcome = attempt(next, wanted, Some(&purchase)).await;
+    let is_served = matches!(outcome, Ok(Verdict::Served(_)));
+    if is_served || ends_receipt(code_of(&outcome)) {
+        hand.payment = None;
+    }
+    if is_served && is_pass(purchase.quote()) {
+        hand.shelf.keep_pass(purchase.clone());
+    }
+    match outcome? {
+        Verdict::Served(response) | Verdict::Failed(response, _) => Ok(response),
+        Verdict::Quoted(_) => {
+            let why = format!("the server was paid {} and asks again", purchase.amount());
+            let error = ClientError::new(ClientErrorKind::NotHonoured, why);
+            Err(error.with_receipt(Some(purchase.receipt())))
+        }
+    }
+}
+
+async fn attempt(
+    next: &mut Next,
+    wanted: &Wanted,
+    purchase: Option<&Purchase>,
+) -> Result<Verdict, ClientError> {
+    let sent = async { next.send(wanted.attempt(purchase)?).await }.await;
+    let mut response = sent.map_err(|error| error.with_receipt(purchase.map(Purchase::receipt)))?;
+    if let Some(purchase) = purchase {
+        response.extensions_mut().insert(purchase.clone());
+    }
+    Ok(Verdict::of(response).await)
+}
+
+fn code_of(outcome: &Result<Verdict, ClientError>) -> Option<Code> {
+    match outcome {
+        Ok(Verdict::Failed(_, code)) => *code,
+        Ok(_) => None,
+        Err(error) => error.code().filter(|_| error.kind() == ClientErrorKind::Refused),
+    }
+}
+
+/// A pass that has served before is given up on any complaint about it.
+fn is_about_receipt(code: Option<Code>) -> bool {
+    ends_receipt(code) || matches!(code, Some(Code::ReceiptInvalid | Code::ReceiptMismatch))
+}

@@ -1,0 +1,19 @@
+//! Paying quotes: the wallet, the budget and the books.
+
+mod books;
+mod budget;
+mod layer;
+mod offer;
+mod payer;
+mod pocket;
+mod remote;
+mod spending;
+mod wallet;
+
+pub use books::{Purchase, purchases};
+pub use budget::Budget;
+pub(super) use layer::HasPaid;
+pub use layer::{Pay, PayLayer};
+pub(super) use payer::Payer;
+pub use remote::RemoteWallet;
+pub use wallet::{Order, PayError, Wallet};

@@ -1,0 +1,190 @@
+//! One request of a client, and the redirects that it follows.
+
+use bytes::Bytes;
+use http::header::{ACCEPT, ACCEPT_LANGUAGE, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use http::header::{RANGE, USER_AGENT};
+use http::{HeaderName, HeaderValue, Method, Request, StatusCode};
+use serde::Serialize;
+use url::Url;
+
+use super::pay::HasPaid;
+use super::transport::Guarded;
+use super::{Client, ClientError, ClientErrorKind, ExpectedServer, Purchase, Response};
+use crate::Body;
+use crate::proto::headers::ACK_RECEIPT;
+use crate::proto::{Did, Token};
+
+const MAX_REDIRECTS: usize = 10;
+/// The headers that go along to another origin. Any other could be a secret.
+const HARMLESS: [HeaderName; 5] = [ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, RANGE, USER_AGENT];
+
+/// A request that is being put together. A mistake in it shows when it is sent.
+#[must_use = "a request does nothing until it is sent"]
+pub struct RequestBuilder {
+    client: Client,
+    draft: Result<(Url, Request<Bytes>), ClientError>,
+}
+
+impl RequestBuilder {
+    pub(super) fn new(client: &Client, method: Method, url: &str) -> Self {
+        let mut request = Request::new(Bytes::new());
+        *request.method_mut() = method;
+        Self { client: client.clone(), draft: parse_url(url).map(|url| (url, request)) }
+    }
+
+    /// Adds a header.
+    pub fn header(
+        self,
+        name: impl TryInto<HeaderName, Error: Into<http::Error>>,
+        value: impl TryInto<HeaderValue, Error: Into<http::Error>>,
+    ) -> Self {
+        self.edit(|_, request| {
+            let name = name.try_into().map_err(|error| ClientError::request(error.into()))?;
+            let value = value.try_into().map_err(|error| ClientError::request(error.into()))?;
+            request.headers_mut().append(name, value);
+            Ok(())
+        })
+    }
+
+    /// Adds a parameter to the query, escaped.
+    pub fn query(self, name: &str, value: &str) -> Self {
+        self.edit(|url, _| {
+            url.query_pairs_mut().append_pair(name, value);
+            Ok(())
+        })
+    }
+
+    /// Sets the body.
+    pub fn body(self, body: impl Into<Bytes>) -> Self {
+        self.edit(|_, request| {
+            *request.body_mut() = body.into();
+            Ok(())
+        })
+    }
+
+    /// Sets the body to JSON.
+    pub fn json(self, json: &(impl Serialize + ?Sized)) -> Self {
+        self.edit(|_, request| {
+            *request.body_mut() = serde_json::to_vec(json).map_err(ClientError::request)?.into();
+            let media_type = HeaderValue::from_static("application/json");
+            request.headers_mut().entry(CONTENT_TYPE).or_insert(media_type);
+            Ok(())
+        })
+    }
+
+    /// Names the server's DID, if it is not the did:web of the URL. See [`ExpectedServer`].
+    pub fn server(self, did: Did) -> Self {
+        self.edit(|_, request| {
+            request.extensions_mut().insert(ExpectedServer::new(did));
+            Ok(())
+        })
+    }
+
+    /// Shows a receipt that you already hold. Nothing is then paid for this request.
+    pub fn receipt(self, receipt: &Token) -> Self {
+        self.edit(|_, request| {
+            request.headers_mut().insert(ACK_RECEIPT, secret_header(receipt.as_str())?);
+            Ok(())
+        })
+    }
+
+    /// Signs and sends the request. If the answer is a quote, pays it and sends the request again.
+    ///
+    /// Redirects are followed. To another origin the request goes bare: unsigned, unpaid, with no
+    /// header that could be a secret, and only to a public address.
+    pub async fn send(self) -> Result<Response, ClientError> {
+        let (url, request) = self.draft?;
+        let mut purchase = None;
+        match follow(&self.client, url, request, &mut purchase).await {
+            Ok(mut response) => {
+                if let Some(purchase) = purchase {
+                    response.extensions_mut().insert(purchase);
+                }
+                Ok(Response(response))
+            }
+            Err(error) => Err(error.with_receipt(purchase.as_ref().map(Purchase::receipt))),
+        }
+    }
+
+    fn edit(
+        mut self,
+        change: impl FnOnce(&mut Url, &mut Request<Bytes>) -> Result<(), ClientError>,
+    ) -> Self {
+        self.draft = (self.draft).and_then(|(mut url, mut request)| {
+            change(&mut url, &mut request).map(|()| (url, request))
+        });
+        self
+    }
+}
+
+impl std::fmt::Debug for RequestBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("RequestBuilder(..)")
+    }
+}
+
+pub(super) fn parse_url(text: &str) -> Result<Url, ClientError> {
+    let is_plain = |url: &Url| {
+        matches!(url.scheme(), "https" | "http")
+            && url.username().is_empty()
+            && url.password().is_none()
+    };
+    let mut url = Url::parse(text).ok().filter(is_plain).ok_or_else(|| {
+        ClientError::request("the URL must look like https://example.com/path, without a user")
+    })?;
+    url.set_fragment(None);
+    Ok(url)
+}
+
+pub(super) fn secret_header(text: &str) -> Result<HeaderValue, ClientError> {
+    let mut value = HeaderValue::try_from(text).map_err(ClientError::request)?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+async fn follow(
+    client: &Client,
+    mut url: Url,
+    mut request: Request<Bytes>,
+    purchase: &mut Option<Purchase>,
+) -> Result<http::Response<Body>, ClientError> {
+    let mut has_left = false;
+    for _ in 0..=MAX_REDIRECTS {
+        *request.uri_mut() = url.as_str().parse().map_err(ClientError::request)?;
+        let stack = if has_left { &client.0.transport } else { &client.0.stack };
+        let response = stack.clone().send(request.clone()).await?;
+        if let Some(paid) = response.extensions().get::<Purchase>().filter(|_| !has_left) {
+            *purchase = Some(paid.clone());
+            request.extensions_mut().insert(HasPaid);
+        }
+        let Some(next) = redirect(&url, &response) else { return Ok(response) };
+        if next.origin() != url.origin() {
+            // Another origin's answer would be unsigned.
+            if client.0.checks_responses {
+                return Ok(response);
+            }
+            has_left = true;
+            let headers = HARMLESS
+                .iter()
+                .filter_map(|name| request.headers().get(name).map(|v| (name.clone(), v.clone())));
+            *request.headers_mut() = headers.collect();
+            request.extensions_mut().insert(Guarded);
+        }
+        let keeps_body = matches!(response.status().as_u16(), 307 | 308)
+            || (response.status() != StatusCode::SEE_OTHER && request.method() != Method::POST);
+        if !keeps_body && request.method() != Method::HEAD {
+            (*request.method_mut(), *request.body_mut()) = (Method::GET, Bytes::new());
+            for name in [CONTENT_LENGTH, CONTENT_TYPE] {
+                request.headers_mut().remove(name);
+            }
+        }
+        url = next;
+    }
+    Err(ClientError::new(ClientErrorKind::Transport, "the server redirects too often"))
+}
+
+fn redirect(from: &Url, response: &http::Response<Body>) -> Option<Url> {
+    let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+    let location = response.headers().get(LOCATION).filter(|_| is_redirect)?;
+    parse_url(from.join(location.to_str().ok()?).ok()?.as_str()).ok()
+}
