@@ -160,9 +160,10 @@ impl AgentBuilder {
                     folder.check_store()?;
                     self.store = Some(Arc::new(FileStore::open(&dir)?));
                 }
+                let extra_keys = self.other_keys.clone();
                 self.other_keys.extend(folder.other_keys());
                 self.credential = self.credential.or(folder.credential()?);
-                (Arc::new(folder.signer()) as Arc<dyn Signer>, Some(dir))
+                (Arc::new(folder.signer()) as Arc<dyn Signer>, Some((dir, extra_keys)))
             }
         };
         let did = did.unwrap_or_else(|| signer.public_key().to_did_key());

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use zeroize::Zeroizing;
 
-use crate::proto::{Algorithm, PrivateKey, PublicKey, Token};
+use crate::proto::{Algorithm, ControllerCredential, PrivateKey, PublicKey, Token};
 use crate::store::FileStore;
 use crate::{Error, ErrorKind};
 
@@ -121,29 +121,38 @@ impl KeyFolder {
 
     /// Publishes the next key.
     pub fn stage(&mut self, key: PrivateKey) -> Result<(), Error> {
-        if self.staged.is_some() {
-            return Err(Error::invalid("a key is already staged; promote it first"));
-        }
-        self.save(Self { staged: Some(key), ..self.clone() })
+        self.change(|keys| match keys.staged.replace(key) {
+            None => Ok(()),
+            Some(_) => Err(Error::invalid("a key is already staged; promote it first")),
+        })
     }
 
     /// Signs with the staged key. The old key stays published, and its secret is erased.
     pub fn promote(&mut self) -> Result<(), Error> {
-        let signing = self.staged.clone().ok_or_else(|| Error::invalid("no key is staged"))?;
-        let former = [self.signing.public_key()].into_iter().chain(&self.former).cloned().collect();
-        self.save(Self { dir: self.dir.clone(), signing, staged: None, former })
+        self.change(|keys| {
+            let staged = keys.staged.take().ok_or_else(|| Error::invalid("no key is staged"))?;
+            keys.former.insert(0, keys.signing.public_key().clone());
+            keys.signing = staged;
+            Ok(())
+        })
     }
 
     /// Stops publishing former keys. What they signed no longer verifies.
     pub fn retire(&mut self) -> Result<(), Error> {
-        self.save(Self { former: Vec::new(), ..self.clone() })
+        self.change(|keys| {
+ keys.former.clear();
+ Ok(())
+ })
     }
 
     /// The controller credential, if the folder has one.
     pub fn credential(&self) -> Result<Option<Token>, Error> {
         let file = self.dir.join(CREDENTIAL);
         match fs::read_to_string(&file) {
-            Ok(text) => Ok(Some(Token::new(text.trim_start_matches('\u{feff}')))),
+            Ok(text) => match ControllerCredential::parse(Token::new(text.trim_start_matches('\u{feff}'))) {
+                Ok((_, jwt)) => Ok(Some(jwt.token)),
+                Err(refusal) => Err(failure(&file, refusal.detail())),
+            },
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(cause) => Err(failure(&file, cause)),
         }
@@ -151,10 +160,14 @@ impl KeyFolder {
 
     /// Stores a controller credential.
     pub fn set_credential(&self, credential: &Token) -> Result<(), Error> {
+        ControllerCredential::parse(credential.clone())?;
         write(&self.dir, CREDENTIAL, &format!("{}\n", credential.as_str()), true)
     }
 
-    fn save(&mut self, next: Self) -> Result<(), Error> {
+    /// Starts from what is on disk, which another handle may have changed.
+    fn change(&mut self, edit: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        let mut next = Self::open(&self.dir)?;
+        edit(&mut next)?;
         write(&next.dir, KEYS, &next.to_text(), true)?;
         *self = next;
         Ok(())

@@ -44,7 +44,8 @@ struct Shared {
     did: Did,
     origin: Option<Origin>,
     identity: RwLock<Arc<Identity>>,
-    folder: Option<PathBuf>,
+    /// The key folder, and the keys that are listed beside those in it.
+    folder: Option<(PathBuf, Vec<PublicKey>)>,
     clock: Arc<dyn Clock>,
     store: Arc<dyn Store>,
     limits: Limits,
@@ -127,10 +128,12 @@ impl Agent {
     /// Reads the keys and the credential again from the agent's [`KeyFolder`].
     pub fn reload(&self) -> Result<(), Error> {
         let no_folder = || Error::invalid("the agent was not opened from a folder");
-        let folder = KeyFolder::open(self.0.folder.as_ref().ok_or_else(no_folder)?)?;
+        let (dir, extra_keys) = self.0.folder.as_ref().ok_or_else(no_folder)?;
+        let folder = KeyFolder::open(dir)?;
         let credential = folder.credential()?;
         self.change(|profile| {
-            (profile.signer, profile.other_keys) = (Arc::new(folder.signer()), folder.other_keys());
+            profile.signer = Arc::new(folder.signer());
+            profile.other_keys = [extra_keys.clone(), folder.other_keys()].concat();
             profile.credential = credential.or(profile.credential.take());
         })
     }

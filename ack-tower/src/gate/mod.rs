@@ -1,5 +1,6 @@
 //! What all of the server's layers share: a check before the handler, and a step after it.
 
+pub(crate) mod caching;
 pub(crate) mod endpoint;
 #[cfg(feature = "axum")]
 mod extract;

@@ -1,7 +1,7 @@
 //! Signs what a verified caller gets back.
 
 use futures_util::stream;
-use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, ETAG};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, ETAG};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Response};
 use serde_json::Value;
@@ -10,7 +10,7 @@ use super::proof::{InBody, Proved};
 use crate::agent::signer_failed;
 use crate::body::events::{self, Events};
 use crate::body::{Peeked, has_type};
-use crate::gate::{Framing, Undo};
+use crate::gate::{Framing, Undo, caching};
 use crate::proto::a2a::call::Frame;
 use crate::proto::a2a::sse::Event;
 use crate::proto::headers::{CONTENT_DIGEST, SIGNATURE_INPUT};
@@ -52,9 +52,8 @@ impl Answer {
     }
 
     pub(super) async fn finish(self, mut response: Response<Body>) -> Response<Body> {
-        // Shared caches do not know that a signature makes an answer personal.
-        if self.is_personal && !response.headers().contains_key(CACHE_CONTROL) {
-            response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("private"));
+        if self.is_personal {
+            caching::private_by_default(response.headers_mut());
         }
         let undo = response.extensions().get::<Undo>().cloned();
         if let Some(sealer) = self.sealer.filter(|_| response.status().is_success()) {

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::stream;
-use http::header::CACHE_CONTROL;
-use http::{HeaderMap, HeaderValue, Response};
+use http::Response;
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::spend::Spend;
 use crate::body::{Peeked, events, has_type};
-use crate::gate::Undo;
+use crate::gate::{Undo, caching};
 use crate::proto::a2a::call::is_error;
 use crate::proto::a2a::sse::Decoder;
 use crate::{Body, BoxError};
@@ -39,35 +39,54 @@ pub enum Charge {
     GiveBack,
 }
 
-/// Whether a request's body is one JSON-RPC call, whose failure would come in a 200.
-pub(super) fn is_json_rpc(body: &[u8]) -> bool {
-    #[derive(Deserialize)]
-    struct Envelope {
-        #[serde(rename = "jsonrpc")]
-        _version: IgnoredAny,
-    }
-    body.trim_ascii_start().starts_with(b"{") && serde_json::from_slice::<Envelope>(body).is_ok()
+/// How a failure can show in a 200.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum InBand {
+    Never,
+    /// The caller can make any request look like JSON-RPC, so only the exact error form counts.
+    JsonRpc,
+    A2a,
 }
 
-fn reports_error(json: &[u8]) -> bool {
-    serde_json::from_slice(json).is_ok_and(|answer| is_error(&answer))
+impl InBand {
+    /// For a request that is not an A2A call.
+    pub(super) fn of(body: &[u8]) -> Self {
+        #[derive(Deserialize)]
+        struct Envelope {
+            #[serde(rename = "jsonrpc")]
+            _version: IgnoredAny,
+        }
+        let is_object = body.trim_ascii_start().starts_with(b"{");
+        let is_call = is_object && serde_json::from_slice::<Envelope>(body).is_ok();
+        if is_call { Self::JsonRpc } else { Self::Never }
+    }
+
+    fn is_failure(self, json: &[u8]) -> bool {
+        serde_json::from_slice(json).is_ok_and(|answer: Value| match self {
+            Self::Never => false,
+            Self::JsonRpc => {
+                answer["jsonrpc"] == "2.0" && answer["error"].is_object() && answer["result"].is_null()
+            }
+            Self::A2a => is_error(&answer),
+        })
+    }
 }
 
 pub(super) async fn settle(
     spend: Arc<Spend>,
-    is_rpc: bool,
+    in_band: InBand,
     response: Response<Body>,
 ) -> Response<Body> {
     let (mut head, mut body) = response.into_parts();
-    make_private(&mut head.headers);
+    caching::make_private(&mut head.headers);
     let charge = head.extensions.get::<Charge>().copied();
     let mut has_failed = charge.map_or(head.status.as_u16() >= 400, |c| c == Charge::GiveBack);
-    if is_rpc && charge.is_none() && !has_failed {
+    if in_band != InBand::Never && charge.is_none() && !has_failed {
         if has_type(&head.headers, events::MEDIA_TYPE) {
-            body = watch_first_event(spend.clone(), body);
+            body = watch_first_event(spend.clone(), in_band, body);
         } else {
             let peeked = body.peek(MAX_ERROR_BYTES).await;
-            has_failed = matches!(&peeked, Peeked::Whole(json) if reports_error(json));
+            has_failed = matches!(&peeked, Peeked::Whole(json) if in_band.is_failure(json));
             body = peeked.into();
         }
     }
@@ -87,12 +106,12 @@ pub(super) async fn settle(
 
 /// Passes a stream on as it comes. If it starts with an error, the use is back before the caller
 /// can see that.
-fn watch_first_event(spend: Arc<Spend>, body: Body) -> Body {
+fn watch_first_event(spend: Arc<Spend>, in_band: InBand, body: Body) -> Body {
     let watch = Some((spend, Decoder::new(MAX_ERROR_BYTES)));
-    Body::from_frames(stream::try_unfold((body, watch), async |(mut body, mut watch)| {
+    Body::from_frames(stream::try_unfold((body, watch), move |(mut body, mut watch)| async move {
         let Some(frame) = body.frame().await.transpose()? else { return Ok::<_, BoxError>(None) };
         if let (Some(chunk), Some((spend, decoder))) = (frame.data_ref(), &mut watch)
-            && let Some(has_failed) = first_event_fails(decoder, chunk)
+            && let Some(has_failed) = first_event_fails(decoder, chunk, in_band)
         {
             if has_failed {
                 spend.give_back().await;
@@ -104,29 +123,12 @@ fn watch_first_event(spend: Arc<Spend>, body: Body) -> Body {
 }
 
 /// `None` until the first event with data is whole.
-fn first_event_fails(decoder: &mut Decoder, chunk: &Bytes) -> Option<bool> {
+fn first_event_fails(decoder: &mut Decoder, chunk: &Bytes, in_band: InBand) -> Option<bool> {
     decoder.push(chunk);
     loop {
         let Ok(event) = decoder.next() else { return Some(false) };
         if let Some(data) = event?.data.filter(|data| !data.is_empty()) {
-            return Some(reports_error(&data));
+            return Some(in_band.is_failure(&data));
         }
-    }
-}
-
-/// Keeps a paid response out of shared caches, and leaves the rest of the handler's wishes alone.
-fn make_private(headers: &mut HeaderMap) {
-    let is_shared = |directive: &str| {
-        let name = directive.split('=').next().unwrap_or_default().trim();
-        directive.eq_ignore_ascii_case("private")
-            || ["", "public", "s-maxage"].iter().any(|shared| name.eq_ignore_ascii_case(shared))
-    };
-    let lines = headers.get_all(CACHE_CONTROL).iter().filter_map(|line| line.to_str().ok());
-    let kept = lines.flat_map(|line| line.split(',')).map(str::trim).filter(|d| !is_shared(d));
-    let value = ["private"].into_iter().chain(kept).collect::<Vec<_>>().join(", ");
-    headers.insert(CACHE_CONTROL, value.try_into().unwrap_or(HeaderValue::from_static("private")));
-    // CDNs obey these in place of `Cache-Control`.
-    for name in ["cdn-cache-control", "cloudflare-cdn-cache-control", "surrogate-control"] {
-        headers.remove(name);
     }
 }

@@ -10,6 +10,7 @@ use http::request::Parts;
 use http::{Extensions, Method, Response};
 use tracing::Span;
 
+use super::answer::InBand;
 use super::sale::{Sale, is_single};
 use super::spend::Spend;
 use super::{PaidReceipt, Price, PriceRequest, Priced, answer};
@@ -134,8 +135,8 @@ service!(AckPayLayer, AckPay, Till);
 
 impl Guard for Till {
     const NAME: &'static str = "pay";
-    /// The use that was taken, and whether a failure would come in a 200.
-    type Ticket = Option<(Arc<Spend>, bool)>;
+    /// The use that was taken, and how a failure would show.
+    type Ticket = Option<(Arc<Spend>, InBand)>;
 
     async fn enter(
         &self,
@@ -190,12 +191,13 @@ impl Guard for Till {
         };
         let span = tracing::info_span!("ack_pay", payment = spend.paid.request_id());
         head.extensions.insert(spend.paid.clone());
-        Ok(Entry::Pass(Some((spend, call.is_some() || answer::is_json_rpc(&bytes))), span))
+        let in_band = if call.is_some() { InBand::A2a } else { InBand::of(&bytes) };
+        Ok(Entry::Pass(Some((spend, in_band)), span))
     }
 
     async fn leave(&self, ticket: Self::Ticket, response: Response<Body>) -> Response<Body> {
         match ticket {
-            Some((spend, is_rpc)) => answer::settle(spend, is_rpc, response).await,
+            Some((spend, in_band)) => answer::settle(spend, in_band, response).await,
             None => response,
         }
     }

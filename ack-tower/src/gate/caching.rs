@@ -1,0 +1,37 @@
+//! Keeps guarded responses out of shared caches.
+
+use http::header::CACHE_CONTROL;
+use http::{HeaderMap, HeaderValue};
+
+fn directives(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+    let lines = headers.get_all(CACHE_CONTROL).iter().filter_map(|line| line.to_str().ok());
+    lines.flat_map(|line| line.split(',')).map(str::trim).filter(|directive| !directive.is_empty())
+}
+
+fn allows_sharing(directive: &str) -> bool {
+    let name = directive.split('=').next().unwrap_or_default().trim();
+    name.eq_ignore_ascii_case("public") || name.eq_ignore_ascii_case("s-maxage")
+}
+
+/// What RFC 9111 has caches do by themselves for a request with `Authorization`, and not for one
+/// with a signature: share the response only if the handler says so.
+pub(crate) fn private_by_default(headers: &mut HeaderMap) {
+    let settles = |directive: &str| {
+        allows_sharing(directive)
+            || ["private", "no-store"].iter().any(|known| directive.eq_ignore_ascii_case(known))
+    };
+    if !directives(headers).any(settles) {
+        make_private(headers);
+    }
+}
+
+/// Overrules any wish for sharing, and leaves the handler's other wishes alone.
+pub(crate) fn make_private(headers: &mut HeaderMap) {
+    let kept = directives(headers).filter(|d| !allows_sharing(d) && !d.eq_ignore_ascii_case("private"));
+    let value = ["private"].into_iter().chain(kept).collect::<Vec<_>>().join(", ");
+    headers.insert(CACHE_CONTROL, value.try_into().unwrap_or(HeaderValue::from_static("private")));
+    // CDNs obey these in place of `Cache-Control`.
+    for name in ["cdn-cache-control", "cloudflare-cdn-cache-control", "surrogate-control"] {
+        headers.remove(name);
+    }
+}
