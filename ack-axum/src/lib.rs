@@ -20,7 +20,9 @@
 //! # Ok::<(), ack_axum::BoxError>(())
 //! ```
 
+mod agent_card;
 mod well_known;
 
 pub use ack_tower::*;
+pub use agent_card::AgentCard;
 pub use well_known::well_known;

@@ -5,6 +5,7 @@ use axum::http::Uri;
 use axum::http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL};
 use axum::routing::get;
 use axum::{Json, Router};
+use serde_json::Value;
 
 /// Serves the agent's DID document. Merge it after adding the identity layer, since peers fetch it
 /// without a proof.
@@ -12,17 +13,32 @@ use axum::{Json, Router};
 /// The path is `/.well-known/did.json`. If the agent's origin has a path, did:web looks for
 /// `did.json` under that instead, which is served both with and without the path in front.
 pub fn well_known<S: Clone + Send + Sync + 'static>(agent: &Agent) -> Router<S> {
-    let origin: Uri = agent.origin().and_then(|origin| origin.parse().ok()).unwrap_or_default();
-    let agent = agent.clone();
+    let path = if prefix(agent).is_some() { "/did.json" } else { "/.well-known/did.json" };
+    let owner = agent.clone();
+    public_json(agent, &[path], move || owner.document().to_json())
+}
+
+/// The path of the agent's origin, if it has one.
+fn prefix(agent: &Agent) -> Option<String> {
+    let origin: Uri = agent.origin()?.parse().ok()?;
+    Some(origin.path().to_owned()).filter(|path| path != "/")
+}
+
+/// Serves JSON to anybody at `paths` under the agent's origin.
+pub(crate) fn public_json<S: Clone + Send + Sync + 'static>(
+    agent: &Agent,
+    paths: &[&str],
+    json: impl Fn() -> Value + Clone + Send + Sync + 'static,
+) -> Router<S> {
     // A cache on the way would add to the time that a retired key stays good.
     let headers = [(ACCESS_CONTROL_ALLOW_ORIGIN, "*"), (CACHE_CONTROL, "no-cache")];
-    let document = get(async move || (headers, Json(agent.document().to_json())));
+    let handler = get(async move || (headers, Json(json())));
     // The origin's path is text, not a pattern.
-    let router = Router::new().without_v07_checks();
-    match origin.path() {
-        "/" => router.route("/.well-known/did.json", document),
-        path => {
-            router.route("/did.json", document.clone()).route(&format!("{path}/did.json"), document)
+    let mut router = Router::new().without_v07_checks();
+    for prefix in prefix(agent).into_iter().chain([String::new()]) {
+        for path in paths {
+            router = router.route(&format!("{prefix}{path}"), handler.clone());
         }
     }
+    router
 }

@@ -140,19 +140,21 @@ impl KeyFolder {
     /// Stops publishing former keys. What they signed no longer verifies.
     pub fn retire(&mut self) -> Result<(), Error> {
         self.change(|keys| {
- keys.former.clear();
- Ok(())
- })
+            keys.former.clear();
+            Ok(())
+        })
     }
 
     /// The controller credential, if the folder has one.
     pub fn credential(&self) -> Result<Option<Token>, Error> {
         let file = self.dir.join(CREDENTIAL);
         match fs::read_to_string(&file) {
-            Ok(text) => match ControllerCredential::parse(Token::new(text.trim_start_matches('\u{feff}'))) {
-                Ok((_, jwt)) => Ok(Some(jwt.token)),
-                Err(refusal) => Err(failure(&file, refusal.detail())),
-            },
+            Ok(text) => {
+                match ControllerCredential::parse(Token::new(text.trim_start_matches('\u{feff}'))) {
+                    Ok((_, jwt)) => Ok(Some(jwt.token)),
+                    Err(refusal) => Err(failure(&file, refusal.detail())),
+                }
+            }
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(cause) => Err(failure(&file, cause)),
         }

@@ -27,7 +27,8 @@ pub(crate) fn private_by_default(headers: &mut HeaderMap) {
 
 /// Overrules any wish for sharing, and leaves the handler's other wishes alone.
 pub(crate) fn make_private(headers: &mut HeaderMap) {
-    let kept = directives(headers).filter(|d| !allows_sharing(d) && !d.eq_ignore_ascii_case("private"));
+    let kept =
+        directives(headers).filter(|d| !allows_sharing(d) && !d.eq_ignore_ascii_case("private"));
     let value = ["private"].into_iter().chain(kept).collect::<Vec<_>>().join(", ");
     headers.insert(CACHE_CONTROL, value.try_into().unwrap_or(HeaderValue::from_static("private")));
     // CDNs obey these in place of `Cache-Control`.

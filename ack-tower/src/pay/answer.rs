@@ -65,7 +65,9 @@ impl InBand {
         serde_json::from_slice(json).is_ok_and(|answer: Value| match self {
             Self::Never => false,
             Self::JsonRpc => {
-                answer["jsonrpc"] == "2.0" && answer["error"].is_object() && answer["result"].is_null()
+                answer["jsonrpc"] == "2.0"
+                    && answer["error"].is_object()
+                    && answer["result"].is_null()
             }
             Self::A2a => is_error(&answer),
         })
