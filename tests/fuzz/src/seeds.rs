@@ -1,0 +1,154 @@
+//! Inputs that each parser accepts, written with the brackets of [`expand`](crate::expand).
+
+use ack_tower::proto::{Algorithm, PrivateKey, PublicKey};
+
+const FRESH: &str = r#""aud":["did:web:us.example"],"jti":"1","iat":1800000000,"exp":1800000300"#;
+const STATUS: &str = r#""credentialStatus":{"type":"BitstringStatusListEntry","statusSize":1,
+"statusPurpose":"revocation","statusListIndex":"7","statusListCredential":"https://us.example/list"}"#;
+
+fn keys() -> [PublicKey; 3] {
+    [Algorithm::EdDsa, Algorithm::Es256k, Algorithm::Es256]
+        .map(|algorithm| PrivateKey::from_bytes(algorithm, &[7; 32]).unwrap().public_key().clone())
+}
+
+fn token(algorithm: &str, issuer: &str, claims: &str) -> String {
+    let signature = "ab".repeat(32);
+    format!(
+        r##"<{{"alg":"{algorithm}","kid":"#k"}}>.<{{"iss":"{issuer}",{claims}}}>.<{signature}>"##
+    )
+}
+
+fn credential(kind: &str, subject: &str) -> String {
+    let claims = format!(
+        r#""sub":"did:web:b.example","jti":"https://us.example/list","nbf":1800000000,"vc":{{
+"type":["VerifiableCredential","{kind}"],"issuer":{{"id":"did:web:a.example"}},{STATUS},
+"issuanceDate":"2027-01-15T08:00:00.000Z","validUntil":"2028-01-01T00:00:00+01:00",
+"credentialSubject":{{"id":"did:web:b.example",{subject}}}}}"#
+    );
+    token("EdDSA", "did:web:a.example", &claims)
+}
+
+fn owned<const N: usize>(seeds: [&str; N]) -> Vec<String> {
+    seeds.map(str::to_owned).into()
+}
+
+pub fn jws() -> Vec<String> {
+    let vc = credential("ControllerCredential", r#""controller":"did:web:c.example""#);
+    let claims = format!(r#"{FRESH},"nonce":"n","vc":{{"proof":{{"jwt":"a.b.c"}}}}"#);
+    let greeting =
+        |key: PublicKey| token(key.algorithm().as_str(), key.to_did_key().as_str(), &claims);
+    let by_account = token("ES256K", &format!("did:pkh:eip155:1:0x{}", "aB".repeat(20)), &claims);
+    keys().map(greeting).into_iter().chain([vc, by_account]).collect()
+}
+
+pub fn did() -> Vec<String> {
+    let mut seeds = owned([
+        "did:web:A.example%3a8443:u:b%20ob",
+        "did:jwks:localhost%3A80",
+        "https://a.example:8443/u/bob/",
+        "did:pkh:eip155:1:0xb9c5714089478a327f09197987f16f9e5d936e8a",
+        "did:pkh:solana:4sGjMW1sUnHzSxGspuhpqLDx6wiyjNtZ:CKg5d12Jhpej1JqtmxLJgaFqqeYjxgPqToJ4LBdvG9Ev",
+    ]);
+    for key in keys() {
+        let (did, jwk) = (key.to_did_key(), key.to_jwk());
+        let multibase = &did.as_str()["did:key:".len()..];
+        let document = format!(
+            r##"{{"id":"did:web:a.example","controller":["did:web:us.example"],"verificationMethod":[
+{{"id":"#a","publicKeyJwk":{jwk}}},{{"id":"#b","type":"Multikey","publicKeyMultibase":"{multibase}"}}],
+"authentication":["did:web:a.example#a",{{"type":"Ed25519","publicKeyBase64":{}}}],
+"assertionMethod":"#b","service":[{{"type":"AgentCard","serviceEndpoint":"https://a.example"}}]}}"##,
+            jwk["x"]
+        );
+        seeds.extend([document, format!(r#"{{"keys":[{jwk}]}}"#), did.to_string()]);
+    }
+    seeds
+}
+
+pub fn json() -> Vec<String> {
+    owned([
+        r#"{"a":[1,-2,3.0,"4\"\\\u00e9\ud83d\ude00",0.10000000000000001,1e21,-0],"b":{"c":null}}"#,
+        "[18446744073709551615,1.2345678901234568e+20,true,5e-324]",
+    ])
+}
+
+pub fn a2a() -> Vec<String> {
+    let old = r#""kind":"message","messageId":"m","role":"user","contextId":"c","parts":[
+{"kind":"text","text":"a"},{"type":"data","data":{"n":3.0}},{"file":{"bytes":"YQ==","name":"f"}}]"#;
+    let new = r#""message_id":"m","role":"ROLE_USER","extensions":["e"],"referenceTaskIds":["t"],
+"parts":[{"url":"u","mediaType":"a/b","metadata":{"k":1}},{"raw":"YQ","filename":"f"}]"#;
+    let proto =
+        r#""messageId":"m","role":1,"content":[{"data":{"data":{}}},{"file":{"fileWithUri":"u"}}]"#;
+    let signed = |message| token("EdDSA", "did:web:a.example", &format!("{FRESH},{message}"));
+    let sig = signed(format!(r#""message":{{{old}}}"#));
+    let event_sig = signed(r#""eventDigest":"d""#.into());
+    let rpc = |method, params| {
+        format!(r#"{{"jsonrpc":"2.0","id":1,"method":"{method}","params":{{{params}}}}}"#)
+    };
+    vec![
+        rpc("message/send", format!(r#""message":{{{old},"metadata":{{"sig":"{sig}"}}}}"#)),
+        rpc(
+            "SendStreamingMessage",
+            format!(r#""message":{{{new}}},"configuration":{{"a":1}},"tenant":"t""#),
+        ),
+        rpc("tasks/get", r#""id":"t""#.into()),
+        format!("/v1/message:send\n{{\"request\":{{{proto}}},\"metadata\":{{\"a\":1}}}}"),
+        "/tasks/t:cancel\n{}".into(),
+        ": ping\r\n\r\nid: 1\rdata: {\"result\":\ndata:{\"kind\":\"status-update\"}}\n\n".into(),
+        format!("data: {{\"task\":{{\"metadata\":{{\"sig\":\"{event_sig}\"}}}}}}\n\n"),
+    ]
+}
+
+pub fn signature() -> Vec<String> {
+    let message = |components, agent| {
+        format!(
+            "https://us.example/a?b=c%20d\nsignature: ack=:YQ==:\nsignature-agent: {agent}\n\
+             signature-input: ack=({components} \"content-digest\" \"ack-credential\");\
+             created=1800000000;expires=1800000100;keyid=\"k\";nonce=\"n\";alg=\"ed25519\"\n\
+             ack-credential: a.b.c\nx: a=(1 2);b\nx: c=?0\n\
+             content-digest: sha-256=:47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=:"
+        )
+    };
+    let derived = r#""@method" "@target-uri" "@authority" "@scheme" "@request-target" "@path" "@query" "@query-param";name="b" "x";key="a" "signature-agent";key="ack""#;
+    vec![
+        message(r#""@method" "@target-uri" "signature-agent""#, r#""did:web:a.example""#),
+        message(derived, r#"ack="https://a.example/u""#),
+        message(
+            r#""@status" "@method";req "signature-input";req;key="ack" "signature-agent""#,
+            r#""did:key:z6""#,
+        ),
+    ]
+}
+
+pub fn receipt() -> Vec<String> {
+    let request = r#""sub":"q","id":"q","iat":1800000000,"expiresAt":"2027-01-15T08:15:00Z",
+"description":"d","serviceCallback":"https://us.example","paymentOptions":[{"id":"o","amount":"5",
+"decimals":2,"currency":"USD","recipient":"r","network":"n","receiptService":"did:web:a.example"},
+{"id":"p","amount":5.0,"decimals":6,"currency":"usdc","recipient":"r"}]"#;
+    let terms = r#","ack":{"v":1,"resource":"r","caller":"did:web:b.example","uses":3,"period":60,
+"redeemBy":1800090000,"receiptIssuers":{"o":"did:web:a.example"}}"#;
+    let receipt = |terms| {
+        let quote = token("ES256K", "did:web:us.example", &format!("{request}{terms}"));
+        let subject =
+            format!(r#""paymentRequestToken":"{quote}","paymentOptionId":"o","metadata":{{}}"#);
+        credential("PaymentReceiptCredential", &subject)
+    };
+    vec![receipt(""), receipt(terms)]
+}
+
+pub fn status() -> Vec<String> {
+    let list = |bits| {
+        let subject = format!(r#""statusPurpose":["revocation"],"encodedList":"{bits}""#);
+        credential("BitstringStatusListCredential", &subject)
+    };
+    let zlib = list("eJxrYBgFo2AUjFQAAAQeAIE=");
+    vec![
+        format!(r#"{{"proof":{{"jwt":"{zlib}"}}}}"#),
+        list("uH4sIAAAAAAACA2tgGAWjYBSMVAAAYK-iewAEAAA"),
+    ]
+}
+
+pub fn amount() -> Vec<String> {
+    let largest =
+        r#""115792089237316195423570985008687907853269984665640564039457584007913129639935""#;
+    owned([largest, "5.0", "9007199254740993", "0.05 USD,1200.50/6", "eth 1.5,.000001/70"])
+}
