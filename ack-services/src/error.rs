@@ -37,6 +37,14 @@ impl Error {
         Self::new(ErrorKind::Unavailable, message)
     }
 
+    /// Says which setting is wrong.
+    pub(crate) fn at(self, setting: &str) -> Self {
+        match self.kind {
+            ErrorKind::Invalid => Self::invalid(format!("{setting}: {self}")),
+            _ => self,
+        }
+    }
+
     /// What the error is about.
     pub fn kind(&self) -> ErrorKind {
         self.kind

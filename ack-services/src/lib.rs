@@ -1,12 +1,33 @@
 //! The other roles of the Agent Commerce Kit, as Axum routers.
+//!
+//! [`IdentityProvider`], [`ReceiptService`], [`PaymentService`] and the [`policy`] service run
+//! alone or in one process, and keep their state in a [`Database`]. [`Services`] builds any of them
+//! from [`Settings`].
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+mod call;
 mod database;
+mod digest;
 mod error;
+pub mod identity;
 mod money;
+mod operator;
+pub mod payment;
 pub mod policy;
+mod problem;
 pub mod rail;
+mod receipt;
+mod register;
 mod secret;
+mod services;
+mod settings;
 
 pub use database::Database;
 pub use error::{Error, ErrorKind};
+pub use identity::IdentityProvider;
+pub use operator::login::Operator;
+pub use payment::PaymentService;
+pub use receipt::ReceiptService;
 pub use secret::Secret;
+pub use services::Services;
+pub use settings::Settings;

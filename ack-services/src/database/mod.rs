@@ -118,6 +118,11 @@ impl Database {
         }
     }
 
+    /// Fails unless the database answers, for a readiness check.
+    pub async fn ping(&self) -> Result<(), Error> {
+        sqlx::raw_sql("SELECT 1").execute(&self.pool).await.map(drop).db()
+    }
+
     pub(crate) fn pool(&self) -> &AnyPool {
         &self.pool
     }

@@ -1,6 +1,6 @@
 //! What a rail is asked to do.
 
-use ack_axum::proto::{Did, Money};
+use ack_axum::proto::{Did, Money, PaymentOption};
 use serde::{Deserialize, Serialize};
 
 use crate::money::Sum;
@@ -40,6 +40,11 @@ impl Transfer {
     /// Charges the payer in another currency.
     pub fn charging(self, charge: Money) -> Self {
         Self { charge: Sum(charge), ..self }
+    }
+
+    pub(crate) fn for_option(id: &str, payer: &Did, option: &PaymentOption) -> Self {
+        let transfer = Self::new(id, payer.clone(), option.recipient(), option.amount().clone());
+        Self { network: option.network().map(str::to_owned), ..transfer }
     }
 
     pub(crate) fn with_id(self, id: String) -> Self {

@@ -1,4 +1,15 @@
 //! Runs on SQLite, or on PostgreSQL if `ACK_TEST_POSTGRES` names a server.
 
+mod identity;
+#[cfg(all(feature = "evm", feature = "stripe"))]
+mod instances;
+mod oversight;
+mod page;
+mod payee;
+mod payments;
+#[cfg(all(feature = "evm", feature = "stripe"))]
+mod peers;
 mod rails;
+mod receipts;
+mod settings;
 mod support;

@@ -1,9 +1,12 @@
 #[cfg(feature = "evm")]
 pub(crate) mod chain;
+#[cfg(all(feature = "evm", feature = "stripe"))]
+pub(crate) mod network;
 #[cfg(any(feature = "evm", feature = "stripe"))]
 pub(crate) mod proxy;
 #[cfg(feature = "stripe")]
 pub(crate) mod stripe;
+pub(crate) mod world;
 
 use std::time::Duration;
 
@@ -48,6 +51,15 @@ impl Place {
         Database::open(&self.location).await.unwrap()
     }
 
+    #[cfg(all(feature = "evm", feature = "stripe"))]
+    pub(crate) async fn count(&self, rows: &str) -> u64 {
+        let mut connection = sqlx::AnyConnection::connect(&self.location).await.unwrap();
+        let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT COUNT(*) FROM {rows}")));
+        let count: i64 = query.fetch_one(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+        count.unsigned_abs()
+    }
+
     pub(crate) async fn run(&self, sql: &str) {
         self.open().await;
         run_sql(&self.location, sql).await;
@@ -82,11 +94,11 @@ pub(crate) fn http() -> reqwest::Client {
 
 /// Asks until there is an answer.
 pub(crate) async fn eventually<T>(what: &str, mut ask: impl AsyncFnMut() -> Option<T>) -> T {
-    for _ in 0..1200 {
+    for _ in 0..6000 {
         if let Some(answer) = ask().await {
             return answer;
         }
-        tokio::time::sleep(Duration::from_millis(100)).await;
+        tokio::time::sleep(Duration::from_millis(20)).await;
     }
     panic!("waited in vain for {what}");
 }

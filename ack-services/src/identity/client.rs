@@ -1,0 +1,55 @@
+//! Getting a credential, and giving it up.
+
+use ack_axum::Agent;
+use ack_axum::proto::{Did, Token};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{GRANT_LASTS, PURPOSE};
+use crate::Error;
+use crate::call::Remote;
+
+/// The owner's word to `provider` that `agent` is theirs. It is good for five minutes and for one
+/// credential.
+pub async fn grant(owner: &Agent, agent: &Did, provider: &Did) -> Result<Token, Error> {
+    let now = owner.now();
+    let claims = json!({
+        "purpose": PURPOSE,
+        "sub": agent,
+        "aud": provider,
+        "jti": Uuid::new_v4().to_string(),
+        "iat": now.unix(),
+        "exp": (now + GRANT_LASTS).unix(),
+    });
+    Ok(owner.sign_jwt(claims).await?)
+}
+
+/// Trades the owner's [`grant`] for a controller credential at the provider with this did:web.
+///
+/// ```no_run
+/// # use ack_axum::Agent;
+/// # use ack_services::identity::{grant, request_credential};
+/// # async fn enrol(owner: Agent, agent: Agent) -> Result<(), ack_axum::BoxError> {
+/// let provider = "did:web:id.example.com".parse()?;
+/// let grant = grant(&owner, agent.did(), &provider).await?;
+/// let credential = request_credential(&agent, &provider, &grant).await?;
+/// # Ok(()) }
+/// ```
+pub async fn request_credential(
+    agent: &Agent,
+    provider: &Did,
+    grant: &Token,
+) -> Result<Token, Error> {
+    Remote::new(agent, provider)?.obtain("credential", "credentials", &json!({"grant": grant})).await
+}
+
+/// Has its issuer revoke a credential. `party` is the agent that it is about, or the owner.
+pub async fn revoke_credential(party: &Agent, credential: &Token) -> Result<(), Error> {
+    let claims = credential.unverified_claims().unwrap_or_default();
+    let issuer = claims["iss"].as_str().and_then(|did| did.parse().ok());
+    let id = claims["jti"].as_str().and_then(|id| Uuid::try_parse(id).ok());
+    let (issuer, id): (Did, _) = issuer.zip(id).ok_or_else(|| {
+        Error::invalid("this is not a credential of an identity provider of this kind")
+    })?;
+    Remote::new(party, &issuer)?.post( &format!("credentials/{id}/revoke"), &json!({})).await.map(drop)
+}

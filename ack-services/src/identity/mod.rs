@@ -1,0 +1,73 @@
+//! The identity provider, and the calls that owners and agents make to it.
+
+mod client;
+mod routes;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ack_axum::Agent;
+use ack_axum::proto::{Did, StatusEncoding};
+use axum::Router;
+
+use crate::register::Register;
+use crate::{Database, Error};
+
+pub use client::{grant, request_credential, revoke_credential};
+
+/// The `purpose` claim of an owner's grant, which no other token of the owner's has.
+const PURPOSE: &str = "ack-controller-grant";
+const GRANT_LASTS: Duration = Duration::from_secs(300);
+
+/// Issues a controller credential once owner and agent have both proved their keys.
+///
+/// It vouches that the two agreed, and not for who the owner is in law. To stand for more, list
+/// the owners whom you have vetted.
+///
+/// ```no_run
+/// # use ack_services::{Database, IdentityProvider};
+/// # async fn build(agent: ack_axum::Agent, database: Database) -> Result<(), ack_axum::BoxError> {
+/// let provider = IdentityProvider::open(&agent, &database).await?.only_owners(["did:web:example.com".parse()?]);
+/// let app = provider.router().merge(ack_axum::well_known(&agent));
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone)]
+pub struct IdentityProvider {
+    register: Register,
+    owners: Option<Arc<[Did]>>,
+    lifetime: Duration,
+}
+
+impl IdentityProvider {
+    /// Issues credentials as `agent`, which must have an origin, for any owner.
+    pub async fn open(agent: &Agent, database: &Database) -> Result<Self, Error> {
+        let register = Register::open(agent, database, "credentials").await?;
+        Ok(Self { register, owners: None, lifetime: Duration::from_secs(90 * 86_400) })
+    }
+
+    /// Serves these owners alone.
+    pub fn only_owners(self, owners: impl IntoIterator<Item = Did>) -> Self {
+        Self { owners: Some(owners.into_iter().collect()), ..self }
+    }
+
+    /// How long a credential lasts. 90 days by default.
+    pub fn lifetime(self, lifetime: Duration) -> Self {
+        Self { lifetime, ..self }
+    }
+
+    /// How status lists are written. The default is the form that the TypeScript SDK reads.
+    pub fn status_encoding(mut self, encoding: StatusEncoding) -> Self {
+        self.register.encoding = encoding;
+        self
+    }
+
+    /// Revokes the credential with this id, its `jti`, on the provider's own account.
+    pub async fn revoke(&self, id: &str) -> Result<(), Error> {
+        self.register.revoke(&self.register.get(id).await?).await
+    }
+
+    /// The routes under `/credentials`.
+    pub fn router(&self) -> Router {
+        routes::all(self).merge(self.register.routes())
+    }
+}

@@ -1,0 +1,116 @@
+//! Deciding whether a payment may go ahead.
+
+use ack_axum::proto::{Did, Money};
+use async_trait::async_trait;
+use serde::Deserialize;
+
+use super::Payment;
+use crate::Error;
+use crate::money::Sum;
+
+/// Looks at each payment before any money moves.
+///
+/// It may be asked about one payment more than once. After an `Err` the payment waits, and it is
+/// asked again until the payment expires.
+#[async_trait]
+pub trait Compliance: Send + Sync + 'static {
+    /// What to do with the payment.
+    async fn review(&self, payment: &Payment) -> Result<Verdict, Error>;
+}
+
+/// The result of a review. Operators see the reason; the payer does not.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Pay.
+    Allow,
+    /// Wait for an operator.
+    Hold(String),
+    /// Do not pay.
+    Deny(String),
+}
+
+/// Thresholds on what a payer is charged, and parties with whom no business is done.
+///
+/// Give a threshold once per currency. Once there is any, a charge in a currency that has none is
+/// held, so that another currency is no way round.
+///
+/// ```
+/// # use ack_services::payment::Limits;
+/// let limits = Limits::default()
+///     .hold_above("100 USD".parse()?)
+///     .hold_above_per_day("500 USD".parse()?)
+///     .deny_above("10000 USD".parse()?);
+/// # Ok::<(), ack_axum::Error>(())
+/// ```
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    hold_above: Vec<Sum>,
+    hold_above_per_day: Vec<Sum>,
+    deny_above: Vec<Sum>,
+    blocked: Vec<Did>,
+}
+
+impl Limits {
+    /// Holds a payment that charges more.
+    pub fn hold_above(mut self, limit: Money) -> Self {
+        self.hold_above.push(Sum(limit));
+        self
+    }
+
+    /// Holds a payment that takes its payer's total for the day, in UTC, above this.
+    pub fn hold_above_per_day(mut self, limit: Money) -> Self {
+        self.hold_above_per_day.push(Sum(limit));
+        self
+    }
+
+    /// Denies a payment that charges more.
+    pub fn deny_above(mut self, limit: Money) -> Self {
+        self.deny_above.push(Sum(limit));
+        self
+    }
+
+    /// Denies a payment in which `party` is the payer, its owner, the recipient or the seller.
+    pub fn block(mut self, party: Did) -> Self {
+        self.blocked.push(party);
+        self
+    }
+}
+
+fn takes_part(party: &Did, payment: &Payment) -> bool {
+    // An option may name a did:pkh's account by its bare address.
+    let address = |text: &str| text.rsplit(':').next().unwrap_or_default().to_ascii_lowercase();
+    let transfer = payment.transfer();
+    [Some(transfer.payer()), payment.owner(), Some(payment.issuer())].contains(&Some(party))
+        || transfer.is_to(party)
+        || (party.method() == "pkh"
+            && address(party.as_str()).trim_start_matches("0x")
+                == address(transfer.recipient()).trim_start_matches("0x"))
+}
+
+#[async_trait]
+impl Compliance for Limits {
+    async fn review(&self, payment: &Payment) -> Result<Verdict, Error> {
+        let charge = payment.transfer().charge();
+        let passed = |limits: &[Sum], money: &Money| {
+            limits.iter().find(|limit| *money > limit.0).map(|limit| limit.0.to_string())
+        };
+        let all = || self.hold_above.iter().chain(&self.hold_above_per_day).chain(&self.deny_above);
+        Ok(if let Some(party) = self.blocked.iter().find(|party| takes_part(party, payment)) {
+            Verdict::Deny(format!("{party} is blocked"))
+        } else if let Some(limit) = passed(&self.deny_above, charge) {
+            Verdict::Deny(format!("above the limit of {limit}"))
+        } else if let Some(limit) = passed(&self.hold_above, charge) {
+            Verdict::Hold(format!("above {limit}"))
+        } else if let Some(limit) = passed(&self.hold_above_per_day, payment.day_total()) {
+            Verdict::Hold(format!("the day's total of {} is above {limit}", payment.day_total()))
+        } else if all().next().is_some()
+            && all().all(|limit| limit.0.currency() != charge.currency())
+        {
+            Verdict::Hold(format!("no limit is set for {}", charge.currency()))
+        } else {
+            Verdict::Allow
+        })
+    }
+}

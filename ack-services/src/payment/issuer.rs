@@ -1,0 +1,83 @@
+//! The two parties that hear of a payment: its receipt service, and the seller.
+
+use ack_axum::Agent;
+use ack_axum::proto::{Did, Quote, Token};
+use ack_axum::resolve::FetchError;
+use serde_json::json;
+
+use super::Inner;
+use super::record::Record;
+use crate::receipt::Settlement;
+use crate::call::Remote;
+use crate::{Error, ReceiptService};
+
+pub(super) enum Issuer {
+    Local(ReceiptService),
+    Remote(Remote),
+}
+
+impl Issuer {
+    pub(super) fn did(&self) -> &Did {
+        match self {
+            Self::Local(service) => service.did(),
+            Self::Remote(service) => &service.did,
+        }
+    }
+
+    pub(super) async fn issue(&self, agent: &Agent, record: &Record) -> Result<Token, Error> {
+        let paid = settlement(record);
+        match self {
+            Self::Local(service) => service.issue(agent.did(), &paid).await,
+            Self::Remote(service) => service.obtain("receipt", "receipts/settled", &json!(paid)).await,
+        }
+    }
+
+    pub(super) async fn revoke(&self, agent: &Agent, record: &Record) -> Result<(), Error> {
+        let paid = settlement(record);
+        match self {
+            Self::Local(service) => service.revoke(agent.did(), &paid).await,
+            Self::Remote(service) => service.post("receipts/refunded", &json!(paid)).await.map(drop),
+        }
+    }
+}
+
+fn settlement(record: &Record) -> Settlement {
+    Settlement {
+        payment_request_token: Token::new(&record.request.token),
+        payment_option_id: record.request.option_id.clone(),
+        payer_did: record.transfer.payer().clone(),
+        network: record.rail.clone(),
+        settlement: record.progress.settlement.clone().unwrap_or_default(),
+        payment_id: Some(record.id().to_owned()),
+    }
+}
+
+/// Whether `text` is the service's DID, its base URL, or the URL of its main route.
+pub(super) fn names(text: &str, service: &Did) -> bool {
+    let url = text.trim_end_matches('/');
+    let bases = [Some(url), url.strip_suffix("/receipts"), url.strip_suffix("/payments")];
+    let dids = bases.into_iter().flatten().map(Did::from_url);
+    dids.chain([text.parse()]).flatten().any(|did| did == *service)
+}
+
+impl Inner {
+    /// The one of our receipt services whose receipt the seller will take.
+    pub(super) fn issuer_for(&self, quote: &Quote, option_id: &str) -> Option<&Did> {
+        let wanted = quote.receipt_issuer(option_id);
+        let named = quote.request().option(option_id)?.receipt_service();
+        let named = wanted.as_ref().map(Did::as_str).or(named);
+        self.issuers.iter().map(Issuer::did).find(|did| named.is_none_or(|named| names(named, did)))
+    }
+
+    pub(super) fn issuer(&self, record: &Record) -> Result<&Issuer, Error> {
+        let did = &record.receipt_service;
+        let issuer = self.issuers.iter().find(|issuer| issuer.did() == did);
+        issuer
+            .ok_or_else(|| Error::unavailable(format!("{did} is no longer a receipt service here")))
+    }
+
+    pub(super) async fn notify(&self, record: &Record) -> Result<(), FetchError> {
+        let url = record.request.callback.as_deref().unwrap_or_default();
+        self.agent.fetcher().post(url, &json!({"receipt": record.progress.receipt})).await
+    }
+}

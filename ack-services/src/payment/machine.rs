@@ -1,0 +1,207 @@
+//! Taking a payment from one step to the next.
+//!
+//! A step is stored before its work is done, the work is safe to repeat, and the result counts
+//! only if the payment is still at that step. So a crash or a second instance changes nothing.
+
+use std::time::Duration;
+
+use ack_axum::proto::{Timestamp, Token};
+use ack_axum::resolve::FetchErrorKind;
+
+use super::record::{Failure, Record, Step};
+use super::{Inner, Payment, Verdict};
+use crate::Error;
+use crate::rail::{Outcome, Rail};
+
+const STEP_TIMEOUT: Duration = Duration::from_secs(60);
+/// With the waits below, about a day.
+const CALLBACK_ATTEMPTS: u32 = 36;
+/// With the waits below, about ten minutes.
+const PATIENCE: u32 = 25;
+
+/// What the work of a step found.
+enum Found {
+    Verdict(Verdict),
+    Rail(Outcome),
+    Receipt(Token),
+    Notified,
+    /// The callback's URL is one that is never posted to.
+    Unreachable(String),
+
+    Revoked,
+    Nothing,
+}
+
+impl Inner {
+    /// Works on a payment that the caller has claimed, until it has to wait.
+    pub(super) async fn advance(&self, id: &str) -> Result<(), Error> {
+        let mut record = self.table.get(id).await?;
+        loop {
+            let found = tokio::time::timeout(STEP_TIMEOUT, self.work(&record)).await;
+            let found =
+                found.unwrap_or_else(|_| Err(Error::unavailable("no answer within a minute")));
+            if let Err(error) = &found {
+                tracing::warn!(payment = id, step = ?record.step, %error, "a payment's step failed");
+            }
+            let (seen, mut goes_on) = (record, false);
+            let change = |record: &mut Record| {
+                let now = self.agent.now();
+                if (record.step, record.progress.refunds) != (seen.step, seen.progress.refunds) {
+                    return Ok(notice_late_charge(record, &found, now));
+                }
+                let wait = apply(record, found, now);
+                // The payer is not kept waiting for the seller's callback.
+                goes_on =
+                    wait.is_none() && record.step.is_active() && record.step != Step::Notifying;
+                Ok(Some(now + if goes_on { self.lease } else { wait.unwrap_or_default() }))
+            };
+            record = self.table.update(&seen, change).await?;
+            if record.step != seen.step {
+                tracing::info!(payment = id, step = ?record.step, "a payment moved on");
+            }
+            if !goes_on {
+                self.wake.notify_one();
+                return Ok(());
+            }
+        }
+    }
+
+    pub(super) fn rail(&self, name: &str) -> Result<&dyn Rail, Error> {
+        let rail = self.rails.iter().find(|rail| rail.name() == name);
+        rail.map(|rail| &**rail)
+            .ok_or_else(|| Error::unavailable(format!("there is no rail {name:?}")))
+    }
+
+    async fn work(&self, record: &Record) -> Result<Found, Error> {
+        Ok(match record.step {
+            Step::Screening if record.has_expired(self.agent.now()) => Found::Nothing,
+            Step::Screening => Found::Verdict(self.review(&Payment(record.clone())).await?),
+            Step::Charging => {
+                Found::Rail(self.rail(&record.rail)?.execute(&record.transfer).await?)
+            }
+            Step::Receipting => {
+                Found::Receipt(self.issuer(record)?.issue(&self.agent, record).await?)
+            }
+            Step::Notifying => match self.notify(record).await {
+                Ok(()) => Found::Notified,
+                Err(error) if error.kind() == FetchErrorKind::NotAllowed => {
+                    Found::Unreachable(error.to_string())
+                }
+                Err(error) => return Err(Error::unavailable(error.to_string())),
+            },
+            Step::Refunding => {
+                let id = format!("{}/refund/{}", record.id(), record.progress.refunds);
+                let settlement = record.progress.settlement.as_deref().unwrap_or_default();
+                let transfer = record.transfer.clone().with_id(id);
+                Found::Rail(self.rail(&record.rail)?.refund(&transfer, settlement).await?)
+            }
+            Step::Revoking => {
+                self.issuer(record)?.revoke(&self.agent, record).await.map(|()| Found::Revoked)?
+            }
+            _ => Found::Nothing,
+        })
+    }
+
+    /// The strictest of all verdicts.
+    async fn review(&self, payment: &Payment) -> Result<Verdict, Error> {
+        let mut strictest = Verdict::Allow;
+        for check in &self.compliance {
+            match check.review(payment).await? {
+                Verdict::Allow => {}
+                hold @ Verdict::Hold(_) => strictest = hold,
+                deny @ Verdict::Deny(_) => return Ok(deny),
+            }
+        }
+        Ok(strictest)
+    }
+}
+
+/// Writes down what was found. Returns how long to wait if the step has to be taken again.
+fn apply(record: &mut Record, found: Result<Found, Error>, now: Timestamp) -> Option<Duration> {
+    if matches!(record.step, Step::Screening | Step::Held) && record.has_expired(now) {
+        record.reach(Step::Expired, now, "expired", None);
+        return None;
+    }
+    match found {
+        Err(error) => return retry(record, Some(error), now),
+        Ok(Found::Nothing) => {}
+        Ok(Found::Rail(outcome)) => return apply_outcome(record, outcome, now),
+        Ok(Found::Verdict(Verdict::Allow)) => record.reach(Step::Charging, now, "allowed", None),
+        Ok(Found::Verdict(Verdict::Hold(reason))) => {
+            record.reach(Step::Held, now, "held", Some(&reason));
+            record.progress.reason = Some(reason);
+        }
+        Ok(Found::Verdict(Verdict::Deny(reason))) => {
+            record.reach(Step::Denied, now, "denied", Some(&reason));
+            record.progress.reason = Some(reason);
+        }
+        Ok(Found::Receipt(receipt)) => {
+            record.progress.receipt = Some(receipt.as_str().to_owned());
+            record.reach(record.step_after_charge(), now, "receipt issued", None);
+        }
+        Ok(Found::Notified) => {
+            record.progress.notified = true;
+            record.reach(Step::Paid, now, "callback delivered", None);
+        }
+        Ok(Found::Unreachable(why)) => {
+            record.reach(Step::Paid, now, "callback given up", Some(&why));
+            record.progress.exception = Some(format!("notifying: {why}"));
+        }
+        Ok(Found::Revoked) => record.reach(Step::Refunded, now, "receipt revoked", None),
+    }
+    None
+}
+
+fn apply_outcome(record: &mut Record, outcome: Outcome, now: Timestamp) -> Option<Duration> {
+    match (record.step, Failure::of(&outcome), outcome) {
+        (Step::Charging, _, Outcome::Settled(settlement)) => {
+            record.reach(Step::Receipting, now, "charged", Some(&settlement));
+            record.progress.settlement = Some(settlement);
+        }
+        (Step::Charging, Some(failure), _) => {
+            record.reach(Step::Failed, now, "failed", Some(&failure.detail));
+            record.progress.failure = Some(failure);
+        }
+        (_, _, Outcome::Settled(settlement)) => {
+            record.reach(Step::Revoking, now, "money returned", Some(&settlement))
+        }
+        (_, Some(failure), _) => {
+            record.reach(record.step_after_charge(), now, "refund failed", Some(&failure.detail));
+            record.progress.exception = Some(format!("the refund failed: {}", failure.detail));
+        }
+        _ => return retry(record, None, now),
+    }
+    None
+}
+
+/// Waits of 1, 2, 4, ... seconds, up to a bound.
+fn retry(record: &mut Record, error: Option<Error>, now: Timestamp) -> Option<Duration> {
+    let attempts = record.progress.attempts.saturating_add(1);
+    record.progress.attempts = attempts;
+    let longest = match (record.step, &error) {
+        (Step::Notifying, _) => 3600,
+        (_, Some(_)) => 300,
+        (_, None) => 30,
+    };
+    let is_slow = (attempts > PATIENCE).then(|| "the rail has not settled yet".to_owned());
+    let problem = error.map(|error| error.to_string()).or(is_slow);
+    let exception = problem.map(|problem| format!("{}: {problem}", record.step.name()));
+    if record.step == Step::Notifying && attempts >= CALLBACK_ATTEMPTS {
+        record.reach(Step::Paid, now, "callback given up", None);
+    }
+    record.progress.exception = exception;
+    Some(Duration::from_secs(2_u64.saturating_pow(attempts - 1).min(longest)))
+}
+
+/// An operator wrote the payment off while the rail was charging it after all.
+fn notice_late_charge(
+    record: &mut Record,
+    found: &Result<Found, Error>,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    let (Step::Failed, Ok(Found::Rail(Outcome::Settled(settlement)))) = (record.step, found) else {
+        return None;
+    };
+    record.progress.exception = Some(format!("written off, but it settled as {settlement}"));
+    Some(now)
+}

@@ -1,0 +1,244 @@
+//! Reading and writing payments. Every write holds the payer's lock.
+
+use ack_axum::proto::{Did, Money, Timestamp};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use sqlx::AnyConnection;
+
+use super::Listing;
+use super::record::{Record, Request, Step};
+use crate::database::{Schema, Transaction};
+use crate::digest::digest;
+use crate::error::QueryResult;
+use crate::money::{Sum, tidy};
+use crate::{Database, Error, ErrorKind};
+
+const SCHEMA: Schema =
+    Schema { name: "payment", steps: &[include_str!("migrations/0001_payments.sql")] };
+
+pub(crate) struct Table(pub(crate) Database);
+
+fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
+    serde_json::from_str(json)
+        .map_err(|error| Error::unavailable(format!("a stored payment cannot be read: {error}")))
+}
+
+fn column(time: Timestamp) -> i64 {
+    time.unix().cast_signed()
+}
+
+pub(crate) fn not_found() -> Error {
+    Error::new(ErrorKind::NotFound, "there is no such payment")
+}
+
+fn order_key(payer: &Did, token: &str, option_id: &str) -> String {
+    digest(&[payer.canonical(), token, option_id])
+}
+
+fn request_key(payer: &Did, issuer: &Did, request_id: &str) -> String {
+    digest(&[payer.canonical(), issuer.canonical(), request_id])
+}
+
+async fn one(
+    db: &mut AnyConnection,
+    query: &'static str,
+    key: &str,
+) -> Result<Option<Record>, Error> {
+    let json: Option<String> = sqlx::query_scalar(query).bind(key).fetch_optional(db).await.db()?;
+    json.as_deref().map(parse).transpose()
+}
+
+const BY_ID: &str = "SELECT record FROM payments WHERE id = $1";
+const BY_ORDER: &str = "SELECT record FROM payments WHERE order_key = $1";
+const BY_REQUEST: &str = "SELECT record FROM payments WHERE request_key = $1 AND uncharged = 0";
+
+impl Table {
+    pub(crate) async fn open(database: &Database) -> Result<Self, Error> {
+        database.migrate(&SCHEMA).await?;
+        Ok(Self(database.clone()))
+    }
+
+    async fn lock(&self, payer: &Did) -> Result<Transaction, Error> {
+        self.0.lock(payer.canonical()).await
+    }
+
+    async fn find(&self, query: &'static str, key: &str) -> Result<Option<Record>, Error> {
+        one(&mut *self.0.pool().acquire().await.db()?, query, key).await
+    }
+
+    pub(crate) async fn get(&self, id: &str) -> Result<Record, Error> {
+        uuid::Uuid::try_parse(id).map_err(|_| not_found())?;
+        self.find(BY_ID, id).await?.ok_or_else(not_found)
+    }
+
+    /// The payment that this very order started.
+    pub(crate) async fn by_order(
+        &self,
+        payer: &Did,
+        token: &str,
+        option_id: &str,
+    ) -> Result<Option<Record>, Error> {
+        self.find(BY_ORDER, &order_key(payer, token, option_id)).await
+    }
+
+    /// The payment for this request that was, or may yet be, charged.
+    pub(crate) async fn by_request(
+        &self,
+        payer: &Did,
+        issuer: &Did,
+        id: &str,
+    ) -> Result<Option<Record>, Error> {
+        self.find(BY_REQUEST, &request_key(payer, issuer, id)).await
+    }
+
+    /// Stores a new payment, unless there is one in its place, and returns the one that stands.
+    pub(crate) async fn insert(&self, mut record: Record) -> Result<Record, Error> {
+        let (payer, Request { token, option_id, issuer, id, .. }) =
+            (record.transfer.payer(), &record.request);
+        let (order, request) = (order_key(payer, token, option_id), request_key(payer, issuer, id));
+        let mut transaction = self.lock(payer).await?;
+        for (query, key) in [(BY_ORDER, &order), (BY_REQUEST, &request)] {
+            if let Some(first) = one(&mut transaction, query, key).await? {
+                return Ok(first);
+            }
+        }
+        record.day_total = Sum(change_total(&mut transaction, &record, Money::checked_add).await?);
+        sqlx::query(
+            "INSERT INTO payments (id, request_key, order_key, step, uncharged, exception, due_at, record)
+             VALUES ($1, $2, $3, $4, 0, 0, 0, $5)",
+        )
+        .bind(record.id())
+        .bind(request)
+        .bind(order)
+        .bind(record.step.name())
+        .bind(json!(record).to_string())
+        .execute(&mut *transaction)
+        .await
+        .db()?;
+        transaction.commit().await.db()?;
+        Ok(record)
+    }
+
+    /// Applies `change` to the payment as it now stands. It returns when to work on the payment
+    /// next, which counts if there is work, or `None` to leave everything as it is.
+    pub(crate) async fn update(
+        &self,
+        seen: &Record,
+        change: impl FnOnce(&mut Record) -> Result<Option<Timestamp>, Error>,
+    ) -> Result<Record, Error> {
+        let mut transaction = self.lock(seen.transfer.payer()).await?;
+        let mut record = one(&mut transaction, BY_ID, seen.id()).await?.ok_or_else(not_found)?;
+        let was_uncharged = record.step.is_uncharged();
+        let Some(due) = change(&mut record)? else { return Ok(record) };
+        if record.step.is_uncharged() && !was_uncharged {
+            change_total(&mut transaction, &record, Money::checked_sub).await?;
+        }
+        let due = match record.step {
+            Step::Held => Some(Timestamp::from_unix(record.expires_at)),
+            step => step.is_active().then_some(due),
+        };
+        sqlx::query(
+            "UPDATE payments SET step = $1, uncharged = $2, exception = $3, due_at = $4, record = $5
+             WHERE id = $6",
+        )
+        .bind(record.step.name())
+        .bind(i64::from(record.step.is_uncharged()))
+        .bind(i64::from(record.progress.exception.is_some()))
+        .bind(due.map(column))
+        .bind(json!(record).to_string())
+        .bind(record.id())
+        .execute(&mut *transaction)
+        .await
+        .db()?;
+        transaction.commit().await.db()?;
+        Ok(record)
+    }
+
+    /// Keeps others off a payment that is due, until `until`. This saves work and no more: every
+    /// step is safe to take twice at once.
+    pub(crate) async fn claim(
+        &self,
+        id: &str,
+        due_by: Timestamp,
+        until: Timestamp,
+    ) -> Result<bool, Error> {
+        let claim = sqlx::query("UPDATE payments SET due_at = $1 WHERE id = $2 AND due_at <= $3");
+        let claim = claim.bind(column(until)).bind(id).bind(column(due_by));
+        Ok(claim.execute(self.0.pool()).await.db()?.rows_affected() == 1)
+    }
+
+    pub(crate) async fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<String>, Error> {
+        sqlx::query_scalar("SELECT id FROM payments WHERE due_at <= $1 ORDER BY due_at LIMIT $2")
+            .bind(column(now))
+            .bind(limit as i64)
+            .fetch_all(self.0.pool())
+            .await
+            .db()
+    }
+
+    /// Newest first, from the one before the payment `before`.
+    pub(crate) async fn list(
+        &self,
+        listing: Listing,
+        before: Option<&str>,
+        limit: u16,
+    ) -> Result<Vec<Record>, Error> {
+        let below: i64 = match before {
+            None => i64::MAX,
+            Some(id) => sqlx::query_scalar("SELECT number FROM payments WHERE id = $1")
+                .bind(self.get(id).await?.id())
+                .fetch_one(self.0.pool())
+                .await
+                .db()?,
+        };
+        let filter = match listing {
+            Listing::Held => "AND step = 'held'",
+            Listing::Exceptions => "AND exception = 1",
+            Listing::All => "",
+        };
+        let query = format!(
+            "SELECT record FROM payments WHERE number < $1 {filter} ORDER BY number DESC LIMIT $2"
+        );
+        let query =
+            sqlx::query_scalar(sqlx::AssertSqlSafe(query)).bind(below).bind(i64::from(limit));
+        let rows: Vec<String> = query.fetch_all(self.0.pool()).await.db()?;
+        rows.iter().map(|json| parse(json)).collect()
+    }
+}
+
+async fn change_total(
+    db: &mut AnyConnection,
+    record: &Record,
+    by: fn(&Money, &Money) -> Option<Money>,
+) -> Result<Money, Error> {
+    let (payer, charge) =
+        (record.transfer.payer().canonical(), tidy(record.transfer.charge().clone()));
+    let day = (record.created_at / 86_400).cast_signed();
+    let total: Option<String> = sqlx::query_scalar(
+        "SELECT total FROM payment_totals WHERE payer = $1 AND day = $2 AND currency = $3",
+    )
+    .bind(payer)
+    .bind(day)
+    .bind(charge.currency())
+    .fetch_optional(&mut *db)
+    .await
+    .db()?;
+    let total = match total {
+        None => charge,
+        Some(total) => by(&parse::<Sum>(&total)?.0, &charge).map(tidy).ok_or_else(|| {
+            Error::invalid("the amount does not fit into the payer's total for the day")
+        })?,
+    };
+    sqlx::query(
+        "INSERT INTO payment_totals (payer, day, currency, total) VALUES ($1, $2, $3, $4)
+         ON CONFLICT (payer, day, currency) DO UPDATE SET total = excluded.total",
+    )
+    .bind(payer)
+    .bind(day)
+    .bind(total.currency())
+    .bind(json!(Sum(total.clone())).to_string())
+    .execute(db)
+    .await
+    .db()?;
+    Ok(total)
+}

@@ -1,0 +1,100 @@
+//! Errors as responses.
+
+use std::fmt::Display;
+
+use ack_axum::Refusal;
+use axum::body::Bytes;
+use axum::extract::{FromRequest, Request};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::{Error, ErrorKind};
+
+const MAX_BODY: usize = 64 << 10;
+
+#[derive(Debug)]
+pub(crate) struct Problem {
+    pub(crate) status: StatusCode,
+    code: &'static str,
+    pub(crate) detail: String,
+}
+
+impl Problem {
+    pub(crate) fn new(status: StatusCode, code: &'static str, detail: impl Display) -> Self {
+        Self { status, code, detail: detail.to_string() }
+    }
+
+    pub(crate) fn unreadable(cause: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "invalid_request", cause)
+    }
+
+    /// The request was understood, and cannot be granted.
+    pub(crate) fn refused(code: &'static str, detail: impl Display) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, code, detail)
+    }
+
+    /// A token in the body failed a check, or could not be checked for now.
+    pub(crate) fn of(code: &'static str, refusal: &Refusal) -> Self {
+        if refusal.code().is_outage() {
+            Self::unavailable(refusal.detail())
+        } else {
+            Self::refused(code, refusal.detail())
+        }
+    }
+
+    pub(crate) fn unavailable(detail: impl Display) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail)
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        match error.kind() {
+            ErrorKind::Invalid => Self::unreadable(error),
+            ErrorKind::NotFound => Self::new(StatusCode::NOT_FOUND, "not_found", error),
+            ErrorKind::Conflict => Self::new(StatusCode::CONFLICT, "conflict", error),
+            ErrorKind::Unavailable => {
+                tracing::error!(%error, "a request could not be served");
+                Self::unavailable("the service cannot do this now; try again")
+            }
+        }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let Self { status, code, detail } = self;
+        let body = json!({"title": status.canonical_reason(), "status": status.as_u16(), "code": code, "detail": detail});
+        let headers = [
+            (header::CONTENT_TYPE, "application/problem+json"),
+            (header::CACHE_CONTROL, "no-store"),
+        ];
+        let mut response = (status, headers, body.to_string()).into_response();
+        let (name, value) = match status {
+            StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "2"),
+            StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
+            _ => return response,
+        };
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+    }
+}
+
+/// A small JSON body, whatever its content type. An empty one counts as `{}`.
+pub(crate) struct Body<T>(pub(crate) T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        let bytes: Bytes =
+            axum::body::to_bytes(request.into_body(), MAX_BODY).await.map_err(|_| {
+                let detail = "the body is over 64 KiB, or broke off";
+                Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "invalid_request", detail)
+            })?;
+        let json = if bytes.is_empty() { b"{}" } else { &*bytes };
+        serde_json::from_slice(json).map(Self).map_err(Problem::unreadable)
+    }
+}

@@ -1,0 +1,130 @@
+//! The receipt service.
+
+mod routes;
+
+use std::fmt;
+use std::sync::Arc;
+
+use ack_axum::Agent;
+use ack_axum::proto::{Did, NewReceipt, StatusEncoding, Token};
+use axum::Router;
+use serde::{Deserialize, Serialize};
+
+use crate::digest::digest;
+use crate::rail::Rail;
+use crate::register::{Entry, Register};
+use crate::{Database, Error, ErrorKind};
+
+/// Issues one receipt for each settlement, says whether a receipt is good, and revokes on refund.
+///
+/// It believes the payment services that it is told to. Anybody else's claim to have paid is
+/// checked on a rail.
+///
+/// ```no_run
+/// # use ack_services::{Database, ReceiptService};
+/// # async fn build(agent: ack_axum::Agent, database: Database) -> Result<(), ack_axum::BoxError> {
+/// let receipts = ReceiptService::open(&agent, &database).await?.believe("did:web:pay.example.com".parse()?);
+/// let app = receipts.router().merge(ack_axum::well_known(&agent));
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct ReceiptService {
+    register: Register,
+    payment_services: Arc<Vec<Did>>,
+    rails: Vec<Arc<dyn Rail>>,
+}
+
+/// That an option of a payment request was paid.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Settlement {
+    pub(crate) payment_request_token: Token,
+    pub(crate) payment_option_id: String,
+    pub(crate) payer_did: Did,
+    pub(crate) network: String,
+    /// The network's name for the movement of money.
+    pub(crate) settlement: String,
+    pub(crate) payment_id: Option<String>,
+}
+
+impl ReceiptService {
+    /// Issues receipts as `agent`, which must have an origin.
+    pub async fn open(agent: &Agent, database: &Database) -> Result<Self, Error> {
+        let register = Register::open(agent, database, "receipts").await?;
+        Ok(Self { register, payment_services: Arc::default(), rails: Vec::new() })
+    }
+
+    /// Takes this payment service's word that a payment settled, or was refunded.
+    pub fn believe(mut self, payment_service: Did) -> Self {
+        Arc::make_mut(&mut self.payment_services).push(payment_service);
+        self
+    }
+
+    /// Checks on this rail the transfers that payers made themselves.
+    pub fn rail(mut self, rail: impl Rail) -> Self {
+        self.rails.push(Arc::new(rail));
+        self
+    }
+
+    /// How status lists are written. The default is the form that the TypeScript SDK reads.
+    pub fn status_encoding(mut self, encoding: StatusEncoding) -> Self {
+        self.register.encoding = encoding;
+        self
+    }
+
+    /// The routes under `/receipts`.
+    pub fn router(&self) -> Router {
+        routes::all(self).merge(self.register.routes())
+    }
+
+    pub(crate) fn did(&self) -> &Did {
+        self.register.agent.did()
+    }
+
+    async fn entry(&self, witness: &Did, paid: &Settlement) -> Result<Entry, Error> {
+        let (token, payer) = (paid.payment_request_token.as_str(), paid.payer_did.canonical());
+        let is_hash = paid.settlement.starts_with("0x");
+        let name = if is_hash { &paid.settlement.to_ascii_lowercase() } else { &paid.settlement };
+        let basis = digest(&[&paid.network.to_ascii_lowercase(), name]);
+        let terms = digest(&[token, &paid.payment_option_id, payer]);
+        let entry = self.register.reserve(&basis, &terms, &[witness]).await?;
+        entry
+            .ok_or_else(|| Error::new(ErrorKind::Conflict, "this settlement backs another receipt"))
+    }
+
+    /// The receipt for a settlement that `witness` vouches for.
+    pub(crate) async fn issue(&self, witness: &Did, paid: &Settlement) -> Result<Token, Error> {
+        let entry = self.entry(witness, paid).await?;
+        if entry.is_revoked {
+            return Err(Error::new(ErrorKind::Conflict, "this settlement was refunded"));
+        }
+        let mut receipt =
+            NewReceipt::new(&paid.payment_request_token, &paid.payment_option_id, &paid.payer_did)
+                .id(entry.urn())
+                .status(self.register.status_of(&entry)?)
+                .metadata("network", paid.network.as_str())
+                .metadata("settlement", paid.settlement.as_str());
+        if let Some(id) = &paid.payment_id {
+            receipt = receipt.metadata("paymentId", id.as_str());
+        }
+        self.register.token(entry, self.register.agent.issue_receipt(&receipt)).await
+    }
+
+    /// Revokes the settlement's receipt. If there is none yet, there never will be.
+    pub(crate) async fn revoke(&self, witness: &Did, paid: &Settlement) -> Result<(), Error> {
+        let entry = self.entry(witness, paid).await?;
+        if !entry.is_kept_by(witness) {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                "another party vouched for this settlement",
+            ));
+        }
+        self.register.revoke(&entry).await
+    }
+}
+
+impl fmt::Debug for ReceiptService {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ReceiptService").field("did", self.did()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,194 @@
+//! Real processes, killed in the middle of a payment or racing for it.
+
+use std::collections::BTreeSet;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::{Json, Router, routing};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdout, Command};
+use tokio::task::JoinSet;
+
+use crate::support::network::Network;
+use crate::support::world::{OPERATOR_KEY, World, read, text};
+use crate::support::{env, eventually, http, listen, serve};
+
+struct Instance {
+    address: String,
+    process: Child,
+    says: Lines<BufReader<ChildStdout>>,
+}
+
+impl Instance {
+    async fn start(world: &World, settings: &Value, freeze_at: Option<u64>) -> Self {
+        let mut command = Command::new(env("ACK_TEST_INSTANCE"));
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+        let input = json!({
+            "origin": world.origin,
+            "key": world.key.to_jwk(),
+            "now": world.service.now().unix(),
+            "database": world.place.location,
+            "settings": settings,
+            "freezeAt": freeze_at,
+        });
+        process.stdin.as_mut().unwrap().write_all(format!("{input}\n").as_bytes()).await.unwrap();
+        let mut says = BufReader::new(process.stdout.take().unwrap()).lines();
+        Self { address: says.next_line().await.unwrap().unwrap(), process, says }
+    }
+
+    fn decide(&self, id: &str, action: &str) -> reqwest::RequestBuilder {
+        http().post(format!("{}/operator/api/payments/{id}/{action}", self.address)).bearer_auth(OPERATOR_KEY)
+    }
+}
+
+type Receipts = Arc<Mutex<BTreeSet<String>>>;
+
+/// A shop's callback, and every receipt that reached it.
+async fn callback() -> (String, Receipts) {
+    let (receipts, (listener, url)) = (Receipts::default(), listen().await);
+    let seen = receipts.clone();
+    let take = async move |Json(body): Json<Value>| {
+        seen.lock().unwrap().insert(text(&body["receipt"]).to_owned());
+    };
+    serve(listener, Router::new().route("/", routing::post(take)));
+    (url, receipts)
+}
+
+/// The payment for a request as operators see it, or null.
+async fn stored(world: &World, request_id: &str) -> Value {
+    let (_, list) = world.operate("?list=all", &Value::Null).await;
+    let mut payments = list["payments"].as_array().unwrap().iter();
+    payments.find(|payment| payment["paymentRequestId"] == request_id).cloned().unwrap_or_default()
+}
+
+async fn reaches(world: &World, request_id: &str, step: &str, tick: Duration) {
+    eventually(step, async || {
+        world.clock.advance(tick);
+        (stored(world, request_id).await["step"] == step).then_some(())
+    })
+    .await;
+}
+
+/// Kills an instance after the first SQL statement of a payment or a refund, then one after the
+/// second, and so on until one gets through. Each time another instance has to finish the work
+/// unasked. Returns the steps at which payments were left.
+async fn kill_at_each_statement(network: Network, refunds: bool) -> Vec<String> {
+    let (world, (url, receipts)) = (World::new().await, callback().await);
+    let (settings, mut left_at) = (network.settings(&world), Vec::new());
+    let (before, goal) = if refunds { ("paid", "refunded") } else { ("", "paid") };
+    let mut survivor = world.start(settings.clone()).await;
+    for n in 0.. {
+        let request = world.request(network.option(&world, 1)).with_service_callback(&url);
+        let (id, order) = (request.id(), world.order_for(&request).await);
+        if refunds {
+            world.place_order(&order).await;
+            reaches(&world, id, "paid", Duration::from_secs(1)).await;
+        }
+        survivor.shut_down().await;
+        let mut victim = Instance::start(&world, &settings, Some(n)).await;
+        let call = match refunds {
+            true => victim.decide(text(&stored(&world, id).await["id"]), "refund"),
+            false => world.signed(&world.buyer, &victim.address, "/payments", &order).await,
+        };
+        tokio::spawn(call.send());
+        let got_through = tokio::select! {
+            said = victim.says.next_line() => said.unwrap().unwrap() != "frozen",
+            () = reaches(&world, id, goal, Duration::ZERO) => true,
+        };
+        victim.process.kill().await.unwrap();
+
+        let left = stored(&world, id).await;
+        left_at.push(left["step"].as_str().unwrap_or_default().to_owned());
+        world.clock.advance(Duration::from_secs(40));
+        survivor = world.start(settings.clone()).await;
+        if left_at.last().unwrap() == before {
+            match refunds {
+                true => drop(world.decide(&left, "refund").await),
+                false => drop(world.place_order(&order).await),
+            }
+        }
+        reaches(&world, id, goal, Duration::from_secs(1)).await;
+        assert_eq!(network.takings(&world).await, if refunds { 0 } else { n + 1 });
+        assert_eq!(receipts.lock().unwrap().len() as u64, n + 1);
+        let issued = if refunds { "issued WHERE revoked_at IS NOT NULL" } else { "issued" };
+        assert_eq!(world.place.count(issued).await, n + 1);
+        if let Some(receipt) = world.place_order(&order).await["receipt"].as_str() {
+            assert!(receipts.lock().unwrap().contains(receipt));
+        }
+        if got_through {
+            break;
+        }
+    }
+    left_at
+}
+
+async fn a_killed_payment_has_one_charge_and_one_receipt(network: Network) {
+    let left_at = kill_at_each_statement(network, false).await;
+    for step in ["", "screening", "charging", "receipting", "notifying"] {
+        assert!(left_at.contains(&step.to_owned()), "never killed at {step:?}: {left_at:?}");
+    }
+}
+
+async fn a_killed_refund_is_made_once(network: Network) {
+    let left_at = kill_at_each_statement(network, true).await;
+    for step in ["paid", "refunding", "revoking"] {
+        assert!(left_at.contains(&step.to_owned()), "never killed at {step:?}: {left_at:?}");
+    }
+}
+
+async fn racing_instances_make_one_charge_and_one_receipt(network: Network) {
+    let (world, (url, receipts)) = (World::new().await, callback().await);
+    let settings = network.settings(&world);
+    world.start(settings.clone()).await.shut_down().await;
+    let start = || Instance::start(&world, &settings, None);
+    let instances: [_; 2] = tokio::join!(start(), start()).into();
+    let twice_each = || instances.iter().chain(&instances);
+    let requests = [1, 2, 4, 11].map(|dollars| world.request(network.option(&world, dollars)).with_service_callback(&url));
+
+    let mut calls = JoinSet::new();
+    for request in &requests {
+        let order = world.order_for(request).await;
+        for instance in twice_each() {
+            calls.spawn(read(world.signed(&world.buyer, &instance.address, "/payments", &order).await));
+        }
+    }
+    let answers = calls.join_all().await;
+    assert_eq!(answers.iter().map(|(_, payment)| text(&payment["id"])).collect::<BTreeSet<_>>().len(), 4);
+
+    for (request, from, action, to) in [(3, "held", "approve", "paid"), (1, "paid", "refund", "refunded")] {
+        let request = requests[request].id();
+        reaches(&world, request, from, Duration::ZERO).await;
+        let payment = stored(&world, request).await;
+        let calls: JoinSet<_> = twice_each().map(|instance| read(instance.decide(text(&payment["id"]), action))).collect();
+        assert_eq!(calls.join_all().await.iter().filter(|(status, _)| *status == 200).count(), 1);
+        reaches(&world, request, to, Duration::ZERO).await;
+    }
+    for request in [0, 2] {
+        reaches(&world, requests[request].id(), "paid", Duration::ZERO).await;
+    }
+    assert_eq!(network.takings(&world).await, 1 + 4 + 11);
+    assert_eq!(world.place.count("issued").await, 4);
+    let receipts = receipts.lock().unwrap();
+    let mut answered = answers.iter().filter_map(|(_, payment)| payment["receipt"].as_str());
+    assert!(receipts.len() == 4 && answered.all(|receipt| receipts.contains(receipt)));
+}
+
+macro_rules! on {
+    ($($test:ident: $($rail:ident),*;)*) => {$(
+        mod $test {$(
+            #[tokio::test(flavor = "multi_thread")]
+            #[ignore = "needs the program services-instance, anvil and localstripe"]
+            async fn $rail() {
+                super::$test(super::Network::$rail().await).await;
+            }
+        )*}
+    )*};
+}
+
+on! {
+    a_killed_payment_has_one_charge_and_one_receipt: ledger, evm, stripe;
+    a_killed_refund_is_made_once: ledger;
+    racing_instances_make_one_charge_and_one_receipt: ledger, evm, stripe;
+}

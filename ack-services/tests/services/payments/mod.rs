@@ -1,0 +1,2 @@
+mod aftermath;
+mod orders;
