@@ -83,9 +83,7 @@ impl Callback {
         let issuers = receipt_issuers.into_iter().map(|did| did.as_ref().trim().parse());
         let issuers: Arc<[Did]> = issuers.collect::<Result<_, _>>()?;
         if issuers.is_empty() {
-            return Err(
-                Refusal::new(Code::Misconfigured, "a callback needs a receipt issuer").into()
-            );
+            return Err(Error::invalid("a callback needs a receipt issuer"));
         }
         Ok(Self { agent: agent.clone(), issuers, on_paid: hook(on_paid), find_invoice: None })
     }

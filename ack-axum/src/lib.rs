@@ -21,8 +21,12 @@
 //! ```
 
 mod agent_card;
+mod callback;
+mod invoice;
 mod well_known;
 
 pub use ack_tower::*;
 pub use agent_card::AgentCard;
+pub use callback::Callback;
+pub use invoice::Due;
 pub use well_known::well_known;

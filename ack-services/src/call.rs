@@ -38,7 +38,12 @@ impl Remote {
     }
 
     /// Posts, and yields the token that the answer has under `name`.
-    pub(crate) async fn obtain(&self, name: &str, path: &str, body: &Value) -> Result<Token, Error> {
+    pub(crate) async fn obtain(
+        &self,
+        name: &str,
+        path: &str,
+        body: &Value,
+    ) -> Result<Token, Error> {
         let token = self.post(path, body).await?[name].as_str().map(Token::new);
         token.ok_or_else(|| Error::unavailable(format!("{} answered with no {name}", self.did)))
     }

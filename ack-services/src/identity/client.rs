@@ -40,7 +40,9 @@ pub async fn request_credential(
     provider: &Did,
     grant: &Token,
 ) -> Result<Token, Error> {
-    Remote::new(agent, provider)?.obtain("credential", "credentials", &json!({"grant": grant})).await
+    Remote::new(agent, provider)?
+        .obtain("credential", "credentials", &json!({"grant": grant}))
+        .await
 }
 
 /// Has its issuer revoke a credential. `party` is the agent that it is about, or the owner.
@@ -51,5 +53,8 @@ pub async fn revoke_credential(party: &Agent, credential: &Token) -> Result<(), 
     let (issuer, id): (Did, _) = issuer.zip(id).ok_or_else(|| {
         Error::invalid("this is not a credential of an identity provider of this kind")
     })?;
-    Remote::new(party, &issuer)?.post( &format!("credentials/{id}/revoke"), &json!({})).await.map(drop)
+    Remote::new(party, &issuer)?
+        .post(&format!("credentials/{id}/revoke"), &json!({}))
+        .await
+        .map(drop)
 }

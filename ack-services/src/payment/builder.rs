@@ -11,8 +11,8 @@ use tokio::sync::RwLock;
 use super::issuer::Issuer;
 use super::table::Table;
 use super::{Compliance, Inner, PaymentService, Rate, Rates, Rounding, worker};
-use crate::operator::login::Logins;
 use crate::call::{Remote, base_url};
+use crate::operator::login::Logins;
 use crate::rail::Rail;
 use crate::{Database, Error, Operator, ReceiptService};
 

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::Inner;
 use super::record::Record;
-use crate::receipt::Settlement;
 use crate::call::Remote;
+use crate::receipt::Settlement;
 use crate::{Error, ReceiptService};
 
 pub(super) enum Issuer {
@@ -28,7 +28,9 @@ impl Issuer {
         let paid = settlement(record);
         match self {
             Self::Local(service) => service.issue(agent.did(), &paid).await,
-            Self::Remote(service) => service.obtain("receipt", "receipts/settled", &json!(paid)).await,
+            Self::Remote(service) => {
+                service.obtain("receipt", "receipts/settled", &json!(paid)).await
+            }
         }
     }
 
@@ -36,7 +38,9 @@ impl Issuer {
         let paid = settlement(record);
         match self {
             Self::Local(service) => service.revoke(agent.did(), &paid).await,
-            Self::Remote(service) => service.post("receipts/refunded", &json!(paid)).await.map(drop),
+            Self::Remote(service) => {
+                service.post("receipts/refunded", &json!(paid)).await.map(drop)
+            }
         }
     }
 }

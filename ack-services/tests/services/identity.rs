@@ -23,20 +23,35 @@ async fn one_grant_gives_one_credential_that_either_party_can_revoke() {
     let verified = world.shop.verify_credential(&first, &provider).await.unwrap();
     assert_eq!((verified.subject(), verified.controller()), (agent.did(), owner.did()));
 
-    let [second, third, kept] = [enrol(&world, &owner, agent).await, enrol(&world, &owner, agent).await, enrol(&world, &owner, agent).await];
+    let [second, third, kept] = [
+        enrol(&world, &owner, agent).await,
+        enrol(&world, &owner, agent).await,
+        enrol(&world, &owner, agent).await,
+    ];
     revoke_credential(&world.shop, &kept).await.unwrap_err();
     revoke_credential(&owner, &first).await.unwrap();
     revoke_credential(agent, &second).await.unwrap();
-    services.identity().unwrap().revoke(text(&third.unverified_claims().unwrap()["jti"])).await.unwrap();
+    services
+        .identity()
+        .unwrap()
+        .revoke(text(&third.unverified_claims().unwrap()["jti"]))
+        .await
+        .unwrap();
     let again = request_credential(agent, &provider[0], &grant).await.unwrap_err();
     assert!(again.to_string().contains("used up"), "{again}");
     world.clock.advance(CACHE);
     for revoked in [first, second, third] {
-        assert_eq!(world.shop.verify_credential(&revoked, &provider).await.unwrap_err().code(), Code::CredentialRevoked);
+        assert_eq!(
+            world.shop.verify_credential(&revoked, &provider).await.unwrap_err().code(),
+            Code::CredentialRevoked
+        );
     }
     world.shop.verify_credential(&kept, &provider).await.unwrap();
     world.clock.advance(Duration::from_secs(91 * 86_400));
-    assert_eq!(world.shop.verify_credential(&kept, &provider).await.unwrap_err().code(), Code::CredentialInvalid);
+    assert_eq!(
+        world.shop.verify_credential(&kept, &provider).await.unwrap_err().code(),
+        Code::CredentialInvalid
+    );
 }
 
 #[tokio::test]
@@ -52,7 +67,11 @@ async fn owner_and_agent_must_both_prove_their_keys() {
         owner.sign_jwt(claims).await.unwrap()
     };
     let by_stranger = grant(&stranger, world.buyer.did(), world.service.did()).await.unwrap();
-    let forged = format!("{}.{}", good.as_str().rsplit_once('.').unwrap().0, by_stranger.as_str().rsplit_once('.').unwrap().1);
+    let forged = format!(
+        "{}.{}",
+        good.as_str().rsplit_once('.').unwrap().0,
+        by_stranger.as_str().rsplit_once('.').unwrap().1
+    );
     for (grant, status) in [
         (by_stranger, 403),
         (Token::new(forged), 422),
@@ -63,7 +82,8 @@ async fn owner_and_agent_must_both_prove_their_keys() {
         (with("exp", json!(now - 120)).await, 422),
         (with("exp", json!(now + 3600)).await, 422),
     ] {
-        let (got, problem) = world.call(&world.buyer, "/credentials", &json!({"grant": grant})).await;
+        let (got, problem) =
+            world.call(&world.buyer, "/credentials", &json!({"grant": grant})).await;
         assert_eq!(got, status, "{problem}");
     }
     let application = json!({"grant": good});
@@ -76,7 +96,8 @@ async fn a_status_list_can_have_the_w3c_form() {
     let world = World::new().await;
     world.start(json!({"identity": {"w3c_status_lists": true, "credential_days": 1}})).await;
     let credential = enrol(&world, &world.shop, &world.buyer).await;
-    let verified = world.shop.verify_credential(&credential, &[world.service.did().clone()]).await.unwrap();
+    let verified =
+        world.shop.verify_credential(&credential, &[world.service.did().clone()]).await.unwrap();
     assert_eq!(verified.expires_at(), Some(world.shop.now() + Duration::from_secs(86_400)));
     let (_, list) = read(http().get(world.url("/credentials/status/0"))).await;
     assert!(text(&list["credentialSubject"]["encodedList"]).starts_with("uH4sI"));

@@ -24,7 +24,12 @@ struct Instance {
 impl Instance {
     async fn start(world: &World, settings: &Value, freeze_at: Option<u64>) -> Self {
         let mut command = Command::new(env("ACK_TEST_INSTANCE"));
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
         let input = json!({
             "origin": world.origin,
             "key": world.key.to_jwk(),
@@ -39,7 +44,9 @@ impl Instance {
     }
 
     fn decide(&self, id: &str, action: &str) -> reqwest::RequestBuilder {
-        http().post(format!("{}/operator/api/payments/{id}/{action}", self.address)).bearer_auth(OPERATOR_KEY)
+        http()
+            .post(format!("{}/operator/api/payments/{id}/{action}", self.address))
+            .bearer_auth(OPERATOR_KEY)
     }
 }
 
@@ -145,23 +152,33 @@ async fn racing_instances_make_one_charge_and_one_receipt(network: Network) {
     let start = || Instance::start(&world, &settings, None);
     let instances: [_; 2] = tokio::join!(start(), start()).into();
     let twice_each = || instances.iter().chain(&instances);
-    let requests = [1, 2, 4, 11].map(|dollars| world.request(network.option(&world, dollars)).with_service_callback(&url));
+    let requests = [1, 2, 4, 11]
+        .map(|dollars| world.request(network.option(&world, dollars)).with_service_callback(&url));
 
     let mut calls = JoinSet::new();
     for request in &requests {
         let order = world.order_for(request).await;
         for instance in twice_each() {
-            calls.spawn(read(world.signed(&world.buyer, &instance.address, "/payments", &order).await));
+            calls.spawn(read(
+                world.signed(&world.buyer, &instance.address, "/payments", &order).await,
+            ));
         }
     }
     let answers = calls.join_all().await;
-    assert_eq!(answers.iter().map(|(_, payment)| text(&payment["id"])).collect::<BTreeSet<_>>().len(), 4);
+    assert_eq!(
+        answers.iter().map(|(_, payment)| text(&payment["id"])).collect::<BTreeSet<_>>().len(),
+        4
+    );
 
-    for (request, from, action, to) in [(3, "held", "approve", "paid"), (1, "paid", "refund", "refunded")] {
+    for (request, from, action, to) in
+        [(3, "held", "approve", "paid"), (1, "paid", "refund", "refunded")]
+    {
         let request = requests[request].id();
         reaches(&world, request, from, Duration::ZERO).await;
         let payment = stored(&world, request).await;
-        let calls: JoinSet<_> = twice_each().map(|instance| read(instance.decide(text(&payment["id"]), action))).collect();
+        let calls: JoinSet<_> = twice_each()
+            .map(|instance| read(instance.decide(text(&payment["id"]), action)))
+            .collect();
         assert_eq!(calls.join_all().await.iter().filter(|(status, _)| *status == 200).count(), 1);
         reaches(&world, request, to, Duration::ZERO).await;
     }

@@ -1,13 +1,11 @@
 //! Compliance, held payments and the operators' API.
 
-
 use std::time::Duration;
 
 use ack_axum::async_trait;
 use ack_services::payment::{Compliance, Listing, Payment, State, Verdict};
 use ack_services::{Error, ErrorKind};
 use serde_json::{Value, json};
-
 
 use crate::support::world::{World, read, settings, text};
 use crate::support::{eventually, http, money};
@@ -24,9 +22,15 @@ async fn a_held_payment_survives_a_restart_and_resumes_when_approved() {
     assert_eq!(world.balance(world.buyer.did()).await, "100.00 USD");
 
     let listed = &world.operate("", &Value::Null).await.1["payments"][0];
-    assert_eq!([&listed["payer"], &listed["payee"], &listed["reason"]], [world.buyer.did().as_str(), world.shop.did().as_str(), "above 10.00 USD"]);
+    assert_eq!(
+        [&listed["payer"], &listed["payee"], &listed["reason"]],
+        [world.buyer.did().as_str(), world.shop.did().as_str(), "above 10.00 USD"]
+    );
     let path = format!("/{}", text(&held["id"]));
-    assert_eq!(world.operate(&format!("{path}/approve"), &json!({"note": "x".repeat(1001)})).await.0, 400);
+    assert_eq!(
+        world.operate(&format!("{path}/approve"), &json!({"note": "x".repeat(1001)})).await.0,
+        400
+    );
     world.operate(&format!("{path}/approve"), &json!({"note": "checked"})).await;
     let receipt = &world.outcome(&order).await["receipt"];
     world.verify(receipt).await.unwrap();
@@ -34,14 +38,18 @@ async fn a_held_payment_survives_a_restart_and_resumes_when_approved() {
 
     let (_, shown) = world.operate(&path, &Value::Null).await;
     let decision = &shown["history"][1];
-    assert_eq!([&decision["by"], &decision["action"], &decision["note"]], ["treasury", "approved", "checked"]);
+    assert_eq!(
+        [&decision["by"], &decision["action"], &decision["note"]],
+        ["treasury", "approved", "checked"]
+    );
     assert!(!shown.to_string().contains(text(receipt)));
 }
 
 #[tokio::test]
 async fn a_held_payment_ends_uncharged_when_denied_cancelled_or_expired() {
     let (world, services) = World::running().await;
-    let [denied, cancelled, expired] = [world.pay("11 USD").await, world.pay("11 USD").await, world.pay("11 USD").await];
+    let [denied, cancelled, expired] =
+        [world.pay("11 USD").await, world.pay("11 USD").await, world.pay("11 USD").await];
     assert_eq!(world.decide(&denied, "deny").await.1["state"], "denied");
     let cancel = format!("/payments/{}/cancel", text(&cancelled["id"]));
     assert_eq!(world.call(&world.shop, &cancel, &json!({})).await.0, 404);
@@ -54,7 +62,10 @@ async fn a_held_payment_ends_uncharged_when_denied_cancelled_or_expired() {
         assert_eq!(world.decide(payment, "approve").await.0, 409);
     }
     let service = world.start(settings()).await.payments().unwrap().clone();
-    let has_expired = async || (service.payment(text(&expired["id"])).await.unwrap().state() == State::Expired).then_some(());
+    let has_expired = async || {
+        (service.payment(text(&expired["id"])).await.unwrap().state() == State::Expired)
+            .then_some(())
+    };
     eventually("the expiry", has_expired).await;
     assert_eq!(world.balance(world.buyer.did()).await, "100.00 USD");
 }
@@ -128,7 +139,9 @@ impl Compliance for Down {
 async fn without_a_verdict_nothing_is_paid() {
     let world = World::new().await;
     let minute = Duration::from_secs(60);
-    world.build(|service| service.rail(world.ledger.clone()).compliance(Down).hold_for(minute)).await;
+    world
+        .build(|service| service.rail(world.ledger.clone()).compliance(Down).hold_for(minute))
+        .await;
     let order = world.order("1 USD").await;
     assert_eq!(world.place_order(&order).await["state"], "pending");
     world.clock.advance(minute);
@@ -141,10 +154,14 @@ async fn the_operators_api_needs_a_key() {
     let (world, _services) = World::running().await;
     let held = world.pay("11 USD").await;
     let url = |path: &str| world.url(&format!("/operator/api/payments{path}"));
-    let (show, approve) = (format!("/{}", text(&held["id"])), format!("/{}/approve", text(&held["id"])));
+    let (show, approve) =
+        (format!("/{}", text(&held["id"])), format!("/{}/approve", text(&held["id"])));
     for key in [None, Some(""), Some("0123456789abcdef0123456789abcdee")] {
         for request in [http().get(url("")), http().get(url(&show)), http().post(url(&approve))] {
-            assert_eq!(read(key.into_iter().fold(request, |r, key| r.bearer_auth(key))).await.0, 401);
+            assert_eq!(
+                read(key.into_iter().fold(request, |r, key| r.bearer_auth(key))).await.0,
+                401
+            );
         }
     }
     assert_eq!(world.operate(&show, &Value::Null).await.1["state"], "held");

@@ -7,24 +7,38 @@ use serde_json::{Value, json};
 use crate::support::http;
 use crate::support::world::{OPERATOR_KEY, World, settings, text};
 
-async fn submit(world: &World, path: &str, headers: &[(&str, &str)], form: &str) -> reqwest::Response {
-    let request = http().post(world.url(path)).header("content-type", "application/x-www-form-urlencoded");
-    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+async fn submit(
+    world: &World,
+    path: &str,
+    headers: &[(&str, &str)],
+    form: &str,
+) -> reqwest::Response {
+    let request =
+        http().post(world.url(path)).header("content-type", "application/x-www-form-urlencoded");
+    let request =
+        headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
     request.body(form.to_owned()).send().await.unwrap()
 }
 
 /// The page, or `None` if the browser is sent to the login.
 async fn view(world: &World, path: &str, cookie: &str) -> Option<String> {
     let response = http().get(world.url(path)).header("cookie", cookie).send().await.unwrap();
-    assert!(response.headers()["content-security-policy"].to_str().unwrap().contains("frame-ancestors 'none'"));
+    assert!(
+        response.headers()["content-security-policy"]
+            .to_str()
+            .unwrap()
+            .contains("frame-ancestors 'none'")
+    );
     let is_sent_away = response.headers().get("location").is_some_and(|to| to == "/operator/login");
     Some(response.text().await.unwrap()).filter(|_| !is_sent_away)
 }
 
 /// The cookie, and the token of its forms.
 async fn log_in(world: &World) -> (String, String) {
-    let response = submit(world, "/operator/login", &[], &format!("name=Treasury&key={OPERATOR_KEY}")).await;
-    let (cookie, attributes) = response.headers()["set-cookie"].to_str().unwrap().split_once(';').unwrap();
+    let response =
+        submit(world, "/operator/login", &[], &format!("name=Treasury&key={OPERATOR_KEY}")).await;
+    let (cookie, attributes) =
+        response.headers()["set-cookie"].to_str().unwrap().split_once(';').unwrap();
     assert!(attributes.contains("HttpOnly; SameSite=Strict"));
     let page = view(world, "/operator", cookie).await.unwrap();
     (cookie.to_owned(), page.split_once(r#"name="token" value=""#).unwrap().1[..64].to_owned())
@@ -34,7 +48,8 @@ async fn log_in(world: &World) -> (String, String) {
 async fn a_decision_needs_a_login_and_that_sessions_form() {
     let (world, _services) = World::running().await;
     let held = world.pay("11 USD").await;
-    let (path, api) = (format!("/operator/payments/{}", text(&held["id"])), format!("/{}", text(&held["id"])));
+    let (path, api) =
+        (format!("/operator/payments/{}", text(&held["id"])), format!("/{}", text(&held["id"])));
     for form in ["name=treasury&key=wrong".to_owned(), format!("name=other&key={OPERATOR_KEY}")] {
         assert_eq!(submit(&world, "/operator/login", &[], &form).await.status(), 403);
     }
@@ -83,11 +98,14 @@ async fn a_session_ends_with_a_logout_its_time_or_its_key() {
 async fn strangers_words_stay_text() {
     let (world, _services) = World::running().await;
     let words = "<i>\u{202e}\0\"'&";
-    let request = world.request(world.option("11 USD")).with_description(words).with_reference(words);
+    let request =
+        world.request(world.option("11 USD")).with_description(words).with_reference(words);
     let held = world.outcome(&world.order_for(&request).await).await;
     let ((cookie, _), id) = (log_in(&world).await, text(&held["id"]));
     world.operate(&format!("/{id}/deny"), &json!({"note": words})).await;
-    for (path, count) in [("/operator?list=all".to_owned(), 1), (format!("/operator/payments/{id}"), 3)] {
+    for (path, count) in
+        [("/operator?list=all".to_owned(), 1), (format!("/operator/payments/{id}"), 3)]
+    {
         let page = view(&world, &path, &cookie).await.unwrap();
         assert_eq!(page.matches("&lt;i&gt;").count(), count);
         assert!(!page.contains("<i>") && !page.contains('\u{202e}'));

@@ -28,7 +28,9 @@ fn counting(world: &World) -> (Callback, Arc<AtomicUsize>) {
         async { Ok(()) }
     });
     let find = move |reference: String| {
-        std::future::ready(Ok((reference.starts_with("INV") && reads.load(SeqCst) == 0).then(|| due.clone())))
+        std::future::ready(Ok(
+            (reference.starts_with("INV") && reads.load(SeqCst) == 0).then(|| due.clone())
+        ))
     };
     (callback.unwrap().invoices(find), count)
 }
@@ -38,16 +40,23 @@ async fn an_invoice_is_taken_once_from_the_service_and_from_the_client() {
     let (world, _services) = World::running().await;
     let ((callback, count), (listener, url)) = (counting(&world), listen().await);
     serve(listener, Router::new().route("/", callback.route()));
-    let request = world.request(world.option("2 USD")).with_reference("INV-7").with_service_callback(&url);
+    let request =
+        world.request(world.option("2 USD")).with_reference("INV-7").with_service_callback(&url);
     let token = world.buyer.issue_quote(&request).await.unwrap();
-    let payment = world.outcome(&json!({"paymentRequestToken": token, "paymentOptionId": "one"})).await;
+    let payment =
+        world.outcome(&json!({"paymentRequestToken": token, "paymentOptionId": "one"})).await;
     let path = format!("/{}", text(&payment["id"]));
-    eventually("the callback", async || (world.operate(&path, &Value::Null).await.1["step"] == "paid").then_some(())).await;
+    eventually("the callback", async || {
+        (world.operate(&path, &Value::Null).await.1["step"] == "paid").then_some(())
+    })
+    .await;
 
     world.clock.advance(Duration::from_secs(400 * 86_400));
     let issued_anew = NewReceipt::new(&token, "one", world.buyer.did());
     let issued_anew = json!(world.service.issue_receipt(&issued_anew).await.unwrap());
-    for receipt in [&payment["receipt"], &json!({"proof": {"jwt": payment["receipt"]}}), &issued_anew] {
+    for receipt in
+        [&payment["receipt"], &json!({"proof": {"jwt": payment["receipt"]}}), &issued_anew]
+    {
         assert_eq!(post(&url, &json!({"receipt": receipt})).await.0, 204);
     }
     assert_eq!(post(&url, &json!({"receipt": 1})).await.0, 400);
@@ -73,14 +82,22 @@ async fn a_receipt_for_anything_else_does_not_reach_the_application() {
         (&world.buyer, good.clone(), "neither"),
     ] {
         let refusal = callback.accept(&receipt(&world, writer, &request).await).await.unwrap_err();
-        assert!(refusal.code() == Code::ReceiptMismatch && refusal.detail().contains(cause), "{refusal}");
+        assert!(
+            refusal.code() == Code::ReceiptMismatch && refusal.detail().contains(cause),
+            "{refusal}"
+        );
     }
     let invoice = receipt(&world, &world.buyer, &good.clone().with_reference("INV-7")).await;
-    let sales_only = Callback::new(&world.shop, [world.service.did().as_str()], async |_| Ok(())).unwrap();
+    let sales_only =
+        Callback::new(&world.shop, [world.service.did().as_str()], async |_| Ok(())).unwrap();
     assert_eq!(sales_only.accept(&invoice).await.unwrap_err().code(), Code::ReceiptMismatch);
     let quote = world.shop.issue_quote(&good).await.unwrap();
-    let home_made = world.buyer.issue_receipt(&NewReceipt::new(&quote, "one", world.buyer.did())).await;
-    assert_eq!(callback.accept(&home_made.unwrap()).await.unwrap_err().code(), Code::ReceiptInvalid);
+    let home_made =
+        world.buyer.issue_receipt(&NewReceipt::new(&quote, "one", world.buyer.did())).await;
+    assert_eq!(
+        callback.accept(&home_made.unwrap()).await.unwrap_err().code(),
+        Code::ReceiptInvalid
+    );
     assert_eq!(count.load(SeqCst), 0);
 
     callback.accept(&invoice).await.unwrap();
@@ -91,9 +108,11 @@ async fn a_receipt_for_anything_else_does_not_reach_the_application() {
 #[tokio::test]
 async fn an_address_counts_in_any_letter_case_and_on_its_own_network() {
     let world = World::new().await;
-    let option = PaymentOption::new("one", money("2 USDC"), "0xAbCd").unwrap().with_network("eip155:84532");
+    let option =
+        PaymentOption::new("one", money("2 USDC"), "0xAbCd").unwrap().with_network("eip155:84532");
     let token = receipt(&world, &world.buyer, &world.request(option).with_reference("INV-7")).await;
-    let (paid, due) = (world.verify(&json!(token)).await.unwrap(), Due::new("INV-7", money("2 USDC"), "0xabcd"));
+    let (paid, due) =
+        (world.verify(&json!(token)).await.unwrap(), Due::new("INV-7", money("2 USDC"), "0xabcd"));
     due.clone().on("eip155:84532").check(&paid).unwrap();
     assert!(due.on("eip155:8453").check(&paid).unwrap_err().detail().contains("network"));
 }
@@ -106,7 +125,11 @@ async fn a_payment_comes_again_after_a_failure_and_not_after_a_hang_up() {
     let callback = Callback::new(&world.shop, [world.service.did().as_str()], move |_| {
         let (is_first, gate) = (counted.fetch_add(1, SeqCst) == 0, waits.clone());
         async move {
-            if is_first { Err("the books are closed".into()) } else { Ok(gate.acquire().await.map(drop)?) }
+            if is_first {
+                Err("the books are closed".into())
+            } else {
+                Ok(gate.acquire().await.map(drop)?)
+            }
         }
     });
     let callback = callback.unwrap();

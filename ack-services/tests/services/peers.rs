@@ -34,11 +34,15 @@ async fn the_sdk_verifies_our_receipts_and_credentials_and_sees_our_revocations(
 
     let option = json!({"id": "one", "amount": 250, "decimals": 2, "currency": "USD", "recipient": world.shop.did()});
     let quote = node("sdk.mjs", json!({"command": "quote", "option": option})).await;
-    let order = json!({"paymentRequestToken": quote["paymentRequestToken"], "paymentOptionId": "one"});
+    let order =
+        json!({"paymentRequestToken": quote["paymentRequestToken"], "paymentOptionId": "one"});
     let payments = [world.outcome(&order).await, world.pay("1 USD").await];
     let receipts = payments.each_ref().map(|payment| &payment["receipt"]);
     let question = json!({"command": "verify", "issuer": world.service.did(), "credentials": credentials, "receipts": receipts});
-    assert_eq!(node("sdk.mjs", question.clone()).await, json!(["valid", "valid", "valid", "valid"]));
+    assert_eq!(
+        node("sdk.mjs", question.clone()).await,
+        json!(["valid", "valid", "valid", "valid"])
+    );
 
     ack_services::identity::revoke_credential(&owner, &credentials[1]).await.unwrap();
     world.decide(&payments[0], "refund").await;
@@ -55,8 +59,13 @@ async fn the_sdks_client_pays_on_chain_and_gets_one_receipt() {
     world.start(network.settings(&world)).await;
     let claim = async |request: &PaymentRequest, hash: &str| {
         let mut claims = world.order_for(request).await;
-        (claims["payerDid"], claims["metadata"]) = (json!(pkh(0)), json!({"txHash": hash, "network": NETWORK}));
-        let call = node("sdk.mjs", json!({"command": "payload", "privateKey": ACCOUNTS[0].1, "claims": claims})).await;
+        (claims["payerDid"], claims["metadata"]) =
+            (json!(pkh(0)), json!({"txHash": hash, "network": NETWORK}));
+        let call = node(
+            "sdk.mjs",
+            json!({"command": "payload", "privateKey": ACCOUNTS[0].1, "claims": claims}),
+        )
+        .await;
         let answer = post(&world.url("/receipts"), &call).await;
         assert_eq!(post(&world.url("/receipts"), &call).await, answer);
         answer
@@ -87,12 +96,17 @@ async fn an_event_from_stripe_settles_a_payment_whose_answer_was_lost() {
     let url = world.url("/webhooks/stripe");
     assert_eq!(post(&url, &json!({})).await.0, 400);
     let hook = "/_config/webhooks/services";
-    stripe::call(hook, &format!("url={url}&secret=whsec_test&events[]=payment_intent.succeeded")).await;
+    stripe::call(hook, &format!("url={url}&secret=whsec_test&events[]=payment_intent.succeeded"))
+        .await;
 
     proxy.lose(Lose::Answer, "/confirm");
-    let payment = world.place_order(&world.order_for(&world.request(network.option(&world, 1))).await).await;
+    let payment =
+        world.place_order(&world.order_for(&world.request(network.option(&world, 1))).await).await;
     let path = format!("/{}", text(&payment["id"]));
-    eventually("the event", async || (world.operate(&path, &Value::Null).await.1["state"] == "paid").then_some(())).await;
+    eventually("the event", async || {
+        (world.operate(&path, &Value::Null).await.1["state"] == "paid").then_some(())
+    })
+    .await;
     stripe::call(hook, &format!("url={url}&secret=whsec_test&events[]=none")).await;
     assert_eq!(network.takings(&world).await, 1);
 }
@@ -108,10 +122,14 @@ async fn an_operator_decides_in_a_browser() {
     world.start(settings).await;
     world.buyer.set_credential(enrol(&world, &world.stranger(), &world.buyer).await).unwrap();
 
-    let (approve, deny, markup) = ("Market report, third quarter", "A year of weather data", "<img src=x onerror=alert(1)>");
+    let (approve, deny, markup) =
+        ("Market report, third quarter", "A year of weather data", "<img src=x onerror=alert(1)>");
     let mut orders = Vec::new();
-    for (what, amount, payee) in [(approve, "25 USD", "reports"), (deny, "40 EUR", "weather"), (markup, "11 USD", "shop")] {
-        let option = PaymentOption::new("one", money(amount), format!("did:web:{payee}.example.com"));
+    for (what, amount, payee) in
+        [(approve, "25 USD", "reports"), (deny, "40 EUR", "weather"), (markup, "11 USD", "shop")]
+    {
+        let option =
+            PaymentOption::new("one", money(amount), format!("did:web:{payee}.example.com"));
         orders.push(world.order_for(&world.request(option.unwrap()).with_description(what)).await);
         world.outcome(orders.last().unwrap()).await;
     }

@@ -5,7 +5,13 @@ use serde_json::{Value, json};
 use crate::support::world::{CACHE, World, post, settings, text};
 
 /// The call of the SDK's demo.
-pub(crate) async fn claim(world: &World, signer: &Agent, order: &Value, payer: &Agent, metadata: Value) -> (u16, Value) {
+pub(crate) async fn claim(
+    world: &World,
+    signer: &Agent,
+    order: &Value,
+    payer: &Agent,
+    metadata: Value,
+) -> (u16, Value) {
     let mut claims = order.clone();
     (claims["payerDid"], claims["metadata"]) = (json!(payer.did()), metadata);
     post(&world.url("/receipts"), &json!({"payload": signer.sign_jwt(claims).await.unwrap()})).await
@@ -23,10 +29,16 @@ async fn one_settlement_backs_one_receipt() {
     world.verify(&first.1["receipt"]).await.unwrap();
     assert_eq!(first.1["details"]["credentialSubject"]["id"], buyer.did().as_str());
 
-    assert_eq!(claim(&world, &witness, &world.order("1 USD").await, buyer, event.clone()).await.0, 409);
+    assert_eq!(
+        claim(&world, &witness, &world.order("1 USD").await, buyer, event.clone()).await.0,
+        409
+    );
     assert_eq!(claim(&world, &witness, &order, &world.shop, event).await.0, 409);
     assert_eq!(claim(&world, &witness, &order, buyer, json!({"txHash": "0xAB"})).await.0, 200);
-    assert_eq!(claim(&world, &witness, &order, &world.shop, json!({"txHash": "0xab"})).await.0, 409);
+    assert_eq!(
+        claim(&world, &witness, &order, &world.shop, json!({"txHash": "0xab"})).await.0,
+        409
+    );
 }
 
 #[tokio::test]
@@ -35,12 +47,18 @@ async fn nobody_gets_a_receipt_on_their_own_word() {
     let (witness, buyer) = (world.stranger(), &world.buyer);
     world.start(json!({"receipts": {"payment_services": [witness.did()]}, "ledger": {}})).await;
     let (order, event) = (world.order("1 USD").await, json!({"eventId": "evt_1"}));
-    let elsewhere = world.request(world.option("1 USD").with_receipt_service("did:web:other.example"));
+    let elsewhere =
+        world.request(world.option("1 USD").with_receipt_service("did:web:other.example"));
     for (signer, order, metadata, code) in [
         (buyer, order.clone(), event.clone(), "unsupported_option"),
         (&world.shop, order.clone(), event.clone(), "not_trusted"),
         (&witness, order.clone(), json!({}), "invalid_request"),
-        (&witness, order.clone(), json!({"eventId": "evt_1", "network": "stripe"}), "unknown_option"),
+        (
+            &witness,
+            order.clone(),
+            json!({"eventId": "evt_1", "network": "stripe"}),
+            "unknown_option",
+        ),
         (&witness, world.order_for(&elsewhere).await, event.clone(), "unsupported_option"),
         (&witness, json!({"paymentRequestToken": "a.b.c"}), event, "invalid_quote"),
     ] {
@@ -64,9 +82,12 @@ async fn a_receipt_service_elsewhere_issues_validates_and_revokes() {
     let payment = world.outcome(&order).await;
     let receipt = notary.verify(&payment["receipt"]).await.unwrap();
 
-    let validate = async |receipt: &str| post(&notary.url("/receipts/verify"), &json!({"receipt": receipt})).await.1;
+    let validate = async |receipt: &str| {
+        post(&notary.url("/receipts/verify"), &json!({"receipt": receipt})).await.1
+    };
     assert_eq!(validate(receipt.token().as_str()).await, json!({"valid": true}));
-    let copy = NewReceipt::new(receipt.quote().token(), "one", receipt.payer()).id(receipt.id().unwrap());
+    let copy =
+        NewReceipt::new(receipt.quote().token(), "one", receipt.payer()).id(receipt.id().unwrap());
     for other in [world.buyer.issue_receipt(&copy).await.unwrap().as_str(), "nonsense"] {
         assert_eq!(validate(other).await["code"], "receipt_invalid");
     }

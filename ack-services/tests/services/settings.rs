@@ -17,22 +17,41 @@ async fn a_wrong_setting_is_named_and_no_key_is_shown() {
         ("payments", "limits", json!({"hold_above": [10]}), "with its currency"),
         ("payments", "rates", json!(["0.92"]), "is not a rate"),
         ("payments", "receipt_services", json!([world.shop.did()]), "names no URL"),
-        ("payments", "operators", json!([operator("a", "hunter2")]), r#"payments: the operator "a" needs a random key"#),
+        (
+            "payments",
+            "operators",
+            json!([operator("a", "hunter2")]),
+            r#"payments: the operator "a" needs a random key"#,
+        ),
         ("payments", "operators", json!([operator("service", OPERATOR_KEY)]), "another name"),
         ("payments", "operators", twice, r#""b" shares"#),
     ] {
         let mut settings = settings();
         *(if key.is_empty() { &mut settings[table] } else { &mut settings[table][key] }) = value;
         let error = match serde_json::from_value(settings) {
-            Ok(settings) => Services::open(&world.service, &world.database, settings).await.unwrap_err().to_string(),
+            Ok(settings) => Services::open(&world.service, &world.database, settings)
+                .await
+                .unwrap_err()
+                .to_string(),
             Err(error) => error.to_string(),
         };
-        assert!(error.contains(named) && !error.contains("hunter2") && !error.contains(OPERATOR_KEY), "{error}");
+        assert!(
+            error.contains(named) && !error.contains("hunter2") && !error.contains(OPERATOR_KEY),
+            "{error}"
+        );
     }
     let settings: Settings = serde_json::from_value(settings()).unwrap();
     assert!(!format!("{settings:?}").contains(OPERATOR_KEY));
-    for (agent, settings, named) in [(&world.buyer, settings, "origin"), (&world.service, Settings::default(), "no service")] {
-        assert!(Services::open(agent, &world.database, settings).await.unwrap_err().to_string().contains(named));
+    for (agent, settings, named) in
+        [(&world.buyer, settings, "origin"), (&world.service, Settings::default(), "no service")]
+    {
+        assert!(
+            Services::open(agent, &world.database, settings)
+                .await
+                .unwrap_err()
+                .to_string()
+                .contains(named)
+        );
     }
 }
 
@@ -40,7 +59,8 @@ async fn a_wrong_setting_is_named_and_no_key_is_shown() {
 async fn in_development_anybody_has_play_money_once() {
     let world = World::new().await;
     let settings = Settings::dev(Operator::new("me", OPERATOR_KEY)).unwrap();
-    world.publish(Services::open(&world.service, &world.database, settings).await.unwrap().router());
+    world
+        .publish(Services::open(&world.service, &world.database, settings).await.unwrap().router());
     let newcomer = world.stranger();
     for amount in ["10 USD", "10.01 USD"] {
         world.call(&newcomer, "/payments", &world.order(amount).await).await;

@@ -28,7 +28,8 @@ impl<S: tracing::Subscriber> Layer<S> for Freezer {
         let mut text = String::new();
         event.record(&mut |_: &_, value: &dyn std::fmt::Debug| text += &format!("{value:?}"));
         let is_counted = !IDLE.iter().any(|idle| text.contains(idle));
-        if is_counted && STATEMENTS_LEFT.fetch_update(SeqCst, SeqCst, |n| n.checked_sub(1)).is_err() {
+        if is_counted && STATEMENTS_LEFT.fetch_update(SeqCst, SeqCst, |n| n.checked_sub(1)).is_err()
+        {
             println!("frozen");
             loop {
                 std::thread::park();

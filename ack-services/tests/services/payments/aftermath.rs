@@ -77,7 +77,9 @@ async fn an_operator_can_write_off_only_what_the_rail_cannot_tell() {
     let service = world.build(|service| service.rail(line.clone())).await;
     let order = world.order("1 USD").await;
     let stuck = world.place_order(&order).await;
-    let write_off = async |payment: &Value| service.decide(text(&payment["id"]), Action::WriteOff, "treasury", "").await;
+    let write_off = async |payment: &Value| {
+        service.decide(text(&payment["id"]), Action::WriteOff, "treasury", "").await
+    };
     eventually("an exception", async || write_off(&stuck).await.ok()).await;
     line.is_down.store(false, SeqCst);
     assert_eq!(write_off(&world.pay("2 USD").await).await.unwrap_err().kind(), ErrorKind::Conflict);
@@ -114,9 +116,13 @@ async fn a_callback_is_repeated_with_growing_waits_until_it_is_taken() {
 #[tokio::test]
 async fn a_callback_that_the_fetcher_refuses_is_given_up_and_shown_to_operators() {
     let (world, _services) = World::running().await;
-    let request = world.request(world.option("1 USD")).with_service_callback(world.origin.replace("http", "ftp"));
+    let request = world
+        .request(world.option("1 USD"))
+        .with_service_callback(world.origin.replace("http", "ftp"));
     let payment = world.outcome(&world.order_for(&request).await).await;
-    let listed = async || world.operate("?list=exceptions", &Value::Null).await.1["payments"].get(0).cloned();
+    let listed = async || {
+        world.operate("?list=exceptions", &Value::Null).await.1["payments"].get(0).cloned()
+    };
     let exception = eventually("an exception", listed).await;
     assert_eq!([&exception["id"], &exception["step"]], [&payment["id"], &json!("paid")]);
     world.decide(&payment, "dismiss").await;
@@ -155,7 +161,10 @@ async fn a_refund_that_fails_leaves_the_receipt_good_and_can_be_tried_again() {
     world.decide(&payment, "refund").await;
     assert_eq!(world.outcome(&order).await, payment);
     let stored = services.payments().unwrap().payment(text(&payment["id"])).await.unwrap();
-    assert_eq!((stored.state(), stored.exception()), (State::Paid, Some("the refund failed: the balance is too low")));
+    assert_eq!(
+        (stored.state(), stored.exception()),
+        (State::Paid, Some("the refund failed: the balance is too low"))
+    );
     world.verify(&payment["receipt"]).await.unwrap();
 
     world.ledger.deposit("back", world.shop.did(), &money("1 USD")).await.unwrap();

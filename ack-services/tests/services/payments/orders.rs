@@ -12,7 +12,10 @@ async fn an_order_is_charged_once_however_often_and_late_it_is_sent() {
     let order = world.order("2.50 USD").await;
     let payment = world.outcome(&order).await;
     let receipt = world.verify(&payment["receipt"]).await.unwrap();
-    assert_eq!((receipt.payer(), receipt.option().amount()), (world.buyer.did(), &money("2.50 USD")));
+    assert_eq!(
+        (receipt.payer(), receipt.option().amount()),
+        (world.buyer.did(), &money("2.50 USD"))
+    );
     assert_eq!(receipt.metadata()["paymentId"], payment["id"]);
 
     world.clock.advance(Duration::from_secs(3600));
@@ -36,13 +39,15 @@ async fn a_payment_is_named_by_payer_issuer_and_request_id() {
     let elsewhere = PaymentOption::new("one", money("1 USD"), did("other").as_str()).unwrap();
     let elsewhere = PaymentRequest::new("one-id", [elsewhere]).unwrap();
     for other in [request("2 USD"), request("1 USD").with_reference("INV-2"), elsewhere] {
-        let (status, problem) = world.call(&world.buyer, "/payments", &world.order_for(&other).await).await;
+        let (status, problem) =
+            world.call(&world.buyer, "/payments", &world.order_for(&other).await).await;
         assert_eq!((status, text(&problem["code"])), (409, "conflict"));
     }
     assert_eq!(world.balance(world.buyer.did()).await, "99.00 USD");
 
     let token = world.stranger().issue_quote(&request("1 USD")).await.unwrap();
-    let by_another = world.outcome(&json!({"paymentRequestToken": token, "paymentOptionId": "one"})).await;
+    let by_another =
+        world.outcome(&json!({"paymentRequestToken": token, "paymentOptionId": "one"})).await;
     assert_ne!(by_another["id"], first["id"]);
     let friend = world.stranger();
     world.ledger.deposit("friend", friend.did(), &money("1 USD")).await.unwrap();
@@ -61,8 +66,10 @@ async fn a_bad_order_is_refused_with_its_cause_and_nothing_is_charged() {
     let option = || world.option("1 USD");
     let order = async |option| world.order_for(&world.request(option)).await;
     let other = world.order("2 USD").await;
-    let (body, signature) = (text(&good["paymentRequestToken"]), text(&other["paymentRequestToken"]));
-    let forged = format!("{}.{}", body.rsplit_once('.').unwrap().0, signature.rsplit_once('.').unwrap().1);
+    let (body, signature) =
+        (text(&good["paymentRequestToken"]), text(&other["paymentRequestToken"]));
+    let forged =
+        format!("{}.{}", body.rsplit_once('.').unwrap().0, signature.rsplit_once('.').unwrap().1);
     let expired = world.request(option()).with_expires_at(world.shop.now());
     for (order, status, code) in [
         (with("paymentRequestToken", forged.into()), 422, "invalid_quote"),
@@ -70,8 +77,16 @@ async fn a_bad_order_is_refused_with_its_cause_and_nothing_is_charged() {
         (world.order_for(&expired).await, 422, "quote_expired"),
         (with("paymentOptionId", "two".into()), 422, "unknown_option"),
         (order(option().with_network("eip155:1")).await, 422, "unsupported_option"),
-        (order(option().with_payment_service("https://other.example")).await, 422, "unsupported_option"),
-        (order(option().with_receipt_service("did:web:other.example")).await, 422, "unsupported_option"),
+        (
+            order(option().with_payment_service("https://other.example")).await,
+            422,
+            "unsupported_option",
+        ),
+        (
+            order(option().with_receipt_service("did:web:other.example")).await,
+            422,
+            "unsupported_option",
+        ),
         (world.order("1 EUR").await, 422, "unsupported_option"),
         (with("maxCharge", "0.99 USD".into()), 422, "charge_too_high"),
         (with("maxCharge", "5 EUR".into()), 422, "charge_too_high"),
@@ -85,7 +100,8 @@ async fn a_bad_order_is_refused_with_its_cause_and_nothing_is_charged() {
     assert_eq!(world.operate("?list=all", &Value::Null).await.1["payments"], json!([]));
 
     for name in [world.service.did().to_string(), world.url("/"), world.url("/payments")] {
-        let named = option().with_payment_service(name).with_receipt_service(world.url("/receipts"));
+        let named =
+            option().with_payment_service(name).with_receipt_service(world.url("/receipts"));
         assert_eq!(world.outcome(&order(named).await).await["state"], "paid");
     }
     services.shut_down().await;

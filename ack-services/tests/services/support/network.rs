@@ -65,7 +65,8 @@ impl Network {
             Self::Ledger => world.option(&format!("{dollars} USD")),
             Self::Stripe(..) => world.option(&format!("{dollars} USD")).with_network("stripe"),
             Self::Evm(_) => {
-                let option = PaymentOption::new("one", money(&format!("{dollars} USDC")), pkh(1).as_str());
+                let option =
+                    PaymentOption::new("one", money(&format!("{dollars} USDC")), pkh(1).as_str());
                 option.unwrap().with_network(NETWORK)
             }
         }
@@ -80,7 +81,13 @@ impl Network {
             }
             Self::Evm(chain) => chain.balance(1).await / 1_000_000,
             Self::Stripe(customer, _) => {
-                customer.charges().await.iter().map(|(taken, returned)| taken - returned).sum::<u64>() / 100
+                customer
+                    .charges()
+                    .await
+                    .iter()
+                    .map(|(taken, returned)| taken - returned)
+                    .sum::<u64>()
+                    / 100
             }
         }
     }

@@ -73,7 +73,8 @@ pub(crate) async fn post(url: &str, body: &Value) -> (u16, Value) {
 impl World {
     /// Serves the DID document alone.
     pub(crate) async fn new() -> Self {
-        let (clock, place, (listener, origin)) = (TestClock::new(), Place::new().await, listen().await);
+        let (clock, place, (listener, origin)) =
+            (TestClock::new(), Place::new().await, listen().await);
         let (database, routes) = (place.open().await, Arc::new(Mutex::new(Router::new())));
         let service_key = key();
         let world = Self {
@@ -142,8 +143,15 @@ impl World {
 
     /// A request that is signed for the origin, and goes to the instance at `address`. A GET if
     /// the body is null.
-    pub(crate) async fn signed(&self, caller: &Agent, address: &str, path: &str, body: &Value) -> reqwest::RequestBuilder {
-        let (method, body) = if body.is_null() { ("GET", String::new()) } else { ("POST", body.to_string()) };
+    pub(crate) async fn signed(
+        &self,
+        caller: &Agent,
+        address: &str,
+        path: &str,
+        body: &Value,
+    ) -> reqwest::RequestBuilder {
+        let (method, body) =
+            if body.is_null() { ("GET", String::new()) } else { ("POST", body.to_string()) };
         let mut request = Request::builder().method(method).uri(self.url(path)).body(body).unwrap();
         caller.sign_request(&mut request).await.unwrap();
         let (head, body) = request.into_parts();
@@ -210,7 +218,8 @@ impl World {
     /// Calls the operators' API. A GET if the body is null.
     pub(crate) async fn operate(&self, path: &str, body: &Value) -> (u16, Value) {
         let url = self.url(&format!("/operator/api/payments{path}"));
-        let request = if body.is_null() { http().get(url) } else { http().post(url).body(body.to_string()) };
+        let request =
+            if body.is_null() { http().get(url) } else { http().post(url).body(body.to_string()) };
         read(request.bearer_auth(OPERATOR_KEY)).await
     }
 
