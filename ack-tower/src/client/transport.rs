@@ -19,7 +19,7 @@ use super::{ClientError, ClientErrorKind, SignLayer};
 use crate::resolve::network::{GuardedDns, guard_refusal};
 use crate::{Agent, Body, BoxError};
 
-pub(super) type Outcome = Result<Response<Body>, ClientError>;
+pub(crate) type Outcome = Result<Response<Body>, ClientError>;
 
 /// The response future of the client's layers.
 #[must_use = "futures do nothing unless polled"]
@@ -46,7 +46,7 @@ impl fmt::Debug for ResponseFuture {
 pub struct Next(BoxCloneSyncService<Request<Bytes>, Response<Body>, ClientError>);
 
 impl Next {
-    pub(super) fn new<S, In, Out>(service: S) -> Self
+    pub(crate) fn new<S, In, Out>(service: S) -> Self
     where
         S: Service<Request<In>, Response = Response<Out>> + Clone + Send + Sync + 'static,
         S::Future: Send + 'static,
@@ -62,7 +62,7 @@ impl Next {
     }
 
     /// Waits until the service is ready, and calls it.
-    pub(super) async fn send(&mut self, request: Request<Bytes>) -> Outcome {
+    pub(crate) async fn send(&mut self, request: Request<Bytes>) -> Outcome {
         self.0.ready().await?.call(request).await
     }
 

@@ -81,7 +81,8 @@ async fn discover(
     let card = agent.fetcher().get(url).await.map_err(|error| {
         ClientError::new(ClientErrorKind::Transport, format!("no agent card of {server}: {error}"))
     })?;
-    let card = json::parse(&card).map_err(|_| unusable("is not JSON"))?;
+    let card = card.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&card);
+    let card = json::parse(card).map_err(|_| unusable("is not JSON"))?;
     let mut addresses = interfaces(&card);
     (addresses.find(|address| wanted.is_none_or(|dialect| dialect == address.dialect)))
         .ok_or_else(|| unusable("offers no such JSON-RPC or HTTP+JSON endpoint"))

@@ -17,7 +17,7 @@ use crate::proto::a2a::call::{Frame, is_error};
 use crate::proto::a2a::tokens::{PAYMENT_REQUIRED, PAYMENT_STATUS, Recipient, Seal};
 use crate::proto::a2a::{Message, Role};
 use crate::proto::json::{self, Object};
-use crate::{Agent, Body, Refusal};
+use crate::{Agent, Body, Code, Refusal};
 
 /// The answers in a response: one, or a stream of them. None has been checked.
 pub(super) struct Reader {
@@ -116,7 +116,17 @@ impl Checker {
         if seq.is_some_and(|seq| seq != Some(self.count)) {
             return wrong("an event is missing, repeated or out of order");
         }
-        to.trust.verify(agent, (&to.server, self.link.met().credential), jwt.signed()).await?;
+        let link = &self.link;
+        let verify = || to.trust.verify(agent, (&to.server, link.met().credential), jwt.signed());
+        if let Err(refusal) = verify().await {
+            // The server shows a renewed credential only in a handshake.
+            let is_stale =
+                matches!(refusal.code(), Code::CredentialInvalid | Code::CredentialRevoked);
+            if !is_stale || link.greet_again().await.is_err() {
+                return Err(refusal);
+            }
+            verify().await?;
+        }
         if claim("inReplyTo").is_none() {
             mark_once(agent, &to.server, "jti", &once).await?;
         }

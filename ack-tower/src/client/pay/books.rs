@@ -72,19 +72,34 @@ fn key(agent: &Did, name: &str) -> Key {
 pub async fn purchases(agent: &Agent, numbers: Range<u64>) -> Result<Vec<Purchase>, Error> {
     let mut found = Vec::new();
     for number in numbers {
-        let key = key(agent.did(), &number.to_string());
-        let Some(bytes) = agent.store().get(key, agent.now()).await? else { break };
-        let entry = serde_json::from_slice::<Entry>(&bytes).ok().filter(|entry| entry.v == FORMAT);
-        let read =
-            |entry: Entry| Purchase::new(entry.receipt, Timestamp::from_unix(entry.paid_at)).ok();
-        let damaged =
-            || StoreError::new(format!("purchase {number} is damaged or in a newer format"));
-        found.push(entry.and_then(read).ok_or_else(damaged)?);
+        let Some(purchase) = read(agent, &number.to_string()).await? else { break };
+        found.push(purchase);
     }
     Ok(found)
 }
 
-/// Takes the first free number. The record `next` only says where to start looking.
+/// The payment of the invoice with this id, if there has been one.
+pub(super) async fn invoice(agent: &Agent, id: &str) -> Result<Option<Purchase>, Error> {
+    read(agent, &invoice_name(id)).await
+}
+
+fn invoice_name(id: &str) -> String {
+    format!("invoice {id}")
+}
+
+async fn read(agent: &Agent, name: &str) -> Result<Option<Purchase>, Error> {
+    let Some(bytes) = agent.store().get(key(agent.did(), name), agent.now()).await? else {
+        return Ok(None);
+    };
+    let entry = serde_json::from_slice::<Entry>(&bytes).ok().filter(|entry| entry.v == FORMAT);
+    let read =
+        |entry: Entry| Purchase::new(entry.receipt, Timestamp::from_unix(entry.paid_at)).ok();
+    let damaged = || StoreError::new("an entry of the books is damaged or in a newer format");
+    Ok(Some(entry.and_then(read).ok_or_else(damaged)?))
+}
+
+/// Takes the first free number. The record `next` only says where to start looking. An invoice is
+/// also filed under its id, and is entered once.
 pub(super) async fn record(agent: &Agent, purchase: &Purchase) -> Result<(), StoreError> {
     let (store, now, next) = (agent.store(), agent.now(), key(agent.did(), "next"));
     let life = Lifetime::new(now, Timestamp::MAX);
@@ -94,6 +109,13 @@ pub(super) async fn record(agent: &Agent, purchase: &Purchase) -> Result<(), Sto
         paid_at: purchase.paid_at().unix(),
     };
     let entry = bytes::Bytes::from(serde_json::to_vec(&entry).map_err(StoreError::new)?);
+    let quote = purchase.quote();
+    if quote.issuer() == agent.did() {
+        let filed = key(agent.did(), &invoice_name(quote.request().id()));
+        if !store.swap(filed, None, entry.clone(), life).await? {
+            return Ok(());
+        }
+    }
     let hint = store.get(next, now).await?;
     let mut number: u64 = hint.and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or(0);
     while !store.swap(key(agent.did(), &number.to_string()), None, entry.clone(), life).await? {

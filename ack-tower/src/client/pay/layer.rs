@@ -8,8 +8,9 @@ use http::{Request, Response};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::offer::{Verdict, Wanted, ends_receipt, is_pass};
-use super::pocket::InHand;
+use super::offer::Wanted;
+use super::pocket::{InHand, is_pass, variant_of};
+use super::verdict::Verdict;
 use super::{Budget, Payer, Purchase, Wallet};
 use crate::client::transport::{Next, Outcome, ResponseFuture};
 use crate::client::{ClientError, ClientErrorKind};
@@ -100,13 +101,25 @@ async fn buy(payer: Arc<Payer>, mut next: Next, request: Request<Bytes>) -> Outc
         return next.send(request).await;
     }
     let (agent, wanted) = (&payer.agent, Wanted::new(request)?);
-    // It goes round again only to try what another call has bought meanwhile.
+    // Only a quote tells which variant of a resource the request is for.
+    let mut variant = None;
+    // It goes round again only to try what is on the shelf, and each try takes one thing off it.
     loop {
         let shelf = payer.pocket.find(&wanted.resource);
-        if let Some(hand) = shelf.as_ref().and_then(|shelf| shelf.take_unfinished(agent.now())) {
-            return redeem(&payer, &mut next, &wanted, hand).await;
+        if let Some(shelf) = &shelf
+            && let Some(is_pass) = shelf.next_is_pass(agent.now())
+        {
+            let _turn = if is_pass { Some(shelf.buying.lock().await) } else { None };
+            if let Some(mut hand) = shelf.take_unfinished(agent.now()) {
+                let outcome = redeem(&payer, &mut next, &wanted, &mut hand).await;
+                let is_quoted =
+                    outcome.as_ref().is_err_and(|e| e.kind() == ClientErrorKind::NotHonoured);
+                if !is_quoted || hand.payment.is_some() {
+                    return outcome;
+                }
+            }
         }
-        let pass = shelf.as_ref().and_then(|shelf| shelf.pass());
+        let pass = shelf.as_ref().and_then(|shelf| shelf.pass(&variant, agent.now()));
         let outcome = attempt(&mut next, &wanted, pass.as_ref()).await;
         if let (Some(shelf), Some(pass)) = (&shelf, &pass)
             && (matches!(outcome, Ok(Verdict::Quoted(_))) || is_about_receipt(code_of(&outcome)))
@@ -118,26 +131,38 @@ async fn buy(payer: Arc<Payer>, mut next: Next, request: Request<Bytes>) -> Outc
             Verdict::Served(response) | Verdict::Failed(response, _) => return Ok(response),
         };
         let quote = wanted.verify(agent, &token).await.map_err(ClientError::unverified)?;
-        let shelf = payer.pocket.shelf(&wanted.resource);
+        let shelf = payer.pocket.shelf(&wanted.resource, agent.now());
         let turn = if is_pass(&quote) { Some(shelf.buying.lock().await) } else { None };
-        if turn.is_none() || !shelf.has_anything() {
-            let hand = payer.start(quote, &shelf).await?;
-            return redeem(&payer, &mut next, &wanted, hand).await;
+        variant = variant_of(&quote);
+        let now = agent.now();
+        if turn.is_none()
+            || (shelf.pass(&variant, now).is_none() && shelf.next_is_pass(now).is_none())
+        {
+            let mut hand = payer.start(quote, &shelf).await?;
+            return redeem(&payer, &mut next, &wanted, &mut hand).await;
         }
     }
 }
 
 /// Sends the request with the payment's receipt. Unless that is served or the receipt is dead, the
-/// payment goes back on its shelf.
-async fn redeem(payer: &Payer, next: &mut Next, wanted: &Wanted, mut hand: InHand) -> Outcome {
-    let purchase = payer.finish(&mut hand).await?;
+/// payment stays in hand, and so goes back on its shelf.
+async fn redeem(payer: &Payer, next: &mut Next, wanted: &Wanted, hand: &mut InHand) -> Outcome {
+    let purchase = payer.finish(hand).await?;
+    let may_have_run_out = hand.payment.iter().any(|paid| paid.may_have_run_out(payer.agent.now()));
+    // Counted first, since the call can be dropped at any moment.
+    hand.payment.iter_mut().for_each(|paid| paid.maybe_used = paid.maybe_used.saturating_add(1));
     let outcome = attempt(next, wanted, Some(&purchase)).await;
-    let is_served = matches!(outcome, Ok(Verdict::Served(_)));
-    if is_served || ends_receipt(code_of(&outcome)) {
-        hand.payment = None;
-    }
-    if is_served && is_pass(purchase.quote()) {
-        hand.shelf.keep_pass(purchase.clone());
+    match outcome {
+        Ok(Verdict::Served(_)) => {
+            hand.payment = None;
+            if is_pass(purchase.quote()) {
+                hand.shelf.keep_pass(purchase.clone());
+            }
+        }
+        Ok(Verdict::Quoted(_)) if may_have_run_out => hand.payment = None,
+        Ok(Verdict::Quoted(_)) => hand.payment.iter_mut().for_each(|paid| paid.maybe_used -= 1),
+        _ if ends_receipt(code_of(&outcome)) => hand.payment = None,
+        _ => {}
     }
     match outcome? {
         Verdict::Served(response) | Verdict::Failed(response, _) => Ok(response),
@@ -159,7 +184,7 @@ async fn attempt(
     if let Some(purchase) = purchase {
         response.extensions_mut().insert(purchase.clone());
     }
-    Ok(Verdict::of(response).await)
+    Ok(Verdict::of(response, purchase.is_some() && wanted.is_json_rpc()).await)
 }
 
 fn code_of(outcome: &Result<Verdict, ClientError>) -> Option<Code> {
@@ -168,6 +193,11 @@ fn code_of(outcome: &Result<Verdict, ClientError>) -> Option<Code> {
         Ok(_) => None,
         Err(error) => error.code().filter(|_| error.kind() == ClientErrorKind::Refused),
     }
+}
+
+/// Whether a refusal means that the receipt will never work again.
+fn ends_receipt(code: Option<Code>) -> bool {
+    matches!(code, Some(Code::ReceiptSpent | Code::ReceiptExpired | Code::ReceiptRevoked))
 }
 
 /// A pass that has served before is given up on any complaint about it.

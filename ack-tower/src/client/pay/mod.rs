@@ -8,6 +8,7 @@ mod payer;
 mod pocket;
 mod remote;
 mod spending;
+mod verdict;
 mod wallet;
 
 pub use books::{Purchase, purchases};

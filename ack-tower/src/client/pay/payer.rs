@@ -8,7 +8,7 @@ use super::pocket::{InHand, Payment, Pocket, Shelf};
 use super::spending::Share;
 use super::{Budget, Order, Purchase, Wallet, books};
 use crate::client::{ClientError, ClientErrorKind};
-use crate::proto::{PaymentRequest, Quote, json};
+use crate::proto::{PaymentRequest, Quote};
 use crate::{Agent, Error};
 
 pub(in crate::client) struct Payer {
@@ -23,7 +23,7 @@ pub(in crate::client) struct Payer {
 impl Payer {
     pub(super) fn new(agent: &Agent, wallet: impl Wallet, budget: Budget) -> Self {
         let (agent, wallet) = (agent.clone(), Box::new(wallet));
-        Self { agent, pocket: Pocket::new(), wallet, budget, reserving: Default::default() }
+        Self { agent, pocket: Pocket::default(), wallet, budget, reserving: Default::default() }
     }
 
     /// Picks the first option that the budget and the wallet allow, and takes its share.
@@ -48,7 +48,8 @@ impl Payer {
         let share = Share::of(&self.agent, &self.budget, &order)?;
         let _turn = self.reserving.lock().await;
         share.reserve(&self.agent).await?;
-        Ok(InHand { shelf: shelf.clone(), payment: Some(Payment { order, share, purchase: None }) })
+        let payment = Payment { order, share, purchase: None, maybe_used: 0 };
+        Ok(InHand { shelf: shelf.clone(), payment: Some(payment) })
     }
 
     async fn choose(&self, quote: &Quote) -> Result<Order, ClientError> {
@@ -82,6 +83,11 @@ impl Payer {
             return Ok(purchase.clone());
         }
         let order = payment.order.clone();
+        if order.is_repeat && order.quote.check_payable(self.agent.now()).is_ok() {
+            let context = "an earlier payment has not ended, and cannot go on";
+            let renewed = payment.share.renew(&self.agent).await;
+            renewed.map_err(|error| error.with_kind(ClientErrorKind::PaymentPending, context))?;
+        }
         payment.order.is_repeat = true;
         let receipt = match self.wallet.pay(&order).await {
             Ok(receipt) => receipt,
@@ -128,14 +134,30 @@ impl Payer {
         &self,
         request: &PaymentRequest,
     ) -> Result<Purchase, ClientError> {
-        let shelf = self.pocket.shelf(&json::digest(&request.to_object().into()));
+        let agent = &self.agent;
+        let shelf = self.pocket.shelf(&format!("invoice {}", request.id()), agent.now());
         let _turn = shelf.buying.lock().await;
-        if let Some(purchase) = shelf.pass() {
-            return Ok(purchase);
+        let now = agent.now();
+        let check_same = |earlier: &Quote| {
+            let earlier = earlier.request();
+            if (earlier.options(), earlier.reference()) == (request.options(), request.reference())
+            {
+                return Ok(());
+            }
+            Err(ClientError::request("another invoice with this id has been given to the wallet"))
+        };
+        let paid = match shelf.pass(&None, now) {
+            None => books::invoice(agent, request.id()).await?,
+            paid => paid,
+        };
+        if let Some(purchase) = paid {
+            return check_same(purchase.quote()).map(|()| purchase);
         }
-        let (agent, now) = (&self.agent, self.agent.now());
         let mut hand = match shelf.take_unfinished(now) {
-            Some(hand) => hand,
+            Some(hand) => {
+                hand.payment.iter().try_for_each(|payment| check_same(&payment.order.quote))?;
+                hand
+            }
             None => {
                 let expires_at =
                     request.expires_at().unwrap_or(now + agent.limits().quote_lifetime);
@@ -147,6 +169,7 @@ impl Payer {
         };
         let purchase = self.finish(&mut hand).await?;
         hand.payment = None;
+        // In case the books could not be written.
         shelf.keep_pass(purchase.clone());
         Ok(purchase)
     }

@@ -1,48 +1,62 @@
 //! What has been paid for, or may have been, and is not used up. It is kept in memory.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use moka::policy::EvictionPolicy;
-
 use super::spending::Share;
 use super::{Order, Purchase};
-use crate::proto::Timestamp;
+use crate::proto::{Quote, Timestamp};
 
-const MAX_RESOURCES: u64 = 10_000;
 /// How long a receipt is tried when its quote does not say.
 const USUALLY_REDEEMABLE: Duration = Duration::from_secs(86_400);
 
-/// A shelf for each resource.
-#[derive(Debug)]
-pub(super) struct Pocket(moka::sync::Cache<String, Arc<Shelf>>);
+/// A shelf for each resource. Nothing of value is evicted, since that would mean paying again; the
+/// budget bounds how much there can be.
+#[derive(Debug, Default)]
+pub(super) struct Pocket(Mutex<Shelves>);
+
+#[derive(Debug, Default)]
+struct Shelves {
+    by_resource: HashMap<String, Arc<Shelf>>,
+    /// At this count the empty ones are cleared away.
+    sweep_at: usize,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 impl Pocket {
-    pub(super) fn new() -> Self {
-        let cache = moka::sync::Cache::builder().eviction_policy(EvictionPolicy::lru());
-        Self(cache.max_capacity(MAX_RESOURCES).build())
-    }
-
     pub(super) fn find(&self, resource: &str) -> Option<Arc<Shelf>> {
-        self.0.get(resource)
+        lock(&self.0).by_resource.get(resource).cloned()
     }
 
-    pub(super) fn shelf(&self, resource: &str) -> Arc<Shelf> {
-        self.0.get_with_by_ref(resource, Arc::default)
+    pub(super) fn shelf(&self, resource: &str, now: Timestamp) -> Arc<Shelf> {
+        let Shelves { by_resource, sweep_at } = &mut *lock(&self.0);
+        if by_resource.len() >= *sweep_at {
+            by_resource.retain(|_, shelf| {
+                let is_in_use = Arc::strong_count(shelf) > 1;
+                let things = shelf.things(now);
+                is_in_use || !things.passes.is_empty() || !things.unfinished.is_empty()
+            });
+            *sweep_at = 2 * by_resource.len() + 1;
+        }
+        by_resource.entry(resource.to_owned()).or_default().clone()
     }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Shelf {
     things: Mutex<Things>,
-    /// Held while a pass is bought, so that calls made at once buy one between them.
+    /// Held until a new pass has been honoured, so that calls made at once buy one between them.
     pub(super) buying: tokio::sync::Mutex<()>,
 }
 
 #[derive(Debug, Default)]
 struct Things {
-    /// A pass that the server has honoured. All calls share it.
-    pass: Option<Purchase>,
+    /// Passes that the server has honoured, by variant. All calls share them.
+    passes: HashMap<Option<String>, Purchase>,
     /// Each is for the one call that takes it.
     unfinished: Vec<Payment>,
 }
@@ -53,6 +67,22 @@ pub(super) struct Payment {
     pub(super) order: Order,
     pub(super) share: Share,
     pub(super) purchase: Option<Purchase>,
+    /// How often the server may have taken a use of the receipt.
+    pub(super) maybe_used: u32,
+}
+
+impl Payment {
+    /// Whether this is a pass that calls which failed can have used up.
+    pub(super) fn may_have_run_out(&self, now: Timestamp) -> bool {
+        let (Some(terms), Some(paid)) = (&self.order.quote.terms, &self.purchase) else {
+            return false;
+        };
+        match (terms.uses, terms.period.map(Duration::from_secs)) {
+            (Some(uses), _) => uses.get() > 1 && self.maybe_used >= uses.get(),
+            (None, Some(period)) => self.maybe_used > 0 && now >= paid.paid_at() + period,
+            (None, None) => false,
+        }
+    }
 }
 
 /// A payment in the hands of a call. It goes back on the shelf unless it is finished, also when
@@ -64,40 +94,54 @@ pub(super) struct InHand {
 
 impl Drop for InHand {
     fn drop(&mut self) {
-        self.shelf.lock().unfinished.extend(self.payment.take());
+        lock(&self.shelf.things).unfinished.extend(self.payment.take());
     }
 }
 
+/// Whether one payment of the quote buys more than one request.
+pub(super) fn is_pass(quote: &Quote) -> bool {
+    quote.terms.as_ref().is_some_and(|terms| terms.uses.is_none_or(|count| count.get() > 1))
+}
+
+pub(super) fn variant_of(quote: &Quote) -> Option<String> {
+    quote.terms.as_ref()?.variant.clone()
+}
+
 impl Shelf {
-    fn lock(&self) -> MutexGuard<'_, Things> {
-        self.things.lock().unwrap_or_else(PoisonError::into_inner)
+    /// What is on the shelf, less the receipts that are too old to be redeemed.
+    fn things(&self, now: Timestamp) -> MutexGuard<'_, Things> {
+        let is_live = |purchase: &Purchase| {
+            let stated = purchase.quote().terms.as_ref().map(|terms| {
+                Timestamp::from_unix(terms.redeem_by.saturating_add(terms.period.unwrap_or(0)))
+            });
+            now <= stated.unwrap_or(purchase.paid_at() + USUALLY_REDEEMABLE)
+        };
+        let mut things = lock(&self.things);
+        things.passes.retain(|_, pass| is_live(pass));
+        things.unfinished.retain(|payment| payment.purchase.as_ref().is_none_or(is_live));
+        things
+    }
+
+    /// `None` if no payment is unfinished, or else whether the next one is for a pass.
+    pub(super) fn next_is_pass(&self, now: Timestamp) -> Option<bool> {
+        self.things(now).unfinished.last().map(|payment| is_pass(&payment.order.quote))
     }
 
     pub(super) fn take_unfinished(self: &Arc<Self>, now: Timestamp) -> Option<InHand> {
-        let mut things = self.lock();
-        let is_live = |purchase: &Purchase| {
-            let stated = purchase.quote().terms.as_ref().map(|t| Timestamp::from_unix(t.redeem_by));
-            now <= stated.unwrap_or(purchase.paid_at() + USUALLY_REDEEMABLE)
-        };
-        things.unfinished.retain(|payment| payment.purchase.as_ref().is_none_or(is_live));
-        Some(InHand { payment: Some(things.unfinished.pop()?), shelf: self.clone() })
+        let payment = self.things(now).unfinished.pop()?;
+        Some(InHand { payment: Some(payment), shelf: self.clone() })
     }
 
-    pub(super) fn has_anything(&self) -> bool {
-        let things = self.lock();
-        things.pass.is_some() || !things.unfinished.is_empty()
-    }
-
-    pub(super) fn pass(&self) -> Option<Purchase> {
-        self.lock().pass.clone()
+    pub(super) fn pass(&self, variant: &Option<String>, now: Timestamp) -> Option<Purchase> {
+        self.things(now).passes.get(variant).cloned()
     }
 
     pub(super) fn keep_pass(&self, pass: Purchase) {
-        self.lock().pass = Some(pass);
+        lock(&self.things).passes.insert(variant_of(pass.quote()), pass);
     }
 
     /// Another call may have bought a new pass meanwhile, and that one stays.
     pub(super) fn forget_pass(&self, pass: &Purchase) {
-        self.lock().pass.take_if(|kept| kept.receipt() == pass.receipt());
+        lock(&self.things).passes.retain(|_, kept| kept.receipt() != pass.receipt());
     }
 }

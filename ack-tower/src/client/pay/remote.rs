@@ -6,14 +6,14 @@ use async_trait::async_trait;
 use http::header::CONTENT_TYPE;
 use http::{Request, StatusCode};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{Order, PayError, Wallet};
 use crate::client::builder::TIMEOUT;
 use crate::client::error::printable;
 use crate::client::response::{MAX_NOTICE_BYTES, read_whole};
 use crate::client::transport::{self, Guarded, Next};
-use crate::client::{ClientError, ExpectedServer, SignLayer};
+use crate::client::{ClientError, ClientErrorKind, ExpectedServer, SignLayer};
 use crate::proto::{Did, Token, json};
 use crate::{Agent, Error, Trust};
 
@@ -97,10 +97,19 @@ impl RemoteWallet {
         &self,
         request: Request<bytes::Bytes>,
     ) -> Result<(StatusCode, Value), ClientError> {
-        let (head, body) = self.signing.clone().send(request).await?.into_parts();
-        let bytes = read_whole(body, MAX_NOTICE_BYTES).await?;
-        Ok((head.status, json::parse(&bytes).unwrap_or_default()))
+        let exchange = async {
+            let (head, body) = self.signing.clone().send(request).await?.into_parts();
+            let bytes = read_whole(body, MAX_NOTICE_BYTES).await?;
+            Ok((head.status, json::parse(&bytes).unwrap_or_default()))
+        };
+        let late = |_| ClientError::new(ClientErrorKind::Transport, "it did not answer in time");
+        timeout(TIMEOUT, exchange).await.map_err(late)?
     }
+}
+
+/// Whether a signed refusal shows that nothing was charged. Most speak only for their own request.
+fn is_uncharged(status: StatusCode, is_first: bool) -> bool {
+    matches!((status.as_u16(), is_first), (422, _) | (400 | 401 | 403 | 413, true))
 }
 
 #[async_trait]
@@ -109,11 +118,12 @@ impl Wallet for RemoteWallet {
     async fn pay(&self, order: &Order) -> Result<Token, PayError> {
         let unsent = if order.is_repeat { PayError::pending } else { PayError::not_paid };
         let request = self.request("/payments", order).await.map_err(unsent)?;
-        let (started, mut outages) = (Instant::now(), 0);
+        let (started, mut outages, mut is_new) = (Instant::now(), 0, !order.is_repeat);
         loop {
+            let is_first = std::mem::take(&mut is_new);
             let (status, payment) = match self.send(request.clone()).await {
                 Ok((status, payment)) if status.is_success() => (status, payment),
-                Ok((status @ StatusCode::UNPROCESSABLE_ENTITY, problem)) => {
+                Ok((status, problem)) if is_uncharged(status, is_first) => {
                     return Err(PayError::not_paid(ClientError::refused(status, &problem)));
                 }
                 failed => {

@@ -31,9 +31,10 @@ pub(super) struct Share {
     places: Vec<Place>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Place {
     key: Key,
+    seconds: u64,
     until: u64,
     limit: Amount,
     name: String,
@@ -41,6 +42,10 @@ struct Place {
 
 fn over(why: String) -> ClientError {
     ClientError::new(ClientErrorKind::OverBudget, why)
+}
+
+fn counts_until(now: Timestamp, seconds: u64) -> u64 {
+    (now.unix() + 1).next_multiple_of(seconds.div_ceil(SLICES)).saturating_add(seconds)
 }
 
 impl Share {
@@ -61,13 +66,11 @@ impl Share {
                     let (did, currency) =
                         (agent.did().canonical(), limit.currency().to_uppercase());
                     let key = Key::new(&["budget", did, &currency, &seconds.to_string(), &payee]);
-                    let slice_ends =
-                        (agent.now().unix() + 1).next_multiple_of(seconds.div_ceil(SLICES));
                     let whom = if per_payee { " to one payee" } else { "" };
                     let name =
                         format!("{money} would pass the limit of {limit}{whom} in {seconds} s");
-                    let until = slice_ends.saturating_add(seconds);
-                    places.push(Place { key, until, limit: *units, name });
+                    let until = counts_until(agent.now(), seconds);
+                    places.push(Place { key, seconds, until, limit: *units, name });
                 }
                 _ => {}
             }
@@ -98,6 +101,23 @@ impl Share {
         Ok(())
     }
 
+    /// Makes the share count from now, for an order that may be paid only now. That needs room
+    /// only if it had stopped counting.
+    pub(super) async fn renew(&mut self, agent: &Agent) -> Result<(), ClientError> {
+        for place in &mut self.places {
+            let moved = Place { until: counts_until(agent.now(), place.seconds), ..place.clone() };
+            if moved.until > place.until {
+                let shift = |spent: &mut Spent| {
+                    place.take_off(spent, self.amount);
+                    moved.add(spent, self.amount)
+                };
+                moved.update(agent, shift).await?;
+                *place = moved;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) async fn release(&self, agent: &Agent) {
         self.release_from(agent, &self.places).await;
     }
@@ -105,9 +125,7 @@ impl Share {
     async fn release_from(&self, agent: &Agent, places: &[Place]) {
         for place in places {
             let take_off = |spent: &mut Spent| {
-                if let Some(sum) = spent.until.get_mut(&place.until) {
-                    *sum = sum.checked_sub(self.amount).unwrap_or(Amount::ZERO);
-                }
+                place.take_off(spent, self.amount);
                 Ok(())
             };
             if let Err(error) = place.update(agent, take_off).await {
@@ -124,6 +142,12 @@ impl Place {
         let fits = total.is_some_and(|total| total <= self.limit);
         *sum = sum.checked_add(amount).filter(|_| fits).ok_or_else(|| over(self.name.clone()))?;
         Ok(())
+    }
+
+    fn take_off(&self, spent: &mut Spent, amount: Amount) {
+        if let Some(sum) = spent.until.get_mut(&self.until) {
+            *sum = sum.checked_sub(amount).unwrap_or(Amount::ZERO);
+        }
     }
 
     /// A swap fails only because another succeeded, so the loop ends.

@@ -31,6 +31,9 @@ pub trait Wallet: Send + Sync + 'static {
     ///
     /// After a [pending](PayError::pending) outcome, or if the future is dropped, the same order
     /// may come again. It must then be finished, never paid a second time.
+    ///
+    /// The seller chose the amount's decimals, and the budget counted its value. So
+    /// [rescale](crate::proto::Money::rescale) it before you use its subunits.
     async fn pay(&self, order: &Order) -> Result<Token, PayError>;
 
     /// Whether the wallet could pay this option. It is asked only when a quote has several.

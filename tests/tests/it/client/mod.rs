@@ -1,1 +1,3 @@
-//! The caller's side, and A2A in every dialect.
+//! The client, the testing kit, and A2A between a client and a server.
+
+mod test_kit;
