@@ -46,6 +46,12 @@ impl<P: Policy + ?Sized> Policy for Arc<P> {
 }
 
 /// Allow or deny, and why.
+///
+/// ```
+/// # use ack_tower::policy::Decision;
+/// let decision = Decision::deny("the budget is spent");
+/// assert!(!decision.is_allowed());
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Decision {

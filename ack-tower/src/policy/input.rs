@@ -1,10 +1,12 @@
 //! What a policy is asked.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use crate::proto::a2a::Message;
+use crate::proto::a2a::call::Call;
 use crate::proto::{Did, json};
 
 /// Who wants to do what, and to which resource.
@@ -25,13 +27,13 @@ use crate::proto::{Did, json};
 pub struct PolicyInput {
     action: String,
     resource: String,
-    caller: Option<Did>,
-    owner: Option<Did>,
+    pub(super) caller: Option<Did>,
+    pub(super) owner: Option<Did>,
     audience: Option<String>,
     capabilities: Vec<String>,
     trust: u8,
-    context: Map<String, Value>,
-    pub(super) message: Option<Message>,
+    pub(super) context: Map<String, Value>,
+    pub(super) call: Option<Arc<Call>>,
 }
 
 impl PolicyInput {
@@ -46,7 +48,7 @@ impl PolicyInput {
             capabilities: Vec::new(),
             trust: 0,
             context: Map::new(),
-            message: None,
+            call: None,
         }
     }
 
@@ -130,9 +132,9 @@ impl PolicyInput {
         &self.context
     }
 
-    /// The message, when the request sends one over A2A.
+    /// The message, when the request sends one over A2A in JSON. One sent over gRPC is not shown.
     pub fn message(&self) -> Option<&Message> {
-        self.message.as_ref()
+        self.call.as_ref()?.message.as_ref()
     }
 
     /// The `input` of a Rego policy: everything but the message. DIDs have their canonical

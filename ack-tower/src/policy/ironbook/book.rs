@@ -38,6 +38,11 @@ impl<B: IronBook + ?Sized> IronBook for Arc<B> {
 }
 
 /// An agent to be registered.
+///
+/// ```
+/// # use ack_tower::policy::NewAgent;
+/// let agent = NewAgent::new("triage", ["delegate"]);
+/// ```
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[must_use]
@@ -93,6 +98,13 @@ impl NewAgent {
 }
 
 /// A registered agent. Keep it secret: with an API key, it gets tokens in the agent's name.
+///
+/// ```
+/// # use ack_tower::{policy::Registration, proto::Token};
+/// # let vc = "";
+/// let triage = Registration::new("did:web:agents.example.com:triage".parse()?, Token::new(vc));
+/// # Ok::<(), ack_tower::Error>(())
+/// ```
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[must_use]
@@ -125,6 +137,13 @@ impl Registration {
 }
 
 /// What an agent wants a token for.
+///
+/// ```
+/// # use ack_tower::policy::{Registration, TokenRequest};
+/// # fn wish(triage: Registration) -> TokenRequest {
+/// TokenRequest::new(&triage, "delegate", "llm://responses")
+/// # }
+/// ```
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[must_use]
 pub struct TokenRequest {
@@ -173,6 +192,12 @@ impl TokenRequest {
 }
 
 /// What is asked about a token.
+///
+/// ```
+/// # use ack_tower::policy::DecisionRequest;
+/// let question = DecisionRequest::new("did:web:agents.example.com:triage".parse()?, "guard");
+/// # Ok::<(), ack_tower::Error>(())
+/// ```
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[must_use]

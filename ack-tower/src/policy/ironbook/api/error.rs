@@ -8,6 +8,13 @@ use serde_json::Value;
 use crate::proto::error::quoted;
 
 /// The Iron Book API refused a call, or gave no usable answer.
+///
+/// ```
+/// # use ack_tower::policy::IronBookError;
+/// fn name_is_taken(error: &IronBookError) -> bool {
+///     error.status() == Some(http::StatusCode::CONFLICT)
+/// }
+/// ```
 #[derive(Debug, Clone)]
 pub struct IronBookError {
     status: Option<StatusCode>,
