@@ -17,6 +17,7 @@ use url::{Origin, Url};
 use super::activation;
 use super::book::{IronBook, TokenRequest};
 use super::fields::{Field, Fields};
+use crate::client::{ClientError, ClientErrorKind};
 use crate::proto::Did;
 use crate::proto::a2a::Message;
 use crate::proto::a2a::operation::Operation;
@@ -28,7 +29,8 @@ use crate::{BoxError, Error};
 /// Activates the Iron Book extension at one server, and gives each A2A message a fresh token.
 ///
 /// Each attempt gets its own token, so put the layer inside whatever repeats a request, and
-/// outside whatever signs one. That is where the `layer` method of this crate's client puts it.
+/// outside whatever signs one. That is where
+/// [`ClientBuilder::layer`](crate::client::ClientBuilder::layer) puts it.
 /// It wraps any service that takes a `Request<Bytes>`, and speaks JSON-RPC and HTTP+JSON.
 ///
 /// The fields are written both where the extension's page wants them, in the message, and where
@@ -75,14 +77,14 @@ impl IronBookClientLayer {
         self
     }
 
-    async fn prepare(&self, head: &mut Parts, body: &mut Bytes) -> Result<(), BoxError> {
+    async fn prepare(&self, head: &mut Parts, body: &mut Bytes) -> Result<(), ClientError> {
         if !Url::parse(&head.uri.to_string()).is_ok_and(|url| url.origin() == self.server) {
             return Ok(());
         }
         activation::NAMES.into_iter().for_each(|name| activation::list(&mut head.headers, name));
         let Ok(mut call) = json::parse(body) else { return Ok(()) };
         let Some((params, place)) = sending(head, &mut call) else { return Ok(()) };
-        let message = Message::from_json(params[place].clone())?;
+        let message = Message::from_json(params[place].clone()).map_err(ClientError::request)?;
         if handshake_token(&message).is_some_and(|jwt| Jwt::parse(jwt, Kind::Handshake).is_ok()) {
             return Ok(());
         }
@@ -91,13 +93,17 @@ impl IronBookClientLayer {
         let beside = params.get("metadata").and_then(Value::as_object).into_iter().flatten();
         for (key, value) in beside.chain(message.metadata()) {
             if Field::named(key) == Some(Field::Context) {
-                own.add(Field::Context, value)?;
+                own.add(Field::Context, value).map_err(ClientError::request)?;
             }
         }
         let mut context = self.context.clone();
         context.extend(own.into_context());
-        let token = self.book.token(&self.wish).await;
-        let token = token.map_err(|error| format!("no Iron Book token could be had: {error}"))?;
+        let token = self.book.token(&self.wish).await.map_err(|error| {
+            ClientError::new(
+                ClientErrorKind::Agent,
+                format!("no Iron Book token could be had: {error}"),
+            )
+        })?;
         let did = self.wish.agent().did().as_str();
         let values = [did.into(), token.as_str().into(), context.into()];
 
@@ -156,7 +162,8 @@ impl<S> Layer<S> for IronBookClientLayer {
     }
 }
 
-/// The service that [`IronBookClientLayer`] makes. If no token can be had, it fails without sending.
+/// The service that [`IronBookClientLayer`] makes. If no token can be had, it fails with a
+/// [`ClientError`] and sends nothing.
 #[derive(Debug, Clone)]
 pub struct IronBookClient<S> {
     inner: S,
