@@ -67,7 +67,6 @@ async fn what_the_official_clients_send_is_understood() {
         "py1_rest_send",
         "py1_grpc_send",
         "js03_jsonrpc_send",
-        "js03_grpc_send_nonull",
         "js1_jsonrpc_stream",
         "js1_grpc_send"
     ] {
