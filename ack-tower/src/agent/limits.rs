@@ -59,8 +59,8 @@ limits! {
     body_bytes: usize = 4 << 20;
     /// How long such a body may take to arrive. The default is 30 s.
     body_time: Duration = seconds(30);
-    /// The size of all such bodies together, not counting the first 64 KiB of each. The default is
-    /// 256 MiB.
+    /// The size of all such bodies together, and of A2A's JSON once it is parsed, not counting the
+    /// first 64 KiB of each. The default is 256 MiB.
     all_body_bytes: usize = 256 << 20;
     /// The size of a signature header, a credential or a receipt. The default is 16 KiB.
     token_bytes: usize = 16 << 10;

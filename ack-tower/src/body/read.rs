@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, stream};
-use http::HeaderMap;
 use http::header::CONTENT_LENGTH;
+use http::{Extensions, HeaderMap};
 use http_body::{Body as _, Frame};
 use http_body_util::{BodyExt, BodyStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -24,7 +24,12 @@ pub(crate) struct Reader {
     max_time: Duration,
     /// One permit for each KiB.
     budget: Arc<Semaphore>,
+    budget_bytes: usize,
 }
+
+/// In a request's extensions: the part of the budget that its parsed JSON takes.
+#[derive(Clone, Default)]
+struct Trees(Vec<Arc<OwnedSemaphorePermit>>);
 
 /// Bytes that count against the budget for as long as anybody holds them.
 #[derive(Default)]
@@ -41,9 +46,10 @@ impl AsRef<[u8]> for Counted {
 
 impl Reader {
     pub(crate) fn new(limits: &Limits) -> Self {
-        let permits = limits.all_body_bytes.max(limits.body_bytes).div_ceil(1024);
+        let budget_bytes = limits.all_body_bytes.max(limits.body_bytes);
+        let permits = budget_bytes.div_ceil(1024);
         let budget = Arc::new(Semaphore::new(permits.min(Semaphore::MAX_PERMITS)));
-        Self { max_bytes: limits.body_bytes, max_time: limits.body_time, budget }
+        Self { max_bytes: limits.body_bytes, max_time: limits.body_time, budget, budget_bytes }
     }
 
     /// Refuses a body that says it is too large, without waiting for it.
@@ -66,6 +72,20 @@ impl Reader {
             let detail = format!("the body did not arrive within {:?}", self.max_time);
             Err(Refusal::new(Code::BodyTimeout, detail))
         })
+    }
+
+    /// Counts JSON of this weight against the budget, before it is parsed and for as long as the
+    /// request has these extensions.
+    pub(crate) fn admit_tree(&self, weight: usize, held: &mut Extensions) -> Result<(), Refusal> {
+        if weight > self.budget_bytes {
+            return Err(Refusal::new(Code::TooLarge, "the JSON has too many values to be read"));
+        }
+        let mut permit = None;
+        self.reserve(&mut permit, weight)?;
+        if let Some(permit) = permit {
+            held.get_or_insert_default::<Trees>().0.push(Arc::new(permit));
+        }
+        Ok(())
     }
 
     async fn collect(&self, mut body: Body) -> Result<Bytes, Refusal> {

@@ -14,6 +14,7 @@ use crate::proto::a2a::call::{Call, Frame};
 use crate::proto::a2a::operation::Operation;
 use crate::proto::error::quoted;
 use crate::proto::headers::CONTENT_DIGEST;
+use crate::proto::json;
 use crate::{Body, Code, Refusal};
 
 /// The paths that were declared as A2A endpoints.
@@ -73,6 +74,7 @@ impl Endpoint {
     ) -> Result<(Call, Bytes), Refusal> {
         let Self::Rest(route) = self else {
             let bytes = reader.read(&head.headers, body).await?;
+            reader.admit_tree(json::weight(&bytes), &mut head.extensions)?;
             let call = Call::from_json_rpc(&head.method, &bytes);
             if head.method == Method::POST {
                 let frame =
@@ -90,6 +92,7 @@ impl Endpoint {
             Refusal::new(Code::UnknownOperation, format!("{asked} is not an A2A operation"))
         })?;
         let bytes = reader.read(&head.headers, body).await?;
+        reader.admit_tree(json::weight(&bytes), &mut head.extensions)?;
         Ok((Call::from_rest(frame, operation, &bytes)?, bytes))
     }
 }

@@ -151,6 +151,8 @@ impl Prover {
         body: &mut Body,
     ) -> Result<Option<Proved>, Refusal> {
         let (mut call, bytes) = endpoint.read(self.agent.reader(), head, take(body)).await?;
+        let weight = call.message.as_ref().map_or(0, tokens::weight);
+        self.agent.reader().admit_tree(weight, &mut head.extensions)?;
         let (by_head, signature) = self.prove_head(head).await?.unzip();
         if let Some(signature) = signature.flatten() {
             signature.check_body(&head.headers, &bytes)?;

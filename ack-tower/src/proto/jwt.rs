@@ -33,6 +33,11 @@ impl Token {
         segment(self.0.split('.').nth(1).unwrap_or_default(), "payload").map(Value::Object)
     }
 
+    /// The [weight](json::weight) of the header and the claims.
+    pub(crate) fn weight(&self) -> usize {
+        self.0.split('.').take(2).filter_map(from_base64url).map(|text| json::weight(&text)).sum()
+    }
+
     /// A credential or a receipt in its W3C JSON form, with the token as its proof. Nothing is
     /// verified.
     pub fn to_credential_json(&self) -> Result<Value, Refusal> {

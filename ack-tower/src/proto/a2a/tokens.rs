@@ -38,6 +38,12 @@ pub(crate) fn handshake_token(message: &Message) -> Option<Token> {
     }
 }
 
+/// The [weight](json::weight) of the token in a message, be it a handshake or a signature.
+pub(crate) fn weight(message: &Message) -> usize {
+    let sig = || message.metadata.get(SIG)?.as_str().map(Token::new);
+    handshake_token(message).or_else(sig).map_or(0, |token| token.weight())
+}
+
 pub(crate) fn with_handshake_token(message: Message, token: &Token) -> Message {
     message.with_data(json!({"jwt": token}))
 }

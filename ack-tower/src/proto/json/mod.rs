@@ -43,6 +43,23 @@ pub(crate) fn object<const N: usize>(members: [(&str, Option<Value>); N]) -> Obj
     members.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
+/// About how many bytes the tree of this text takes beyond the text itself. It can be a hundred
+/// times the text, since even a small object takes a whole node.
+pub(crate) fn weight(text: &[u8]) -> usize {
+    let (mut bytes, mut in_string, mut weight) = (text.iter(), false, 0usize);
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'\\', true) => drop(bytes.next()),
+            (b'"', _) => in_string = !in_string,
+            (b'{', false) => weight = weight.saturating_add(640),
+            (b'[', false) => weight = weight.saturating_add(144),
+            (b',' | b':', false) => weight = weight.saturating_add(64),
+            _ => {}
+        }
+    }
+    weight
+}
+
 /// Writes a value. This cannot fail, since a `Value` has only text for keys.
 pub(crate) fn to_vec(value: &Value) -> Vec<u8> {
     serde_json::to_vec(value).unwrap_or_default()
