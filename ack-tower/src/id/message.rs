@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use futures_util::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, stream};
 use http::{Extensions, Response};
 
 use super::VerifiedPeer;
@@ -12,6 +12,7 @@ use crate::body::events;
 use crate::gate::endpoint::A2aCall;
 use crate::gate::whole;
 use crate::proto::a2a::call::Frame;
+use crate::proto::a2a::progress::Progress;
 use crate::proto::a2a::sse::Event;
 use crate::proto::a2a::{Dialect, Message};
 use crate::proto::json;
@@ -82,11 +83,15 @@ impl VerifiedMessage {
     }
 
     /// Answers a caller that [wants a stream](Self::wants_stream) with messages as they come.
+    ///
+    /// A2A allows one bare message in a stream, so these are the status updates of a task, which
+    /// completes after the last. The task is not kept.
     pub fn reply_stream(&self, messages: impl Stream<Item = Message> + Send + 'static) -> Reply {
-        let frame = self.0.1.clone();
-        let events = messages.map(move |message| {
-            let event = Event::with_data(json::to_vec(&frame.answer(&message)));
-            Ok(http_body::Frame::data(event.into_bytes()))
+        let task = Progress::new(&self.0.1, self);
+        let (first, last) = (task.started(), task.completed());
+        let updates = messages.map(move |message| task.said(message));
+        let events = stream::iter([first]).chain(updates).chain(stream::iter([last])).map(|json| {
+            Ok(http_body::Frame::data(Event::with_data(json::to_vec(&json)).into_bytes()))
         });
         Reply(whole(events::MEDIA_TYPE, "").map(|_| Body::from_frames(events)))
     }

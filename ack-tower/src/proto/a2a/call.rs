@@ -33,10 +33,14 @@ impl Frame {
 
     /// The JSON of an answer that is one message.
     pub(crate) fn answer(&self, message: &Message) -> Value {
-        let message = message.to_json(self.dialect);
+        self.wrap("message", message.to_json(self.dialect))
+    }
+
+    /// The JSON of an answer or event. `kind` is the payload's name in 1.0.
+    pub(super) fn wrap(&self, kind: &'static str, payload: Value) -> Value {
         let result = match self.dialect {
-            Dialect::JsonRpc03 => message,
-            _ => json::object([("message", Some(message))]).into(),
+            Dialect::JsonRpc03 => payload,
+            _ => json::object([(kind, Some(payload))]).into(),
         };
         if !self.dialect.is_json_rpc() {
             return result;

@@ -5,6 +5,7 @@ mod fields;
 mod message;
 pub(crate) mod operation;
 mod part;
+pub(crate) mod progress;
 pub(crate) mod sse;
 pub(crate) mod tokens;
 
