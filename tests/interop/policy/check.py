@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import ironbook_a2a_extension as vendor
+import ironbook_a2a as vendor
 from ironbook_sdk import types
 from ironbook_sdk.client import IronBookClient, IronBookError
 
