@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use ack_axum::proto::{Did, DidDocument, Timestamp};
 use ack_axum::resolve::{Fetcher, Resolver};
@@ -52,6 +52,7 @@ pub(crate) struct SpyStore {
     inner: MemoryStore,
     written: Mutex<Vec<(&'static str, Key)>>,
     failing: Mutex<&'static str>,
+    kept_until: AtomicU64,
 }
 
 impl SpyStore {
@@ -68,6 +69,11 @@ impl SpyStore {
     /// How many claims have been granted, whether or not they were given back.
     pub(crate) fn uses_taken(&self) -> usize {
         self.written().iter().filter(|(method, _)| *method == "claim").count()
+    }
+
+    /// When the last mark or claim may be forgotten.
+    pub(crate) fn kept_until(&self) -> u64 {
+        self.kept_until.load(Ordering::SeqCst)
     }
 
     async fn run<T>(
@@ -90,6 +96,7 @@ impl SpyStore {
 #[async_trait]
 impl Store for SpyStore {
     async fn mark(&self, key: Key, life: Lifetime) -> Result<bool, StoreError> {
+        self.kept_until.store(life.until().unix(), Ordering::SeqCst);
         self.run(("mark", key), self.inner.mark(key, life), |done| *done).await
     }
 
@@ -112,6 +119,7 @@ impl Store for SpyStore {
     }
 
     async fn claim(&self, claim: &Claim) -> Result<Claimed, StoreError> {
+        self.kept_until.store(claim.life().until().unix(), Ordering::SeqCst);
         let is_granted = |claimed: &Claimed| *claimed == Claimed::Granted;
         self.run(("claim", claim.key()), self.inner.claim(claim), is_granted).await
     }
