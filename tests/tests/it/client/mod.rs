@@ -1,3 +1,16 @@
 //! The client, the testing kit, and A2A between a client and a server.
 
+mod kit;
+
+mod a2a;
+mod books;
+mod budget;
+mod network;
+mod once;
+mod passes;
+mod paying;
+mod quotes;
+mod redirects;
+mod remote;
+mod responses;
 mod test_kit;
