@@ -50,7 +50,7 @@ fn amount(payment: &Payment) -> Markup {
     let transfer = payment.transfer();
     html! {
         strong { (transfer.amount()) }
-        @if transfer.charge() != transfer.amount() { small { "charged " (transfer.charge()) } }
+        @if transfer.charge() != transfer.amount() { small { "for a charge of " (transfer.charge()) } }
     }
 }
 

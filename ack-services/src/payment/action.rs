@@ -13,6 +13,16 @@ const MAX_NOTE: usize = 1000;
 const MAX_REFUNDS: u32 = 10;
 
 /// An operator's decision.
+///
+/// ```no_run
+/// # use ack_services::{Error, PaymentService, payment::{Action, Listing, State}};
+/// # async fn deny_all(service: PaymentService) -> Result<(), Error> {
+/// for held in service.payments(Listing::Held, None, 50).await? {
+///     let payment = service.decide(held.id(), Action::Deny, "treasury", "frozen").await?;
+///     assert_eq!(payment.state(), State::Denied);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]

@@ -12,6 +12,22 @@ use crate::money::Sum;
 ///
 /// It may be asked about one payment more than once. After an `Err` the payment waits, and it is
 /// asked again until the payment expires.
+///
+/// ```
+/// # use ack_services::Error;
+/// # use ack_services::payment::{Compliance, Payment, Verdict};
+/// struct KnownOwners;
+///
+/// #[ack_axum::async_trait]
+/// impl Compliance for KnownOwners {
+///     async fn review(&self, payment: &Payment) -> Result<Verdict, Error> {
+///         Ok(match payment.owner() {
+///             Some(_) => Verdict::Allow,
+///             None => Verdict::Hold("the payer showed no owner".into()),
+///         })
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Compliance: Send + Sync + 'static {
     /// What to do with the payment.

@@ -61,7 +61,9 @@ impl Inner {
         id: &str,
         due_by: Timestamp,
     ) -> Result<Option<JoinHandle<()>>, Error> {
-        let is_ours = self.table.claim(id, due_by, self.agent.now() + self.lease).await?;
+        let is_open = self.is_shut.try_read().is_ok_and(|is_shut| !*is_shut);
+        let is_ours =
+            is_open && self.table.claim(id, due_by, self.agent.now() + self.lease).await?;
         Ok(is_ours.then(|| tokio::spawn(advance(Arc::clone(self), id.to_owned()))))
     }
 

@@ -138,6 +138,13 @@ async fn check_on_rail(
     quote: &Quote,
     option: &PaymentOption,
 ) -> Result<String, Problem> {
+    // Its payer could date it back, and pay it with a transfer that was for something else.
+    if quote.request().reference().is_some() {
+        return Err(Problem::refused(
+            "invalid_quote",
+            "an invoice is paid through a payment service",
+        ));
+    }
     let issued_at = quote.issued_at().ok_or_else(|| {
         Problem::refused("invalid_quote", "the quote has no `iat`, so no transfer is newer than it")
     })?;

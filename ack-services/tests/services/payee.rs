@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use ack_axum::proto::{NewReceipt, PaymentOption, PaymentRequest, Token};
+use ack_axum::proto::{NewReceipt, PaymentOption, PaymentRequest, Timestamp, Token};
+use ack_axum::store::{Key, Lifetime};
 use ack_axum::{Agent, Callback, Code, Due};
 use axum::Router;
 use serde_json::{Value, json};
@@ -103,6 +104,19 @@ async fn a_receipt_for_anything_else_does_not_reach_the_application() {
     callback.accept(&invoice).await.unwrap();
     callback.accept(&receipt(&world, &world.shop, &good).await).await.unwrap();
     assert_eq!(count.load(SeqCst), 2);
+}
+
+#[tokio::test]
+async fn a_payment_that_the_first_release_took_is_not_taken_again() {
+    let world = World::new().await;
+    let (callback, count) = counting(&world);
+    let request = world.request(world.option("2 USD"));
+    let (shop, buyer) = (world.shop.did().as_str(), world.buyer.did().as_str());
+    let key = Key::new(&["callback", shop, buyer, shop, request.id(), ""]);
+    let for_good = Lifetime::new(world.shop.now(), Timestamp::MAX);
+    world.shop.store().put(key, "1 done".into(), for_good).await.unwrap();
+    callback.accept(&receipt(&world, &world.shop, &request).await).await.unwrap();
+    assert_eq!(count.load(SeqCst), 0);
 }
 
 #[tokio::test]

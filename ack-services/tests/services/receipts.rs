@@ -47,10 +47,12 @@ async fn nobody_gets_a_receipt_on_their_own_word() {
     let (witness, buyer) = (world.stranger(), &world.buyer);
     world.start(json!({"receipts": {"payment_services": [witness.did()]}, "ledger": {}})).await;
     let (order, event) = (world.order("1 USD").await, json!({"eventId": "evt_1"}));
+    let invoice = world.request(world.option("1 USD")).with_reference("INV-7");
     let elsewhere =
         world.request(world.option("1 USD").with_receipt_service("did:web:other.example"));
     for (signer, order, metadata, code) in [
         (buyer, order.clone(), event.clone(), "unsupported_option"),
+        (buyer, world.order_for(&invoice).await, event.clone(), "invalid_quote"),
         (&world.shop, order.clone(), event.clone(), "not_trusted"),
         (&witness, order.clone(), json!({}), "invalid_request"),
         (

@@ -68,3 +68,22 @@ async fn in_development_anybody_has_play_money_once() {
     let is_charged = async || (world.balance(newcomer.did()).await == "90.00 USD").then_some(());
     crate::support::eventually("the charge", is_charged).await;
 }
+
+#[cfg(all(feature = "evm", feature = "stripe"))]
+#[tokio::test]
+async fn the_manuals_settings_open() {
+    let manual = std::fs::read_to_string("../docs/services.md").unwrap();
+    let file = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+    let world = World::new().await;
+    let secret = |name: &str| if name == "RPC_URL" { world.origin.clone() } else { "1".repeat(64) };
+    let mut pieces = file.split(r#"{ env = ""#);
+    let first = pieces.next().unwrap().to_owned();
+    let file = pieces.fold(first, |file, piece| {
+        let (name, rest) = piece.split_once(r#"" }"#).unwrap();
+        format!("{file}{:?}{rest}", secret(name))
+    });
+    let services = Services::open(&world.service, &world.database, toml::from_str(&file).unwrap())
+        .await
+        .unwrap();
+    assert!(services.identity().is_some() && services.payments().is_some());
+}

@@ -6,7 +6,7 @@ import { chromium } from "playwright-core"
 const { origin, otherSite, key, approve, deny, markup } = JSON.parse(process.argv[2])
 const browser = await chromium.launch({ executablePath: process.env.ACK_TEST_CHROMIUM, args: ["--disable-quic"] })
 const page = await browser.newPage({ viewport: { width: 1280, height: 420 } })
-page.setDefaultTimeout(120_000)
+page.setDefaultTimeout(60_000)
 const complaints = []
 page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && complaints.push(message.text()))
 page.on("dialog", (dialog) => complaints.push(dialog.message()) && dialog.dismiss())
@@ -27,9 +27,9 @@ try {
   assert.equal(await page.locator("main img").count(), 0)
 
   // A page of another origin has the very form, token and all, and the browser sends the cookie.
-  const form = await row(markup).locator("form").evaluate((form) => ((form.action = form.action), form.outerHTML))
+  const form = await row(markup).locator("form").evaluate((form) => form.outerHTML)
   await page.goto(otherSite)
-  await page.setContent(form)
+  await page.setContent(`<base href="${origin}">${form}`)
   await press("Approve")
   await page.getByText("This form was sent from another site.").waitFor()
 

@@ -2,7 +2,7 @@
 import * as ack from "agentcommercekit"
 
 const resolver = ack.getDidResolver()
-const verdict = (check) => check.then(() => "valid", (error) => error.name)
+const verdict = (check) => check.then(() => "valid", (error) => error.constructor.name)
 
 async function party(privateKey) {
   const keypair = await ack.generateKeypair("secp256k1", privateKey && Buffer.from(privateKey.slice(2), "hex"))

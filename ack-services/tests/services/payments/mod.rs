@@ -1,2 +1,3 @@
 mod aftermath;
 mod orders;
+mod wallet;
