@@ -30,6 +30,7 @@ pub struct AgentCard {
     skills: Vec<Value>,
     extensions: Vec<Value>,
     streams: bool,
+    speaks_0_3: bool,
 }
 
 impl AgentCard {
@@ -44,7 +45,7 @@ impl AgentCard {
         let modes = ["text/plain", "application/json"];
         // Not `required`: that would mean activation by a header, and the proof needs none.
         let id = "Make the ACK-ID handshake, then sign each message in `metadata.sig`.";
-        Self { members, endpoints, skills, extensions, streams: false }
+        Self { members, endpoints, skills, extensions, streams: false, speaks_0_3: true }
             .member("name", name)
             .member("description", description)
             .member("version", "1.0.0")
@@ -62,6 +63,12 @@ impl AgentCard {
     /// Offers HTTP+JSON at this path under the agent's origin.
     pub fn rest(mut self, path: &str) -> Self {
         self.endpoints.push(("HTTP+JSON", path.to_owned()));
+        self
+    }
+
+    /// Leaves A2A 0.3 out, for a server that speaks only 1.0.
+    pub fn only_version_1(mut self) -> Self {
+        self.speaks_0_3 = false;
         self
     }
 
@@ -114,28 +121,78 @@ impl AgentCard {
     }
 
     fn into_json(self, origin: &str) -> Value {
-        let url = |path: &str| format!("{origin}/{}", path.trim_start_matches('/'));
-        let old =
-            self.endpoints.iter().map(|(kind, path)| json!({"url": url(path), "transport": kind}));
-        let old: Vec<_> = old.collect();
-        let new = ["1.0", "0.3"].into_iter().flat_map(|version| {
-            (old.iter()).map(move |at| {
-                json!({"url": at["url"], "protocolBinding": at["transport"], "protocolVersion": version})
+        let endpoints: Vec<_> = (self.endpoints.iter())
+            .map(|(binding, path)| (binding, format!("{origin}/{}", path.trim_start_matches('/'))))
+            .collect();
+        let versions = ["1.0"].into_iter().chain(self.speaks_0_3.then_some("0.3"));
+        let interfaces = versions.flat_map(|version| {
+            endpoints.iter().map(move |(binding, url)| {
+                json!({"url": url, "protocolBinding": binding, "protocolVersion": version})
             })
         });
-        let preferred = old.first().unwrap_or(&Value::Null);
         let mut card = json!({
-            "supportedInterfaces": new.collect::<Vec<_>>(),
-            "protocolVersion": "0.3.0",
-            "url": preferred["url"],
-            "preferredTransport": preferred["transport"],
-            "additionalInterfaces": old,
+            "supportedInterfaces": interfaces.collect::<Value>(),
             "capabilities": {"streaming": self.streams, "extensions": self.extensions},
             "skills": self.skills,
         });
+        if let Some((binding, url)) = endpoints.first().filter(|_| self.speaks_0_3) {
+            card["protocolVersion"] = "0.3.0".into();
+            card["url"] = json!(url);
+            card["preferredTransport"] = json!(binding);
+            card["additionalInterfaces"] = (endpoints.iter())
+                .map(|(binding, url)| json!({"url": url, "transport": binding}))
+                .collect();
+        }
         for (name, value) in self.members {
             card[name] = value;
         }
         card
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ack_tower::proto::{Algorithm, PrivateKey};
+
+    use super::*;
+
+    const ORIGIN: &str = "https://bank.example";
+
+    fn card() -> AgentCard {
+        AgentCard::new("Teller", "Answers").rest("rest").json_rpc("/a2a")
+    }
+
+    #[test]
+    fn the_first_endpoint_is_preferred_in_both_versions() {
+        let json = card().into_json(ORIGIN);
+        let url = "https://bank.example/rest";
+        assert_eq!((&json["url"], &json["preferredTransport"]), (&json!(url), &json!("HTTP+JSON")));
+        let first = json!({"url": url, "protocolBinding": "HTTP+JSON", "protocolVersion": "1.0"});
+        assert_eq!(json["supportedInterfaces"][0], first);
+        assert_eq!(json["supportedInterfaces"][3]["protocolVersion"], "0.3");
+    }
+
+    #[test]
+    fn a_card_for_version_1_has_no_trace_of_0_3() {
+        let json = card().only_version_1().into_json(ORIGIN);
+        assert!(json.get("url").is_none() && !json.to_string().contains("0.3"), "{json}");
+    }
+
+    #[test]
+    fn extensions_are_declared_once_and_members_win() {
+        let json = card().paid().paid().member("skills", json!(["own"])).into_json(ORIGIN);
+        let extensions = json["capabilities"]["extensions"].as_array().unwrap();
+        let uris: Vec<_> = extensions.iter().map(|extension| &extension["uri"]).collect();
+        assert_eq!(uris, [AgentCard::ACK_ID, AgentCard::ACK_PAY]);
+        assert_eq!(json["skills"], json!(["own"]));
+    }
+
+    #[test]
+    fn a_card_needs_an_origin_and_an_endpoint() {
+        let builder = || Agent::builder(PrivateKey::generate(Algorithm::EdDsa).unwrap());
+        assert!(card().serve::<()>(&builder().build().unwrap()).is_err());
+        let agent = builder().origin(ORIGIN).build().unwrap();
+        assert!(AgentCard::new("Teller", "Answers").serve::<()>(&agent).is_err());
+        assert!(agent.document().service("AgentCard").is_none());
     }
 }
