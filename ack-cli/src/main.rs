@@ -1,11 +1,89 @@
 //! The `ack` command.
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-use clap::Parser;
+mod call;
+mod credential;
+mod failure;
+mod files;
+mod folder;
+mod identity;
+mod inspect;
+mod key;
+mod ledger;
+mod output;
+mod party;
+mod payments;
+mod serve;
 
-#[derive(Debug, Parser)]
-#[command(name = "ack", version, about, arg_required_else_help = true)]
-struct Command {}
+use std::process::ExitCode;
 
-fn main() {
-    Command::parse();
+use clap::{Parser, Subcommand};
+
+use failure::{Exit, Failure};
+use output::Output;
+
+const MORE: &str = "\
+Examples:
+  ack serve --dev
+  ack call http://localhost:3000/report --wallet http://localhost:4000 --budget \"1.00 USD\"
+  ack help call
+
+Exit codes:
+  0  done
+  1  refused, or a check failed
+  2  a wrong argument or file
+  3  a server or store cannot be reached
+  4  the call has a price, and nothing was paid
+  5  money was or may be spent, and the call was not served";
+
+/// Agent Commerce Kit: identities, paid calls and services.
+#[derive(Parser)]
+#[command(name = "ack", version, after_help = MORE)]
+struct Arguments {
+    /// Print one JSON object, for errors too
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Call(call::Call),
+    Identity(identity::Identity),
+    Resolve(identity::Resolve),
+    Credential(credential::Credential),
+    Inspect(inspect::Inspect),
+    Serve(serve::Serve),
+    Payments(payments::Payments),
+    Ledger(ledger::Ledger),
+}
+
+impl Command {
+    async fn run(self, out: Output) -> Result<(), Failure> {
+        match self {
+            Self::Call(command) => command.run(out).await,
+            Self::Identity(command) => command.run(out),
+            Self::Resolve(command) => command.run(out).await,
+            Self::Credential(command) => command.run(out).await,
+            Self::Inspect(command) => command.run(out).await,
+            Self::Serve(command) => command.run(out).await,
+            Self::Payments(command) => command.run(out).await,
+            Self::Ledger(command) => command.run(out).await,
+        }
+    }
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let (out, outcome) = match Arguments::try_parse() {
+        Ok(Arguments { json, command }) => (Output { json }, command.run(Output { json }).await),
+        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "--json") => {
+            let text = error.to_string();
+            let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            (Output { json: true }, Err(Failure::new(Exit::Usage, cause)))
+        }
+        Err(error) => error.exit(),
+    };
+    outcome.map_or_else(|failure| failure.report(out), |()| ExitCode::SUCCESS)
 }

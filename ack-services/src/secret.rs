@@ -14,7 +14,8 @@ use zeroize::Zeroizing;
 pub struct Secret(Zeroizing<String>);
 
 impl Secret {
-    pub(crate) fn expose(&self) -> &str {
+    /// The text. Keep it out of logs.
+    pub fn expose(&self) -> &str {
         self.0.trim_start_matches('\u{feff}').trim()
     }
 }

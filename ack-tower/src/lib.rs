@@ -13,6 +13,8 @@ pub mod client;
 pub mod fuzzing;
 mod gate;
 pub mod id;
+#[doc(hidden)]
+pub mod inspect;
 pub mod pay;
 pub mod policy;
 pub mod proto;

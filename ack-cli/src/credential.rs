@@ -1,0 +1,149 @@
+//! `ack credential`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ack_axum::proto::{Did, NewCredential, Token};
+use ack_services::{IdentityProvider, identity};
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use crate::failure::{Exit, Failure};
+use crate::folder::{Choice, Folder};
+use crate::output::Output;
+use crate::serve::Config;
+use crate::{files, party};
+
+/// Issue, get and revoke controller credentials, which say who owns an agent
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  ack credential issue did:web:agent.example.com --agent ./owner > credential.jwt
+  ack credential grant did:web:agent.example.com https://id.example.com --agent ./owner > grant.jwt
+  ack credential request https://id.example.com grant.jwt
+  ack credential revoke credential.jwt --agent ./owner")]
+pub(crate) struct Credential {
+    #[command(flatten)]
+    choice: Choice,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Sign a credential yourself, and print it. It expires, and cannot be revoked
+    Issue {
+        /// The agent that it is about
+        #[arg(value_parser = party::did)]
+        subject: Did,
+        /// The agent's owner [default: you]
+        #[arg(long, value_name = "DID", value_parser = party::did)]
+        owner: Option<Did>,
+        /// How long it lasts
+        #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..))]
+        days: u16,
+    },
+    /// As the owner, print a grant with which the agent can get a credential within five minutes
+    Grant {
+        /// The agent that you own
+        #[arg(value_parser = party::did)]
+        subject: Did,
+        /// The identity provider's DID or URL
+        #[arg(value_parser = party::did)]
+        provider: Did,
+    },
+    /// As the agent, trade a grant for a credential that can be revoked, and keep it
+    Request {
+        /// The identity provider's DID or URL
+        #[arg(value_parser = party::did)]
+        provider: Did,
+        /// The file that holds the grant, or - for standard input
+        grant: PathBuf,
+    },
+    /// As the agent or the owner, have the identity provider revoke a credential
+    Revoke {
+        /// The file that holds the credential [default: your own credential]
+        file: Option<PathBuf>,
+        /// Revoke as the provider that runs from this file
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
+        /// With --config: the credential's id, in place of its file
+        #[arg(long, requires = "config", conflicts_with = "file")]
+        id: Option<String>,
+    },
+}
+
+/// What a provider turns down is no mistake in the arguments.
+fn of_provider(error: ack_services::Error) -> Failure {
+    let failure = Failure::from(error);
+    let exit = if failure.exit == Exit::Usage { Exit::Refused } else { failure.exit };
+    Failure { exit, ..failure }
+}
+
+impl Credential {
+    pub(crate) async fn run(self, out: Output) -> Result<(), Failure> {
+        let folder = self.choice.folder()?;
+        match self.action {
+            Action::Issue { subject, owner, days } => {
+                let issuer = folder.agent()?.build()?;
+                let expires_at = issuer.now() + Duration::from_secs(u64::from(days) * 86_400);
+                let new = NewCredential::new(&subject, owner.as_ref().unwrap_or(issuer.did()));
+                let token = issuer.issue_credential(&new.expires_at(expires_at)).await?;
+                out.result(&json!({"credential": token}), [token.as_str()])
+            }
+            Action::Grant { subject, provider } => {
+                let grant = identity::grant(&folder.agent()?.build()?, &subject, &provider).await?;
+                out.result(&json!({"grant": grant}), [grant.as_str()])
+            }
+            Action::Request { provider, grant } => {
+                let grant = files::token(&grant)?;
+                let agent = party::build(folder.agent()?, party::is_local(&provider))?;
+                let token = identity::request_credential(&agent, &provider, &grant).await;
+                let token = token.map_err(of_provider)?;
+                // A credential about somebody else would make the folder unusable.
+                agent.set_credential(token.clone())?;
+                folder.keys()?.set_credential(&token)?;
+                let id = claim(&token, "jti")?;
+                out.result(&json!({"id": id}), [&id])
+            }
+            Action::Revoke { file, config, id } => {
+                let id = revoke(&folder, file, config, id).await?;
+                out.result(&json!({"id": id}), [format!("revoked {id}")])
+            }
+        }
+    }
+}
+
+fn claim(credential: &Token, name: &str) -> Result<String, Failure> {
+    let claims = credential.unverified_claims().map_err(|refusal| Failure::usage(refusal.detail()));
+    claims?[name].as_str().map(str::to_owned).ok_or_else(|| {
+        Failure::usage(format_args!(
+            "the credential has no `{name}`; only those of an identity provider can be revoked"
+        ))
+    })
+}
+
+async fn revoke(
+    folder: &Folder,
+    file: Option<PathBuf>,
+    config: Option<PathBuf>,
+    id: Option<String>,
+) -> Result<String, Failure> {
+    let credential = || match &file {
+        Some(file) => files::token(file),
+        None => (folder.keys()?.credential()?)
+            .ok_or_else(|| Failure::file(&folder.dir, "the identity has no credential")),
+    };
+    if let Some(config) = config {
+        let id = id.map_or_else(|| claim(&credential()?, "jti"), Ok)?;
+        let config = Config::load(&config)?;
+        let agent = party::onlooker()?.origin(&config.origin).build()?;
+        IdentityProvider::open(&agent, &config.database().await?).await?.revoke(&id).await?;
+        return Ok(id);
+    }
+    let credential = credential()?;
+    let (id, issuer) = (claim(&credential, "jti")?, claim(&credential, "iss")?.parse()?);
+    let agent = party::build(folder.agent()?, party::is_local(&issuer))?;
+    identity::revoke_credential(&agent, &credential).await.map_err(of_provider)?;
+    Ok(id)
+}

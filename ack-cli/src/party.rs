@@ -1,0 +1,40 @@
+//! Other parties, as the user names them.
+
+use ack_axum::proto::{Algorithm, Did, PrivateKey};
+use ack_axum::{Agent, AgentBuilder, Error};
+use url::{Host, Url};
+
+use crate::failure::Failure;
+
+/// Reads a DID, or a URL as its did:web.
+pub(crate) fn did(text: &str) -> Result<Did, Error> {
+    let text = text.trim();
+    if text.contains("://") {
+        return Did::from_url(text);
+    }
+    let hint =
+        |error| Error::invalid(format!("{error}, and a URL starts with https:// or http://"));
+    text.parse().map_err(hint)
+}
+
+pub(crate) fn is_local_url(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+pub(crate) fn is_local(did: &Did) -> bool {
+    did.base_url().is_ok_and(|url| is_local_url(&url))
+}
+
+pub(crate) fn build(builder: AgentBuilder, allows_loopback: bool) -> Result<Agent, Failure> {
+    Ok(if allows_loopback { builder.allow_loopback() } else { builder }.build()?)
+}
+
+/// An agent for looking and checking, whose key nobody sees.
+pub(crate) fn onlooker() -> Result<AgentBuilder, Failure> {
+    Ok(Agent::builder(PrivateKey::generate(Algorithm::EdDsa)?))
+}

@@ -1,0 +1,92 @@
+//! The TOML file. Its top-level keys are the command's, and its tables are the services'.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use ack_services::{Database, Secret, Settings};
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, Deserializer};
+
+use crate::failure::Failure;
+use crate::{files, party};
+
+const KEYS: [&str; 6] = ["origin", "listen", "agent", "database", "redis", "allow_loopback"];
+
+#[derive(Deserialize)]
+pub(crate) struct Config {
+    #[serde(deserialize_with = "origin")]
+    pub(crate) origin: String,
+    #[serde(default = "loopback", deserialize_with = "address")]
+    pub(super) listen: SocketAddr,
+    pub(super) agent: Option<PathBuf>,
+    database: Option<Secret>,
+    pub(super) redis: Option<Secret>,
+    #[serde(default)]
+    pub(super) allow_loopback: bool,
+    #[serde(skip)]
+    pub(super) services: Settings,
+}
+
+fn loopback() -> SocketAddr {
+    ([127, 0, 0, 1], super::PORT).into()
+}
+
+fn origin<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let url = String::deserialize(deserializer)?;
+    let agent = party::onlooker().and_then(|builder| Ok(builder.origin(&url).build()?));
+    agent.map(|_| url).map_err(|failure| serde::de::Error::custom(failure.message))
+}
+
+fn address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    let address = String::deserialize(deserializer).ok();
+    (address.and_then(|text| text.trim().replace("localhost:", "127.0.0.1:").parse().ok()))
+        .ok_or_else(|| serde::de::Error::custom("`listen` looks like \"0.0.0.0:4000\""))
+}
+
+impl Config {
+    /// Reads the file. Its folder becomes the working one, so that the paths in it start there.
+    pub(crate) fn load(path: &Path) -> Result<Self, Failure> {
+        let text = files::text(path)?;
+        if let Some(folder) = path.parent().filter(|folder| *folder != "") {
+            std::env::set_current_dir(folder).map_err(|cause| Failure::file(folder, cause))?;
+        }
+        Self::parse(&text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let line = before.matches('\n').count() + 1;
+            let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+            let cause = explain(error.message());
+            Failure::usage(format_args!("{}:{line}:{column}: {cause}", path.display()))
+        })
+    }
+
+    /// `#[serde(flatten)]` would lose both the places of errors and the check for unknown keys.
+    fn parse(text: &str) -> Result<Self, toml::de::Error> {
+        let whole = DeTable::parse(text)?;
+        let span = whole.span();
+        let (own, tables): (DeTable<'_>, DeTable<'_>) = (whole.into_inner().into_iter())
+            .partition(|(key, _)| KEYS.contains(&key.get_ref().as_ref()));
+        let part = |table| Deserializer::from(Spanned::new(span.clone(), table));
+        let services = Settings::deserialize(part(tables))?;
+        Ok(Self { services, ..Self::deserialize(part(own))? })
+    }
+
+    pub(crate) async fn database(&self) -> Result<Database, Failure> {
+        Ok(Database::open(self.database.as_ref().map_or("ack.db", Secret::expose)).await?)
+    }
+}
+
+/// serde's message, less any value that it quotes: that could be a secret in the wrong place.
+fn explain(message: &str) -> String {
+    let Some((found, wanted)) = message.rsplit_once(", expected ") else { return message.into() };
+    if found.starts_with("invalid type: string") || found.starts_with("invalid value: string") {
+        return format!("found a string, expected {wanted}");
+    }
+    match found.strip_prefix("unknown field `").map(|name| name.trim_end_matches('`')) {
+        Some(name) if KEYS.contains(&name) => format!("`{name}` belongs above the first [table]"),
+        Some(_) if wanted.starts_with("one of `identity`") => {
+            format!("{message}, `{}`", KEYS.join("`, `"))
+        }
+        _ => message.into(),
+    }
+}

@@ -1,0 +1,10 @@
+//! The built `ack` command, run as a user runs it.
+
+mod call;
+mod credential;
+mod identity;
+mod inspect;
+mod paying;
+mod serve;
+mod shop;
+mod user;

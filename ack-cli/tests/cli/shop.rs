@@ -1,0 +1,81 @@
+//! A seller on loopback.
+
+use ack_axum::proto::{Algorithm, PrivateKey};
+use ack_axum::{AckIdLayer, AckPayLayer, Agent, AgentCard, PaidReceipt, Price, Trust};
+use ack_axum::{VerifiedMessage, VerifiedPeer};
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::routing::{any, get, post};
+use axum::{Json, Router};
+use serde_json::json;
+use tokio::runtime::{Builder, Runtime};
+
+/// What would clear a terminal, in its 7-bit and 8-bit forms, and turn the text around.
+pub(crate) const HOSTILE: &str = "\u{1b}[2J\u{9b}2J\u{202e}";
+
+pub(crate) struct Shop {
+    pub(crate) url: String,
+    pub(crate) agent: Agent,
+    pub(crate) runtime: Runtime,
+}
+
+/// Answers with the payment's id, or with the status that the header `fail` names.
+async fn sell(paid: PaidReceipt, headers: HeaderMap) -> Result<String, StatusCode> {
+    match headers.get("fail") {
+        Some(status) => Err(StatusCode::from_bytes(status.as_bytes()).unwrap()),
+        None => Ok(paid.request_id().to_owned()),
+    }
+}
+
+impl Shop {
+    /// A shop that is never paid.
+    pub(crate) fn free() -> Self {
+        Self::open("did:web:receipts.invalid")
+    }
+
+    /// `service` issues its receipts, and the credentials for `/members`.
+    pub(crate) fn open(service: &str) -> Self {
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let key = PrivateKey::generate(Algorithm::EdDsa).unwrap();
+        let agent = Agent::builder(key).origin(&url).allow_loopback().build().unwrap();
+
+        let price = |amount| Price::new(amount, service).unwrap().description(HOSTILE);
+        let pay = |price| AckPayLayer::new(&agent, price);
+        let echo = async |peer: VerifiedPeer, method: Method, headers: HeaderMap, body: String| {
+            let header = |name| headers.get(name).map(|value| value.to_str().unwrap().to_owned());
+            let (kind, key) = (header("content-type"), header("x-key"));
+            Json(
+                json!({"did": peer.did(), "method": method.as_str(), "type": kind, "key": key, "body": body}),
+            )
+        };
+        let talk = async |peer: VerifiedPeer, message: VerifiedMessage| {
+            message.reply_text(format!("{} said {}", peer.did(), message.text()))
+        };
+        let talk_for_money = async |paid: PaidReceipt, message: VerifiedMessage| {
+            message.reply_text(paid.request_id())
+        };
+        let owner = async |peer: VerifiedPeer| peer.controller().unwrap().to_string();
+        let members = AckIdLayer::new(&agent, Trust::issuers([service]).unwrap());
+        let rude = (StatusCode::FORBIDDEN, Json(json!({"code": "rude", "detail": HOSTILE})));
+        let card = AgentCard::new("shop", "sells").json_rpc("/a2a").serve(&agent).unwrap();
+        let app = Router::new()
+            .route("/echo", any(echo))
+            .route("/report", get(sell).route_layer(pay(price("0.05 USD"))))
+            .route("/dear", get(sell).route_layer(pay(price("12 USD"))))
+            .route("/pass", get(sell).route_layer(pay(price("0.05 USD").uses(2).unwrap())))
+            .route("/a2a", post(talk))
+            .route(
+                "/paid",
+                post(talk_for_money).route_layer(pay(price("0.05 USD").uses(2).unwrap())),
+            )
+            .layer(AckIdLayer::new(&agent, Trust::any()).a2a("/a2a").a2a("/paid"))
+            .route("/members", get(owner).route_layer(members))
+            .route("/rude", get(rude))
+            .route("/bytes", get([0xff_u8, 0x1b, 0]))
+            .merge(ack_axum::well_known(&agent))
+            .merge(card);
+        runtime.spawn(axum::serve(listener, app).into_future());
+        Self { url, agent, runtime }
+    }
+}
