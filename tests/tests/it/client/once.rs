@@ -14,6 +14,7 @@ use serde_json::json;
 use tower::{ServiceBuilder, ServiceExt};
 
 use super::kit::{Fate, Fault, Shop, abandon, get, payment_id, per_day, status, url};
+use crate::server::kit::Call;
 
 /// Repeats a request that ends in an error, so many times.
 #[derive(Clone)]
@@ -42,6 +43,15 @@ async fn retried(
         .layer(SignLayer::new(&s.buyer))
         .service(s.wire.to(app));
     stack.oneshot(Request::get(url("/report")).body(Bytes::new()).unwrap()).await
+}
+
+/// A server that answers every request with a new quote.
+fn greedy(s: &Shop) -> Router {
+    let (stall, alice) = (s.stall(), s.alice.clone());
+    s.app(async move || {
+        let request = Call::get("/report").signed(&alice).request();
+        stall.oneshot(request).await.unwrap()
+    })
 }
 
 /// Answers with `failure` once, and then serves.
@@ -86,6 +96,15 @@ async fn a_spent_receipt_is_not_kept() {
     s.wire.then(Fault::LoseResponse);
     get(&client, "/report").await.unwrap_err();
     assert_eq!([status(&client, "/report").await, status(&client, "/report").await], [409, 200]);
+}
+
+#[tokio::test]
+async fn a_server_that_always_asks_is_paid_once() {
+    let s = Shop::new();
+    let error = retried(&s, greedy(&s)).await.unwrap_err();
+    assert_eq!(error.kind(), Kind::NotHonoured);
+    assert_eq!(s.wire.headers("ack-receipt"), [error.receipt().unwrap().as_str(); 6]);
+    assert_eq!(s.purse.payments(), 1);
 }
 
 #[tokio::test]

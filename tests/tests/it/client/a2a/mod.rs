@@ -1,5 +1,6 @@
 //! A2A between our client and our server, and as other clients write it, in every dialect.
 
+mod captures;
 mod discovery;
 mod framing;
 mod handshake;
