@@ -106,6 +106,23 @@ async fn a_user_with_the_documented_rights_works_and_no_password_shows() {
     assert!(!format!("{store:?} {wrong_password:?} {wrong_prefix:?}").contains("hunter2"));
 }
 
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a Redis server"]
+async fn the_documented_rights_are_enough_for_a_cluster_and_for_another_database() {
+    const USER: &str =
+        "ACL SETUSER agent on >secret ~ack:* +eval +evalsha +get +set +info +config|get";
+    let (cluster, node) = (Server::cluster("").await, Server::start(""));
+    cluster.iter().for_each(|node| node.run::<()>(&format!("{USER} +cluster|slots")));
+    node.run::<()>(&format!("{USER} +select"));
+    for (port, database, primaries) in [(cluster[0].port, 0, 3), (node.port, 1, 1)] {
+        let store = connect(&format!("redis://agent:secret@127.0.0.1:{port}/{database}")).await;
+        assert_eq!(settings::info(&store.script.link).await.len(), primaries);
+        for name in ["a", "b", "c", "d", "e", "f"] {
+            assert_eq!(store.claim(&uses(name, 1)).await.unwrap(), Granted);
+        }
+    }
+}
+
 #[tokio::test]
 #[ignore = "needs a Redis server"]
 async fn each_step_is_one_round_trip_and_every_key_expires() {

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use ack_axum::proto::{Did, DidDocument};
-use ack_axum::resolve::{FetchErrorKind, Fetcher, Resolver};
-use ack_axum::{AgentBuilder, Code, Limits, Refusal, async_trait};
+use ack_axum::resolve::{FetchErrorKind, Fetcher, Resolver, WebResolver};
+use ack_axum::{AgentBuilder, Code, Limits, Refusal, Trust, async_trait};
 use ack_tests::Port;
 use axum::Router;
 use axum::body::Body;
@@ -19,7 +19,8 @@ use flate2::{Compress, Compression, FlushCompress};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
-use tokio::time::{Instant, sleep};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::worlds_with;
 use crate::fleet::hello;
@@ -76,6 +77,37 @@ async fn one_lookup_at_a_time_for_a_did() {
     let found = join_all((0..1000).map(|_| w.server.resolve(&did))).await;
     assert!(found.iter().all(Result::is_ok));
     assert_eq!(resolver.0.load(Ordering::Relaxed), 1);
+}
+
+#[tokio::test]
+async fn silent_hosts_get_64_connections_and_hold_up_no_known_caller() {
+    let w = World::with(|server| patient(server.resolver(WebResolver::new()), Limits::default()));
+    let (app, port) = (w.app(hello).layer(w.id()), Port::bind().await);
+    let bob = Party { did: Did::from_url(&port.origin()).unwrap(), ..w.party() };
+    port.serve(Router::new().fallback(get(bob.document().to_string())));
+    w.serves(&app, Call::get("/a").signed(&bob)).await;
+    let listed = w.app(hello).layer(w.id_for(Trust::dids([&bob.did]).unwrap()));
+
+    let waiting = Arc::new(Semaphore::new(0));
+    let arrivals = waiting.clone();
+    let silent = host(Router::new().fallback(async move || {
+        arrivals.add_permits(1);
+        std::future::pending::<()>().await
+    }))
+    .await;
+    for n in 0..500 {
+        let (server, did) = (w.server.clone(), Did::from_url(&format!("{silent}/{n}")).unwrap());
+        tokio::spawn(async move { server.resolve(&did).await });
+    }
+    waiting.acquire_many(64).await.unwrap().forget();
+
+    for app in [app, listed] {
+        // Bob's document has to be fetched again.
+        w.wait(60);
+        let served = w.serves(&app, Call::get("/a").signed(&bob));
+        timeout(Duration::from_secs(120), served).await.expect("Bob waits behind the strangers");
+    }
+    assert_eq!(waiting.available_permits(), 0);
 }
 
 #[tokio::test]
