@@ -8,7 +8,7 @@
 mod agent;
 mod body;
 pub mod client;
-#[cfg(fuzzing)]
+#[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod gate;

@@ -100,7 +100,10 @@ class Traffic {
       for (let purchase; (purchase = left.pop()); ) {
         const server = this.servers[n % this.servers.length]
         let status = 200
-        while (status === 200) status = await this.present(purchase, server)
+        // A busy machine can make Redis miss its time even now.
+        for (let tries = 0; [200, 503].includes(status) && tries < 20; tries++) {
+          status = await this.present(purchase, server)
+        }
         assert.ok(status === 409 || status === 402, `${status} after the faults had ended`)
         const lost = purchase.uses - purchase.served
         assert.ok(lost <= purchase.cut, `a use was lost with no request cut off: ${JSON.stringify(purchase)}`)

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 use tower::ServiceExt;
 
 use super::{timed, worlds};
-use crate::fleet::hello;
+use crate::fleet::{hello, message, reply};
 use crate::server::kit::{Call, Party, Seen, World, patched};
 
 const KIB: usize = 1024;
@@ -91,6 +91,32 @@ async fn all_body_bytes() {
             assert_eq!(upload.await.unwrap(), Code::BodyTimeout);
         }
         assert_eq!(whole(4 * MIB).await, Code::PaymentRequired);
+    }
+}
+
+#[tokio::test]
+async fn parsed_json_counts_against_all_body_bytes() {
+    let w = World::with(|server| server.limits(Limits::default().all_body_bytes(4 * MIB)));
+    let app = w.app(reply).layer(w.id().a2a_rest("/rest"));
+    w.greet(&app, &w.alice).await;
+    let dense = |count| json!({"dense": vec![json!({"": 0}); count]});
+    let in_body =
+        |extra| w.alice.seal(&patched(message(), &json!({"metadata": extra})), &json!({}));
+    let rest = |message| Call::post("/rest/message:send", json!({"message": message}));
+
+    for call in [
+        Call::message(&in_body(dense(6000))),
+        rest(in_body(dense(6000))),
+        Call::message(&w.alice.seal(&message(), &dense(6000))),
+        Call::handshake(&w.alice.jwt(patched(w.alice.greeting(), &dense(6000)))),
+    ] {
+        assert!(call.body.len() < 64 * KIB);
+        w.turns_away(&app, call, Code::TooLarge, "too many values").await;
+    }
+    // Text weighs nothing, whatever it holds, and each call returns what it took.
+    let text = json!({"text": dense(6000).to_string()});
+    for extra in [text, dense(5000), dense(5000)] {
+        w.serves(&app, Call::message(&in_body(extra))).await;
     }
 }
 
