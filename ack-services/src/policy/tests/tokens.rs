@@ -9,7 +9,7 @@ async fn race(database: Database) {
     let instances = [world.service.clone(), other.with_clock(Elapsed::default())];
     let token = world.token().await;
     let mut uses = tokio::task::JoinSet::new();
-    for service in instances.iter().cycle().take(32).cloned() {
+    for service in instances.into_iter().cycle().take(32) {
         let (token, question) = (token.clone(), world.question());
         uses.spawn(async move { service.decide(&token, &question).await.unwrap() });
     }
