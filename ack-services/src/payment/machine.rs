@@ -205,3 +205,32 @@ fn notice_late_charge(
     record.progress.exception = Some(format!("written off, but it settled as {settlement}"));
     Some(now)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_callback_backs_off_for_about_a_day_and_is_then_left_to_an_operator() {
+        let (did, sum) = ("did:web:a.example", "1 USD");
+        let record = json!({
+            "step": "notifying", "rail": "ledger", "day_total": sum, "receipt_service": did,
+            "transfer": {"id": "a", "payer": did, "recipient": did, "amount": sum, "charge": sum},
+            "request": {"token": "", "issuer": did, "id": "a", "option_id": "a"},
+            "created_at": 0, "expires_at": 0,
+        });
+        let (mut record, mut waits): (Record, _) =
+            (serde_json::from_value(record).unwrap(), vec![]);
+        while record.step == Step::Notifying && waits.len() < 100 {
+            let wait = apply(&mut record, Err(Error::unavailable("down")), Timestamp::from_unix(0));
+            waits.push(wait.unwrap().as_secs());
+        }
+        assert_eq!((&waits[..4], waits.iter().sum::<u64>() / 3600), (&[1, 2, 4, 8][..], 25));
+        assert_eq!(
+            (record.step, record.progress.exception),
+            (Step::Paid, Some("notifying: down".into()))
+        );
+    }
+}

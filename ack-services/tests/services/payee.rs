@@ -48,6 +48,7 @@ async fn an_invoice_is_taken_once_from_the_service_and_from_the_client() {
         world.outcome(&json!({"paymentRequestToken": token, "paymentOptionId": "one"})).await;
     let path = format!("/{}", text(&payment["id"]));
     eventually("the callback", async || {
+        world.clock.advance(Duration::from_secs(1));
         (world.operate(&path, &Value::Null).await.1["step"] == "paid").then_some(())
     })
     .await;

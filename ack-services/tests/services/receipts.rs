@@ -73,7 +73,8 @@ async fn nobody_gets_a_receipt_on_their_own_word() {
 
 #[tokio::test]
 async fn a_receipt_service_elsewhere_issues_validates_and_revokes() {
-    let (world, notary) = (World::new().await, World::new().await);
+    let world = World::new().await;
+    let notary = World::with_clock(world.clock.clone()).await;
     let mut settings = settings();
     settings.as_object_mut().unwrap().remove("receipts");
     settings["payments"]["receipt_services"] = json!([notary.service.did()]);

@@ -1,3 +1,4 @@
 mod aftermath;
 mod orders;
+mod stored;
 mod wallet;

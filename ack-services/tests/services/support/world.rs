@@ -73,8 +73,11 @@ pub(crate) async fn post(url: &str, body: &Value) -> (u16, Value) {
 impl World {
     /// Serves the DID document alone.
     pub(crate) async fn new() -> Self {
-        let (clock, place, (listener, origin)) =
-            (TestClock::new(), Place::new().await, listen().await);
+        Self::with_clock(TestClock::new()).await
+    }
+
+    pub(crate) async fn with_clock(clock: TestClock) -> Self {
+        let (place, (listener, origin)) = (Place::new().await, listen().await);
         let (database, routes) = (place.open().await, Arc::new(Mutex::new(Router::new())));
         let service_key = key();
         let world = Self {
