@@ -113,7 +113,6 @@ impl PaymentService {
     }
 
     /// One payment.
-
     pub async fn payment(&self, id: &str) -> Result<Payment, Error> {
         self.0.table.get(id).await.map(Payment)
     }

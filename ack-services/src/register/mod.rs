@@ -34,6 +34,8 @@ pub(crate) struct Register {
     kind: &'static str,
 }
 
+type Row = (i64, String, String, String, Option<String>, Option<i64>);
+
 pub(crate) struct Entry {
     pub(crate) id: String,
     pub(crate) token: Option<Token>,
@@ -75,8 +77,7 @@ impl Register {
             "SELECT number, id, terms, keepers, token, revoked_at FROM issued WHERE kind = $1 AND {column} = $2"
         );
         let query = sqlx::query_as(sqlx::AssertSqlSafe(query)).bind(self.kind).bind(value);
-        let row: Option<(i64, String, String, String, Option<String>, Option<i64>)> =
-            query.fetch_optional(self.database.pool()).await.db()?;
+        let row: Option<Row> = query.fetch_optional(self.database.pool()).await.db()?;
         Ok(row.map(|(number, id, terms, keepers, token, revoked_at)| Entry {
             number,
             id,
