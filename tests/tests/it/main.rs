@@ -2,5 +2,6 @@
 
 mod client;
 mod fleet;
+mod held_keys;
 mod policy;
 mod server;

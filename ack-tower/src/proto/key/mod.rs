@@ -1,5 +1,7 @@
 //! Keys and signatures.
 
+#[cfg(feature = "jsonwebtoken")]
+mod jsonwebtoken;
 mod private;
 mod public;
 mod signer;

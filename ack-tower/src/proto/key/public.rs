@@ -109,8 +109,13 @@ impl PublicKey {
         }
     }
 
+    /// An Ed25519 key, or an uncompressed point.
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.0.bytes
+    }
+
     pub(crate) fn ethereum_address(&self) -> Option<[u8; 20]> {
-        let point = self.0.bytes.get(1..).filter(|_| self.algorithm() == Algorithm::Es256k)?;
+        let point = self.bytes().get(1..).filter(|_| self.algorithm() == Algorithm::Es256k)?;
         Keccak256::digest(point).last_chunk().copied()
     }
 
