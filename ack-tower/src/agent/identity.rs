@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use moka::policy::EvictionPolicy;
 use serde_json::{Value, json};
 
-use crate::proto::encoding::base64url;
+use crate::proto::encoding::{base64url, sha256};
 use crate::proto::httpsig::Unsigned;
 use crate::proto::json::{self, Object};
 use crate::proto::key::normalize;
 use crate::proto::{ControllerCredential, Did, DidDocument, PublicKey, Signer, Timestamp, Token};
 use crate::proto::{jwt, random, vc};
 use crate::{Error, ErrorKind};
+
+const KNOWN_QUOTES: u64 = 20_000;
 
 /// All that can change while an agent runs.
 #[derive(Clone)]
@@ -62,6 +65,8 @@ pub(crate) struct Identity {
     pub(crate) wrapped_credential: Option<Value>,
     key: PublicKey,
     jwt_header: String,
+    /// Digests of the latest quotes that this key signed, which therefore need no verifying.
+    quotes: moka::sync::Cache<[u8; 32], ()>,
 }
 
 impl Identity {
@@ -88,6 +93,10 @@ impl Identity {
             jwt_header: jwt::header(key.algorithm(), &format!("{did}#{name}")),
             credential: profile.credential.clone(),
             wrapped_credential: profile.credential.as_ref().map(vc::wrap).transpose()?,
+            quotes: moka::sync::Cache::builder()
+                .max_capacity(KNOWN_QUOTES)
+                .eviction_policy(EvictionPolicy::lru())
+                .build(),
             profile,
             document,
             key,
@@ -97,10 +106,22 @@ impl Identity {
     /// Signs `claims`, with the agent as `iss`.
     pub(crate) async fn sign_jwt(&self, mut claims: Object) -> Result<Token, Error> {
         claims.insert("iss".into(), self.document.id().as_str().into());
-        let mut text = [&self.jwt_header, ".", &base64url(json::to_vec(&claims.into()))].concat();
+        let payload = base64url(json::to_vec(&claims.into()));
+        let mut text = String::with_capacity(self.jwt_header.len() + payload.len() + 88);
+        text.extend([&self.jwt_header, ".", &payload]);
         let signature = self.sign(text.as_bytes()).await?;
         text.extend([".", &base64url(signature)]);
         Ok(Token::new(text))
+    }
+
+    pub(crate) async fn sign_quote(&self, claims: Object) -> Result<Token, Error> {
+        let token = self.sign_jwt(claims).await?;
+        self.quotes.insert(sha256(token.as_str().as_bytes()), ());
+        Ok(token)
+    }
+
+    pub(super) fn knows_quote(&self, token: &Token) -> bool {
+        self.quotes.contains_key(&sha256(token.as_str().as_bytes()))
     }
 
     /// Prepares an RFC 9421 signature. Give the text that it yields to [`Self::sign_http`].

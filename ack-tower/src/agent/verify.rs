@@ -138,8 +138,10 @@ impl Agent {
     pub(crate) async fn check_receipt(&self, read: UnverifiedReceipt) -> Result<Receipt, Refusal> {
         let UnverifiedReceipt { receipt, jwt, quote_jwt } = read;
         self.check_assertion(&jwt, Standing::Trusted).await.map_err(Receipt::blame)?;
-        (self.check_assertion(&quote_jwt, Standing::Stranger).await)
-            .map_err(|refusal| refusal.about("the receipt's quote", Code::ReceiptInvalid))?;
+        if !self.identity().knows_quote(&quote_jwt.token) {
+            (self.check_assertion(&quote_jwt, Standing::Stranger).await)
+                .map_err(|refusal| refusal.about("the receipt's quote", Code::ReceiptInvalid))?;
+        }
         if self.is_revoked(receipt.issuer(), &receipt.status).await? {
             return Err(Refusal::new(Code::ReceiptRevoked, "the receipt has been revoked"));
         }

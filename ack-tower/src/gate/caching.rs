@@ -1,7 +1,15 @@
 //! Keeps guarded responses out of shared caches.
 
 use http::header::CACHE_CONTROL;
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+const PRIVATE: HeaderValue = HeaderValue::from_static("private");
+/// CDNs obey these in place of `Cache-Control`.
+static FOR_CDNS: [HeaderName; 3] = [
+    HeaderName::from_static("cdn-cache-control"),
+    HeaderName::from_static("cloudflare-cdn-cache-control"),
+    HeaderName::from_static("surrogate-control"),
+];
 
 fn directives(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     let lines = headers.get_all(CACHE_CONTROL).iter().filter_map(|line| line.to_str().ok());
@@ -29,10 +37,10 @@ pub(crate) fn private_by_default(headers: &mut HeaderMap) {
 pub(crate) fn make_private(headers: &mut HeaderMap) {
     let kept =
         directives(headers).filter(|d| !allows_sharing(d) && !d.eq_ignore_ascii_case("private"));
-    let value = ["private"].into_iter().chain(kept).collect::<Vec<_>>().join(", ");
-    headers.insert(CACHE_CONTROL, value.try_into().unwrap_or(HeaderValue::from_static("private")));
-    // CDNs obey these in place of `Cache-Control`.
-    for name in ["cdn-cache-control", "cloudflare-cdn-cache-control", "surrogate-control"] {
+    let kept: String = kept.flat_map(|directive| [", ", directive]).collect();
+    let value = (!kept.is_empty()).then(|| format!("private{kept}").try_into().ok()).flatten();
+    headers.insert(CACHE_CONTROL, value.unwrap_or(PRIVATE));
+    for name in &FOR_CDNS {
         headers.remove(name);
     }
 }

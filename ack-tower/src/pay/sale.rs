@@ -53,7 +53,7 @@ impl Sale<'_> {
             .map_err(|error| Refusal::new(Code::Misconfigured, error.to_string()))?
             .with_expires_at(expires_at);
         let claims = Quote::claims(&request, Some(&terms), now);
-        let token = agent.identity().sign_jwt(claims).await.map_err(signer_failed)?;
+        let token = agent.identity().sign_quote(claims).await.map_err(signer_failed)?;
         // The receipt wraps the quote in base64 once more. One that is too large to be shown
         // would be money lost.
         if token.as_str().len() > limits.token_bytes / 2 {
@@ -82,8 +82,9 @@ impl Sale<'_> {
 
     /// The receipt that was shown, wherever it stands.
     pub(super) fn shown(&self, head: &Parts) -> Result<Option<Token>, Refusal> {
-        let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-        let in_header = head.headers.get_all(ACK_RECEIPT).iter().map(|line| Token::new(text(line)));
+        let lines = head.headers.get_all(ACK_RECEIPT).iter();
+        let in_header: Vec<_> =
+            lines.map(|line| Token::from_header(line.as_bytes())).collect::<Result<_, _>>()?;
         let as_bearer = head.headers.get_all(AUTHORIZATION).iter().filter_map(|line| {
             let (scheme, token) = line.to_str().ok()?.trim().split_once(' ')?;
             scheme.eq_ignore_ascii_case("bearer").then(|| Token::new(token))
@@ -94,7 +95,7 @@ impl Sale<'_> {
                 let detail = "`ack.payment.receipt` must be the receipt's JWT";
                 vc::unwrap(receipt).ok_or_else(|| Refusal::unreadable(detail))
             });
-        let mut shown = (in_header.filter(|token| !token.as_str().is_empty()))
+        let mut shown = (in_header.into_iter().filter(|token| !token.as_str().is_empty()))
             .chain(as_bearer.filter(Receipt::is_claimed_by))
             .chain(in_message.transpose()?);
         let first = shown.next();

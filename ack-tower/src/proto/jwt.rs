@@ -23,6 +23,11 @@ impl Token {
         Self(text.as_ref().trim().into())
     }
 
+    pub(crate) fn from_header(value: &[u8]) -> Result<Self, Refusal> {
+        let not_text = |_| Refusal::unreadable("a header that must hold a token is not text");
+        std::str::from_utf8(value).map(Self::new).map_err(not_text)
+    }
+
     /// The text.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -35,6 +40,10 @@ impl Token {
 
     /// The [weight](json::weight) of the header and the claims.
     pub(crate) fn weight(&self) -> usize {
+        // So short a token weighs about what any request may take without counting.
+        if self.0.len() <= 1024 {
+            return 0;
+        }
         self.0.split('.').take(2).filter_map(from_base64url).map(|text| json::weight(&text)).sum()
     }
 

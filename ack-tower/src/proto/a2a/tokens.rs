@@ -86,7 +86,7 @@ pub(crate) fn covering_claims(kind: &str, payload: &mut Object, addressed: bool)
             // The SDK strips this from a message before it compares.
             message.remove("contextId");
         }
-        let digest = json::digest(&metadata.clone().into());
+        let digest = json::digest_of_object(&metadata);
         json::object([("message", Some(message.into())), ("metadataDigest", Some(digest.into()))])
     } else {
         json::object([("eventDigest", Some(event_digest(kind, payload, &metadata).into()))])
@@ -158,7 +158,7 @@ impl Seal {
             signed.context_id.clone_from(&message.context_id);
         }
         let metadata_differs = json::member(&seal.jwt.claims, "metadataDigest")
-            .is_some_and(|digest| *digest != json::digest(&message.metadata.clone().into()));
+            .is_some_and(|digest| *digest != json::digest_of_object(&message.metadata));
         match message.difference(&signed).or(metadata_differs.then_some("`metadata`")) {
             None => Ok(seal),
             Some(member) => Err(Refusal::proof_invalid(format!(

@@ -1,8 +1,10 @@
 //! The signature base: the text that a signature covers.
 
+use std::borrow::Cow;
+
 use http::{HeaderMap, HeaderName, Method, StatusCode, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sfv::{FieldType, InnerList, Item, ListEntry};
+use sfv::{InnerList, Item, ItemSerializer, ListEntry, ListSerializer};
 
 use super::{dictionary, field};
 use crate::proto::error::quoted;
@@ -41,8 +43,10 @@ pub(super) fn text_parameter<'a>(parameters: &'a sfv::Parameters, name: &str) ->
     Some(parameters.get(name)?.as_string()?.as_str())
 }
 
-pub(super) fn serialize(entry: &ListEntry) -> String {
-    vec![entry.clone()].serialize().unwrap_or_default()
+fn serialize(entry: &ListEntry) -> Option<String> {
+    let mut list = ListSerializer::new();
+    list.member(entry);
+    list.finish()
 }
 
 impl<'a> View<'a> {
@@ -56,7 +60,7 @@ impl<'a> View<'a> {
             let detail = format!("the signature covers over {MAX_COMPONENTS} components");
             return Err(Refusal::proof_invalid(detail));
         }
-        let mut base = Vec::with_capacity(1024);
+        let (mut base, mut text) = (Vec::with_capacity(1024), String::with_capacity(512));
         for (index, component) in input.items.iter().enumerate() {
             let wrong = |why| {
                 let name = quoted(name_of(component));
@@ -66,16 +70,23 @@ impl<'a> View<'a> {
                 return Err(wrong("it names twice"));
             }
             let value = self.value(component).map_err(wrong)?;
-            for piece in [component.serialize().as_bytes(), b": ", &value, b"\n"] {
+            ItemSerializer::with_buffer(&mut text, &component.bare_item)
+                .parameters(&component.params);
+            for piece in [text.as_bytes(), b": ", &value, b"\n"] {
                 base.extend_from_slice(piece);
             }
+            text.clear();
         }
+        let mut list = ListSerializer::with_buffer(&mut text);
+        let mut components = list.inner_list();
+        components.items(&input.items);
+        components.finish().parameters(&input.params);
         base.extend_from_slice(b"\"@signature-params\": ");
-        base.extend_from_slice(serialize(&ListEntry::InnerList(input.clone())).as_bytes());
+        base.extend_from_slice(text.as_bytes());
         Ok(base)
     }
 
-    fn value(&self, component: &Item) -> Result<Vec<u8>, &'static str> {
+    fn value(&self, component: &Item) -> Result<Cow<'a, [u8]>, &'static str> {
         const ABSENT: &str = "the message does not have";
         let (name, parameters) = (name_of(component), &component.params);
         let of_request = parameters.get("req").is_some_and(|flag| flag.as_boolean() == Some(true));
@@ -92,7 +103,7 @@ impl<'a> View<'a> {
                 Some((status, _)) => (name == "@status").then(|| status.as_str().to_owned()),
                 None => self.request.derived(name, selected),
             };
-            return value.map(String::into_bytes).ok_or(ABSENT);
+            return value.map(|value| value.into_bytes().into()).ok_or(ABSENT);
         }
         let headers = if of_request { self.request.headers } else { self.headers() };
         let header = HeaderName::from_lowercase(name.as_bytes())
@@ -101,7 +112,7 @@ impl<'a> View<'a> {
             None => field(headers, &header),
             Some(key) => dictionary(headers, &header)
                 .ok()
-                .and_then(|members| Some(serialize(members.get(key)?).into_bytes())),
+                .and_then(|members| Some(serialize(members.get(key)?)?.into_bytes().into())),
         };
         value.ok_or(ABSENT)
     }

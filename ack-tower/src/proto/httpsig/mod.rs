@@ -7,6 +7,8 @@ mod read;
 mod vectors;
 mod write;
 
+use std::borrow::Cow;
+
 use http::{HeaderMap, HeaderName};
 
 use super::refusal::Refusal;
@@ -16,10 +18,13 @@ pub(crate) use read::{HttpSignature, is_present};
 pub(crate) use write::Unsigned;
 
 /// The lines of a header, joined as RFC 9421 joins them.
-fn field(headers: &HeaderMap, name: &HeaderName) -> Option<Vec<u8>> {
-    let lines: Vec<_> =
-        headers.get_all(name).iter().map(|line| line.as_bytes().trim_ascii()).collect();
-    (!lines.is_empty()).then(|| lines.join(&b", "[..]))
+fn field<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<Cow<'a, [u8]>> {
+    let mut lines = headers.get_all(name).into_iter().map(|line| line.as_bytes().trim_ascii());
+    let mut joined = Cow::Borrowed(lines.next()?);
+    for line in lines {
+        joined.to_mut().extend(b", ".iter().chain(line));
+    }
+    Some(joined)
 }
 
 fn dictionary(headers: &HeaderMap, name: &HeaderName) -> Result<sfv::Dictionary, Refusal> {

@@ -89,7 +89,8 @@ impl HttpSignature {
             base: view.base(&input)?,
             signer: signer(headers, text_parameter(&agent.params, "key").unwrap_or(&label))?,
             credential: field(headers, &ACK_CREDENTIAL)
-                .map(|t| Token::new(String::from_utf8_lossy(&t))),
+                .map(|text| Token::from_header(&text))
+                .transpose()?,
             covers_body: whole("content-digest"),
             signature: signature.to_vec(),
             keyid: text("keyid")?.to_owned(),

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::Object;
 use crate::proto::encoding::{base64url, sha256};
 
 /// SHA-256, in base64url, of the RFC 8785 form, except that 64-bit integers keep all digits.
@@ -13,18 +14,27 @@ pub(crate) fn digest(value: &Value) -> String {
     base64url(sha256(&text))
 }
 
+/// The same for an object.
+pub(crate) fn digest_of_object(members: &Object) -> String {
+    let mut text = Vec::new();
+    write_object(members, &mut text);
+    base64url(sha256(&text))
+}
+
+fn write_object(members: &Object, out: &mut Vec<u8>) {
+    let mut members: Vec<_> = members.iter().collect();
+    members.sort_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
+    write_each(*b"{}", members, out, |(name, value), out| {
+        write_plain(name, out);
+        out.push(b':');
+        write(value, out);
+    });
+}
+
 fn write(value: &Value, out: &mut Vec<u8>) {
     match value {
         Value::Array(items) => write_each(*b"[]", items, out, write),
-        Value::Object(members) => {
-            let mut members: Vec<_> = members.iter().collect();
-            members.sort_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
-            write_each(*b"{}", members, out, |(name, value), out| {
-                write_plain(name, out);
-                out.push(b':');
-                write(value, out);
-            });
-        }
+        Value::Object(members) => write_object(members, out),
         Value::Number(number) if !number.is_i64() && !number.is_u64() => {
             out.extend(ryu_js::Buffer::new().format(number.as_f64().unwrap_or(f64::NAN)).bytes());
         }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::refusal::Refusal;
 
-pub(crate) use canonical::digest;
+pub(crate) use canonical::{digest, digest_of_object};
 pub(crate) use strict::parse;
 
 pub(crate) type Object = Map<String, Value>;
@@ -40,7 +40,10 @@ pub(crate) fn one_or_many(value: Option<&Value>) -> &[Value] {
 
 /// An object of those members that have a value.
 pub(crate) fn object<const N: usize>(members: [(&str, Option<Value>); N]) -> Object {
-    members.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+    // Collecting would sort them in a list first.
+    let mut object = Object::new();
+    object.extend(members.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+    object
 }
 
 /// About how many bytes the tree of this text takes beyond the text itself. It can be a hundred
@@ -62,5 +65,8 @@ pub(crate) fn weight(text: &[u8]) -> usize {
 
 /// Writes a value. This cannot fail, since a `Value` has only text for keys.
 pub(crate) fn to_vec(value: &Value) -> Vec<u8> {
-    serde_json::to_vec(value).unwrap_or_default()
+    // Most of what is written holds a token, and would outgrow a smaller start several times.
+    let mut text = Vec::with_capacity(2048);
+    let _ = serde_json::to_writer(&mut text, value);
+    text
 }
