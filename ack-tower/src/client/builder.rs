@@ -17,6 +17,13 @@ use crate::{Agent, Body, BoxError, Error, Trust};
 pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The settings of a [`Client`].
+///
+/// ```
+/// # use ack_tower::{Agent, Trust, client::Client};
+/// # async fn example(agent: Agent) -> Result<(), ack_tower::BoxError> {
+/// let client = Client::builder(&agent).require_signed_responses(Trust::any()).build()?;
+/// # Ok(()) }
+/// ```
 #[must_use]
 pub struct ClientBuilder {
     agent: Agent,

@@ -10,6 +10,16 @@ use crate::proto::error::quoted;
 use crate::{BoxError, Code, Error, ErrorKind, Refusal};
 
 /// A call that failed. If it had been paid for, the [receipt](Self::receipt) is here.
+///
+/// ```
+/// # use ack_tower::client::{Client, ClientErrorKind};
+/// # async fn example(client: Client) -> Result<(), ack_tower::BoxError> {
+/// if let Err(error) = client.get("https://api.example.com/report").send().await {
+///     let may_have_paid =
+///         error.receipt().is_some() || error.kind() == ClientErrorKind::PaymentPending;
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct ClientError(Box<Inner>);
 

@@ -19,6 +19,14 @@ const MAX_REDIRECTS: usize = 10;
 const HARMLESS: [HeaderName; 5] = [ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, RANGE, USER_AGENT];
 
 /// A request that is being put together. A mistake in it shows when it is sent.
+///
+/// ```
+/// # use ack_tower::client::Client;
+/// # async fn example(client: Client) -> Result<(), ack_tower::BoxError> {
+/// let request = client.post("https://api.example.com/notes").query("lang", "en").json("hello");
+/// let response = request.send().await?;
+/// # Ok(()) }
+/// ```
 #[must_use = "a request does nothing until it is sent"]
 pub struct RequestBuilder {
     client: Client,

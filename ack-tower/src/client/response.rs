@@ -12,6 +12,13 @@ use crate::{Body, Code, Refusal, VerifiedPeer};
 pub(super) const MAX_NOTICE_BYTES: usize = 256 * 1024;
 
 /// The answer to a request of a [`Client`](super::Client), whatever its status.
+///
+/// ```
+/// # use ack_tower::client::Response;
+/// # async fn example(response: Response) -> Result<(), ack_tower::BoxError> {
+/// let names: Vec<String> = response.error_for_status().await?.json().await?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 pub struct Response(pub(super) http::Response<Body>);
 

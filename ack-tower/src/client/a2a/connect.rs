@@ -13,6 +13,14 @@ use crate::proto::{Did, json};
 use crate::{Agent, Trust};
 
 /// The settings of a [`Conversation`] that is about to start.
+///
+/// ```
+/// # use ack_tower::{Trust, client::Client, proto::a2a::Dialect};
+/// # async fn example(client: Client) -> Result<(), ack_tower::BoxError> {
+/// let connect = client.a2a("did:web:bank.example.com", Trust::any());
+/// let bank = connect.dialect(Dialect::Rest1).connect().await?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 #[must_use = "nothing happens before `connect`"]
 pub struct Connect {

@@ -33,6 +33,16 @@ impl Event {
 }
 
 /// The answer to [`Conversation::send`](super::Conversation::send).
+///
+/// ```
+/// # use ack_tower::client::{Answer, Event};
+/// # async fn example(answer: Answer) -> Result<(), ack_tower::BoxError> {
+/// match answer.event() {
+///     Event::Task(task) => println!("started {}", task["id"]),
+///     _ => println!("{}", answer.text()),
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct Answer {
     pub(super) event: Event,
@@ -65,6 +75,17 @@ impl Answer {
 ///
 /// Events that were dropped or reordered on the way are an error. A stream that was cut short is
 /// not, so go by the task's last status.
+///
+/// ```
+/// # use ack_tower::client::{Event, EventStream};
+/// # async fn example(mut events: EventStream) -> Result<(), ack_tower::BoxError> {
+/// while let Some(event) = events.event().await? {
+///     if let Event::StatusUpdate(update) = event {
+///         println!("{}", update["status"]["state"]);
+///     }
+/// }
+/// # Ok(()) }
+/// ```
 #[must_use = "streams do nothing unless polled"]
 pub struct EventStream {
     pub(super) events: BoxStream<'static, Result<Event, ClientError>>,

@@ -12,6 +12,15 @@ use crate::{Agent, Error, Refusal};
 const FORMAT: u32 = 1;
 
 /// Something that this agent has paid for.
+///
+/// ```
+/// # use ack_tower::client::Response;
+/// # async fn example(response: Response) -> Result<(), ack_tower::BoxError> {
+/// if let Some(purchase) = response.purchase() {
+///     println!("paid {} to {}", purchase.amount(), purchase.quote().issuer());
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct Purchase(Arc<(Receipt, Timestamp)>);
 

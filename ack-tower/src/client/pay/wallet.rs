@@ -54,6 +54,13 @@ impl<W: Wallet + ?Sized> Wallet for Arc<W> {
 }
 
 /// One option of a quote that has been checked, for a wallet to pay or an owner to approve.
+///
+/// ```
+/// # use ack_tower::client::Order;
+/// # async fn example(order: Order) -> Result<(), ack_tower::BoxError> {
+/// println!("Pay {} to {}?", order.option().amount(), order.quote().issuer());
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct Order {
     pub(super) payer: Did,
@@ -97,6 +104,13 @@ impl Order {
 }
 
 /// Why a wallet has no receipt to give.
+///
+/// ```
+/// # use ack_tower::client::PayError;
+/// # async fn example() -> Result<(), ack_tower::BoxError> {
+/// let error = PayError::pending("the bank did not answer");
+/// # Ok(()) }
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct PayError {
