@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use tokio::runtime::Handle;
 
 use super::script::{ClaimStep, Script};
@@ -82,8 +82,8 @@ impl Repairs {
     async fn work(self: Arc<Self>) {
         while let Some(keys) = self.next_round() {
             if self.script.link.ready().await.is_ok() {
-                let settle = async |key| drop(self.settle(key).await);
-                stream::iter(keys).for_each_concurrent(AT_ONCE, |key| settle(key)).await;
+                let settle = |key| self.settle(key).map(drop);
+                stream::iter(keys).for_each_concurrent(AT_ONCE, settle).await;
             }
             tokio::time::sleep(PAUSE).await;
         }

@@ -89,7 +89,9 @@ impl Change {
         let header = |name: &str| call.headers[name].to_str().unwrap();
         let headers = ["signature-input", "signature-agent", "content-digest", "ack-credential"];
         match self.piece.index(9) {
-            0 => Call { method: *self.way.get(&["GET", "PUT", "DELETE", "post"]), ..call.clone() },
+            0 => {
+                Call { method: ["GET", "PUT", "DELETE", "post"][self.way.index(4)], ..call.clone() }
+            }
             1 => Call { path: format!("/{}", self.text(&call.path[1..])), ..call.clone() },
             2 => Call { body: self.text(&call.body), ..call.clone() },
             3 => {
