@@ -48,6 +48,7 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is one, once")]
 enum Command {
     Call(call::Call),
     Identity(identity::Identity),
