@@ -57,8 +57,8 @@ impl ClientBuilder {
         self
     }
 
-    /// See [`SignLayer::require_signed_responses`]. A redirect to another origin is then returned,
-    /// not followed.
+    /// See [`SignLayer::require_signed_responses`]. Every redirect is then returned, not followed,
+    /// since the signature does not cover its `Location`.
     pub fn require_signed_responses(mut self, trust: Trust) -> Self {
         self.sign = self.sign.require_signed_responses(trust);
         self

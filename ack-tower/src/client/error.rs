@@ -54,6 +54,9 @@ pub enum ClientErrorKind {
     PaymentPending,
     /// The server asked for money again after it was paid.
     NotHonoured,
+    /// The request was paid for and served, and what came after failed: the body, a later event,
+    /// or a redirect. Making the same call again pays again, unless a pass covers it.
+    Incomplete,
     /// The agent's own store or signer failed.
     Agent,
 }
@@ -117,6 +120,12 @@ impl ClientError {
     pub(crate) fn with_receipt(mut self, receipt: Option<&Token>) -> Self {
         self.0.receipt = receipt.cloned().or(self.0.receipt.take());
         self
+    }
+
+    /// The same failure, after the server has served the request that `receipt` paid for.
+    pub(crate) fn incomplete(self, receipt: &Token) -> Self {
+        let context = "paid for and served, but not completed";
+        self.with_kind(ClientErrorKind::Incomplete, context).with_receipt(Some(receipt))
     }
 
     /// What the error is about.

@@ -70,8 +70,8 @@ impl Client {
 
     /// Pays without having been asked: signs `request` as this agent, and pays it within the budget.
     ///
-    /// Put the invoice's number in the request's [reference](PaymentRequest::with_reference). The
-    /// request's id makes repeating safe: each id is paid once, and then yields the same purchase.
+    /// The request must have the invoice's number as its [reference](PaymentRequest::with_reference).
+    /// Its id makes repeating safe: each id is paid once, and then yields the same purchase.
     pub async fn pay_invoice(&self, request: &PaymentRequest) -> Result<Purchase, ClientError> {
         let payer = self.0.payer.as_ref();
         payer

@@ -7,12 +7,11 @@ use http::{HeaderName, HeaderValue, Method, Request, StatusCode};
 use serde::Serialize;
 use url::Url;
 
-use super::pay::HasPaid;
+use super::pay::{HasPaid, Served, show_receipt};
 use super::transport::Guarded;
 use super::{Client, ClientError, ClientErrorKind, ExpectedServer, Purchase, Response};
 use crate::Body;
-use crate::proto::headers::ACK_RECEIPT;
-use crate::proto::{Did, Token};
+use crate::proto::{Did, Receipt, Token};
 
 const MAX_REDIRECTS: usize = 10;
 /// The headers that go along to another origin. Any other could be a secret.
@@ -31,13 +30,18 @@ const HARMLESS: [HeaderName; 5] = [ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, RANGE,
 pub struct RequestBuilder {
     client: Client,
     draft: Result<(Url, Request<Bytes>), ClientError>,
+    receipt: Option<Token>,
 }
 
 impl RequestBuilder {
     pub(super) fn new(client: &Client, method: Method, url: &str) -> Self {
         let mut request = Request::new(Bytes::new());
         *request.method_mut() = method;
-        Self { client: client.clone(), draft: parse_url(url).map(|url| (url, request)) }
+        Self {
+            client: client.clone(),
+            draft: parse_url(url).map(|url| (url, request)),
+            receipt: None,
+        }
     }
 
     /// Adds a header.
@@ -89,29 +93,36 @@ impl RequestBuilder {
     }
 
     /// Shows a receipt that you already hold. Nothing is then paid for this request.
-    pub fn receipt(self, receipt: &Token) -> Self {
-        self.edit(|_, request| {
-            request.headers_mut().insert(ACK_RECEIPT, secret_header(receipt.as_str())?);
-            Ok(())
-        })
+    ///
+    /// A receipt for a quote of the TypeScript SDK also goes as the bearer token, unless the
+    /// request has an `Authorization` of its own.
+    pub fn receipt(mut self, receipt: &Token) -> Self {
+        self.receipt = Some(receipt.clone());
+        self
     }
 
     /// Signs and sends the request. If the answer is a quote, pays it and sends the request again.
     ///
-    /// Redirects are followed. To another origin the request goes bare: unsigned, unpaid, with no
-    /// header that could be a secret, and only to a public address.
+    /// Redirects are followed, unless the client requires signed responses. To another origin the
+    /// request goes bare: unsigned, unpaid, with no header that could be a secret, and only to a
+    /// public address.
     pub async fn send(self) -> Result<Response, ClientError> {
-        let (url, request) = self.draft?;
-        let mut purchase = None;
-        match follow(&self.client, url, request, &mut purchase).await {
-            Ok(mut response) => {
-                if let Some(purchase) = purchase {
-                    response.extensions_mut().insert(purchase);
-                }
-                Ok(Response(response))
-            }
-            Err(error) => Err(error.with_receipt(purchase.as_ref().map(Purchase::receipt))),
+        let (url, mut request) = self.draft?;
+        if let Some(receipt) = &self.receipt {
+            let parsed = Receipt::parse(receipt.clone()).ok();
+            let quote = parsed.as_ref().map(|parsed| parsed.receipt.quote());
+            show_receipt(request.headers_mut(), receipt, quote)?;
         }
+        let mut purchase = None;
+        let mut outcome = follow(&self.client, url, request, &mut purchase).await;
+        if let Some(purchase) = purchase {
+            outcome = outcome.map_err(|error| error.incomplete(purchase.receipt()));
+            if let Ok(response) = &mut outcome {
+                response.extensions_mut().insert(purchase);
+                response.extensions_mut().insert(Served);
+            }
+        }
+        Ok(Response::new(outcome?, self.client.0.agent.limits().body_time))
     }
 
     fn edit(
@@ -144,12 +155,7 @@ pub(super) fn parse_url(text: &str) -> Result<Url, ClientError> {
     Ok(url)
 }
 
-pub(super) fn secret_header(text: &str) -> Result<HeaderValue, ClientError> {
-    let mut value = HeaderValue::try_from(text).map_err(ClientError::request)?;
-    value.set_sensitive(true);
-    Ok(value)
-}
-
+/// Sets `purchase` when a paid request has been answered with a redirect that is followed.
 async fn follow(
     client: &Client,
     mut url: Url,
@@ -161,16 +167,14 @@ async fn follow(
         *request.uri_mut() = url.as_str().parse().map_err(ClientError::request)?;
         let stack = if has_left { &client.0.transport } else { &client.0.stack };
         let response = stack.clone().send(request.clone()).await?;
+        // A response's signature does not cover `Location`.
+        let next = redirect(&url, &response).filter(|_| !client.0.checks_responses);
+        let Some(next) = next else { return Ok(response) };
         if let Some(paid) = response.extensions().get::<Purchase>().filter(|_| !has_left) {
             *purchase = Some(paid.clone());
             request.extensions_mut().insert(HasPaid);
         }
-        let Some(next) = redirect(&url, &response) else { return Ok(response) };
         if next.origin() != url.origin() {
-            // Another origin's answer would be unsigned.
-            if client.0.checks_responses {
-                return Ok(response);
-            }
             has_left = true;
             let headers = HARMLESS
                 .iter()

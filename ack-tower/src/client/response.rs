@@ -1,11 +1,14 @@
 //! What a server answered.
 
+use std::time::Duration;
+
 use bytes::Bytes;
-use http::{HeaderMap, StatusCode};
+use http::{Extensions, HeaderMap, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 
-use super::{ClientError, Purchase};
+use super::pay::Served;
+use super::{ClientError, ClientErrorKind, Purchase};
 use crate::{Body, Code, Refusal, VerifiedPeer};
 
 /// The most that is read of an error or a quote.
@@ -20,27 +23,34 @@ pub(super) const MAX_NOTICE_BYTES: usize = 256 * 1024;
 /// # Ok(()) }
 /// ```
 #[derive(Debug)]
-pub struct Response(pub(super) http::Response<Body>);
+pub struct Response {
+    inner: http::Response<Body>,
+    body_time: Duration,
+}
 
 impl Response {
+    pub(super) fn new(inner: http::Response<Body>, body_time: Duration) -> Self {
+        Self { inner, body_time }
+    }
+
     /// The status.
     pub fn status(&self) -> StatusCode {
-        self.0.status()
+        self.inner.status()
     }
 
     /// The headers.
     pub fn headers(&self) -> &HeaderMap {
-        self.0.headers()
+        self.inner.headers()
     }
 
     /// What the request was paid with, if it had a price. All uses of a pass show the same one.
     pub fn purchase(&self) -> Option<&Purchase> {
-        self.0.extensions().get()
+        self.inner.extensions().get()
     }
 
     /// The server, if the client requires signed responses.
     pub fn peer(&self) -> Option<&VerifiedPeer> {
-        self.0.extensions().get()
+        self.inner.extensions().get()
     }
 
     /// Turns a 4xx or a 5xx into an error that holds the server's reason, and any receipt.
@@ -48,13 +58,14 @@ impl Response {
         if self.status().as_u16() < 400 {
             return Ok(self);
         }
-        let purchase = self.purchase().cloned();
-        Err(refusal(self.0).await.with_receipt(purchase.as_ref().map(Purchase::receipt)))
+        let extensions = self.inner.extensions().clone();
+        let (Ok(error) | Err(error)) = in_time(self.body_time, refusal(self.inner)).await;
+        Err(blame(&extensions, error))
     }
 
     /// The next piece of the body, as it arrives.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, ClientError> {
-        while let Some(frame) = self.0.body_mut().frame().await {
+        while let Some(frame) = self.inner.body_mut().frame().await {
             let frame = frame.map_err(|cause| self.blame(ClientError::from_inner(cause)))?;
             if let Ok(chunk) = frame.into_data() {
                 return Ok(Some(chunk));
@@ -81,7 +92,7 @@ impl Response {
     }
 
     async fn read(&mut self) -> Result<Bytes, ClientError> {
-        let body = std::mem::take(self.0.body_mut());
+        let body = std::mem::take(self.inner.body_mut());
         read_whole(body, usize::MAX).await.map_err(|error| self.blame(error))
     }
 
@@ -90,14 +101,33 @@ impl Response {
     }
 
     fn blame(&self, error: ClientError) -> ClientError {
-        error.with_receipt(self.purchase().map(Purchase::receipt))
+        blame(self.inner.extensions(), error)
     }
 }
 
 impl From<Response> for http::Response<Body> {
     fn from(response: Response) -> Self {
-        response.0
+        response.inner
     }
+}
+
+/// Adds to an error what the extensions of its response say of a payment.
+pub(super) fn blame(extensions: &Extensions, error: ClientError) -> ClientError {
+    match extensions.get::<Purchase>().map(Purchase::receipt) {
+        Some(receipt) if extensions.get::<Served>().is_some() => error.incomplete(receipt),
+        receipt => error.with_receipt(receipt),
+    }
+}
+
+/// Limits the wait for a body that the client reads for itself.
+pub(super) async fn in_time<T>(
+    limit: Duration,
+    reading: impl Future<Output = T>,
+) -> Result<T, ClientError> {
+    tokio::time::timeout(limit, reading).await.map_err(|_| {
+        let why = format!("the body of the response did not arrive within {limit:?}");
+        ClientError::new(ClientErrorKind::Transport, why)
+    })
 }
 
 pub(super) async fn read_whole(body: Body, max_bytes: usize) -> Result<Bytes, ClientError> {

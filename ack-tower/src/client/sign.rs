@@ -7,7 +7,7 @@ use http::{HeaderMap, Method, Request, Response};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::response::{read_whole, refusal};
+use super::response::{in_time, read_whole, refusal};
 use super::transport::{Next, Outcome, ResponseFuture};
 use super::{ClientError, ClientErrorKind, ExpectedServer};
 use crate::agent::target_of;
@@ -95,11 +95,11 @@ impl SignLayer {
     async fn check(&self, sent: Sent, mut response: Response<Body>) -> Outcome {
         response.extensions_mut().insert(SentNonce(sent.nonce));
         let Some(trust) = &self.responses else { return Ok(response) };
+        let (agent, limits) = (&self.agent, self.agent.limits());
         if !httpsig::is_present(response.headers()) && response.status().as_u16() >= 400 {
-            let error = refusal(response).await;
+            let error = in_time(limits.body_time, refusal(response)).await?;
             return Err(error.with_kind(ClientErrorKind::Unverified, "in an unsigned response"));
         }
-        let (agent, limits) = (&self.agent, self.agent.limits());
         let (mut head, mut body) = response.into_parts();
         let (method, target_uri, headers) = (&sent.method, sent.target.as_str(), &sent.headers);
         let request = RequestView { method, target_uri, headers };
@@ -117,7 +117,8 @@ impl SignLayer {
         if method != Method::HEAD && (signature.covers_body || !self.allows_uncovered_bodies) {
             // Without a digest there must be no body, and a stream shows that at its first byte.
             let limit = if signature.covers_body { limits.body_bytes } else { 0 };
-            let bytes = read_whole(body, limit).await.map_err(|error| match error.kind() {
+            let read = in_time(limits.body_time, read_whole(body, limit)).await?;
+            let bytes = read.map_err(|error| match error.kind() {
                 ClientErrorKind::Unverified if limit == 0 => ClientError::unverified(
                     Refusal::proof_invalid("its signature does not cover its body"),
                 ),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::link::Link;
 use super::replies::Reader;
 use super::{Answer, EventStream, Outgoing, Replies};
-use crate::client::response::refusal;
+use crate::client::response::{blame, in_time, refusal};
 use crate::client::{Client, ClientError, Purchase};
 use crate::proto::a2a::operation::Operation;
 use crate::proto::a2a::{Dialect, Message};
@@ -98,8 +98,8 @@ impl Conversation {
     ) -> Result<(Response<Body>, Option<Purchase>), ClientError> {
         let mut request = self.link.to.request(&outgoing.call)?;
         request.extensions_mut().insert(outgoing);
-        let mut response = self.client.0.stack.clone().send(request).await?;
-        let purchase = response.extensions_mut().remove();
+        let response = self.client.0.stack.clone().send(request).await?;
+        let purchase = response.extensions().get::<Purchase>().cloned();
         Ok((response, purchase))
     }
 
@@ -120,7 +120,10 @@ impl Conversation {
                     serde_json::json!({"code": Code::PaymentRequired.as_str(), "detail": detail});
                 ClientError::refused(response.status(), &problem)
             }
-            None => refusal(response).await,
+            None => {
+                let body_time = self.link.to.agent.limits().body_time;
+                in_time(body_time, refusal(response)).await.unwrap_or_else(|late| late)
+            }
         };
         Err(error.with_receipt(purchase.as_ref().map(Purchase::receipt)))
     }
@@ -128,12 +131,11 @@ impl Conversation {
     async fn plain(&self, operation: Operation, task_id: &str) -> Result<Value, ClientError> {
         let call = self.link.to.call(operation, None, task(task_id));
         let frame = call.frame.clone();
-        let (response, purchase) = self.call(Outgoing { call, link: self.link.clone() }).await?;
+        let (response, _) = self.call(Outgoing { call, link: self.link.clone() }).await?;
+        let extensions = response.extensions().clone();
         let read =
             async { Reader::new(&self.link.to.agent, &frame, response).await?.next_json().await };
-        let answer =
-            read.await.map_err(|e| e.with_receipt(purchase.as_ref().map(Purchase::receipt)))?;
-        let answer = answer.unwrap_or_default();
+        let answer = read.await.map_err(|error| blame(&extensions, error))?.unwrap_or_default();
         Ok(if frame.dialect.is_json_rpc() { answer["result"].clone() } else { answer })
     }
 }

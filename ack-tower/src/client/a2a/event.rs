@@ -12,7 +12,7 @@ use crate::client::{ClientError, Purchase};
 use crate::proto::a2a::Message;
 
 /// One signed answer of an A2A server. Tasks and updates are JSON in the conversation's dialect.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
     /// A message.
@@ -29,6 +29,19 @@ impl Event {
     /// The message, if it is one.
     pub fn message(&self) -> Option<&Message> {
         if let Self::Message(message) = self { Some(message) } else { None }
+    }
+}
+
+/// A task's history can hold a receipt, so only the kind and the id are shown.
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kind, id) = match self {
+            Self::Message(message) => ("Message", Some(message.id())),
+            Self::Task(task) => ("Task", task["id"].as_str()),
+            Self::StatusUpdate(update) => ("StatusUpdate", update["taskId"].as_str()),
+            Self::ArtifactUpdate(update) => ("ArtifactUpdate", update["taskId"].as_str()),
+        };
+        f.debug_tuple(kind).field(&id.unwrap_or_default()).finish()
     }
 }
 
@@ -109,7 +122,10 @@ impl Stream for EventStream {
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let polled = self.events.poll_next_unpin(context);
-        polled.map_err(|error| error.with_receipt(self.purchase().map(Purchase::receipt)))
+        polled.map_err(|error| match self.purchase() {
+            Some(purchase) => error.incomplete(purchase.receipt()),
+            None => error,
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads an A2A server's answers, and checks the signature of each.
 
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use http::{Response, StatusCode};
@@ -11,7 +12,7 @@ use super::link::Link;
 use crate::body::events::{self, Events};
 use crate::body::has_type;
 use crate::client::ClientError;
-use crate::client::response::{read_whole, refusal};
+use crate::client::response::{in_time, read_whole, refusal};
 use crate::id::mark_once;
 use crate::proto::a2a::call::{Frame, is_error};
 use crate::proto::a2a::tokens::{PAYMENT_REQUIRED, PAYMENT_STATUS, Recipient, Seal};
@@ -24,6 +25,7 @@ pub(super) struct Reader {
     frame: Frame,
     whole: Option<Vec<u8>>,
     events: Option<Events>,
+    body_time: Duration,
 }
 
 impl Reader {
@@ -32,26 +34,35 @@ impl Reader {
         frame: &Frame,
         response: Response<Body>,
     ) -> Result<Self, ClientError> {
+        let body_time = agent.limits().body_time;
         if !response.status().is_success() {
-            return Err(refusal(response).await);
+            return Err(in_time(body_time, refusal(response)).await?);
         }
         let (frame, max_bytes) = (frame.clone(), agent.limits().body_bytes);
         let (head, body) = response.into_parts();
-        Ok(match has_type(&head.headers, events::MEDIA_TYPE) {
-            true => Self { frame, whole: None, events: Some(Events::new(body, max_bytes)) },
-            false => {
-                Self { frame, whole: Some(read_whole(body, max_bytes).await?.into()), events: None }
-            }
-        })
+        let (whole, events) = match has_type(&head.headers, events::MEDIA_TYPE) {
+            true => (None, Some(Events::new(body, max_bytes))),
+            false => (Some(in_time(body_time, read_whole(body, max_bytes)).await??.into()), None),
+        };
+        Ok(Self { frame, whole, events, body_time })
     }
 
-    /// The next answer, with its envelope. An error from the server is an error here.
-    pub(super) async fn next_json(&mut self) -> Result<Option<Value>, ClientError> {
+    async fn next_bytes(&mut self) -> Result<Option<Vec<u8>>, ClientError> {
         let mut bytes = self.whole.take();
         while let (None, Some(events)) = (&bytes, &mut self.events) {
             let Some(event) = events.next().await.map_err(ClientError::from_inner)? else { break };
             bytes = event.data.filter(|data| !data.is_empty());
         }
+        Ok(bytes)
+    }
+
+    /// The next answer, with its envelope. An error from the server is an error here.
+    pub(super) async fn next_json(&mut self) -> Result<Option<Value>, ClientError> {
+        // Only a stream that was asked for may take its time.
+        let bytes = match self.frame.streams {
+            true => self.next_bytes().await?,
+            false => in_time(self.body_time, self.next_bytes()).await??,
+        };
         let unreadable = |_| ClientError::unverified(Refusal::unreadable("it is not usable JSON"));
         match bytes.map(|bytes| json::parse(&bytes)).transpose().map_err(unreadable)? {
             Some(answer) if is_error(&answer) => Err(ClientError::refused(StatusCode::OK, &answer)),

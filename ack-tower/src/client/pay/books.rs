@@ -10,6 +10,9 @@ use crate::store::{Key, Lifetime, StoreError};
 use crate::{Agent, Error, Refusal};
 
 const FORMAT: u32 = 1;
+/// What is stored of an invoice that has been given to the wallet. Any other value counts as open.
+const OPEN: &str = r#"{"v":1,"declined":false}"#;
+const DECLINED: &str = r#"{"v":1,"declined":true}"#;
 
 /// Something that this agent has paid for.
 ///
@@ -94,6 +97,28 @@ pub(super) async fn invoice(agent: &Agent, id: &str) -> Result<Option<Purchase>,
 
 fn invoice_name(id: &str) -> String {
     format!("invoice {id}")
+}
+
+fn ordered_key(agent: &Agent, id: &str) -> Key {
+    key(agent.did(), &format!("ordered {id}"))
+}
+
+/// Notes that the invoice goes to the wallet, and says whether an earlier order may have paid it.
+pub(super) async fn note_ordered(agent: &Agent, id: &str) -> Result<bool, StoreError> {
+    let (store, key, now) = (agent.store(), ordered_key(agent, id), agent.now());
+    let before = store.get(key, now).await?;
+    if before.as_ref().is_some_and(|value| value != DECLINED.as_bytes()) {
+        return Ok(true);
+    }
+    Ok(!store.swap(key, before, OPEN.into(), Lifetime::new(now, Timestamp::MAX)).await?)
+}
+
+/// Notes that no money has moved for the invoice, so that its next order is a new one.
+pub(super) async fn note_declined(agent: &Agent, id: &str) {
+    let life = Lifetime::new(agent.now(), Timestamp::MAX);
+    if let Err(error) = agent.store().put(ordered_key(agent, id), DECLINED.into(), life).await {
+        tracing::warn!(payment = id, %error, "a declined invoice still counts as ordered");
+    }
 }
 
 async fn read(agent: &Agent, name: &str) -> Result<Option<Purchase>, Error> {

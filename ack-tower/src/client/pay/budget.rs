@@ -94,7 +94,8 @@ impl Budget {
         self.narrow(amount, Scope::Payment)
     }
 
-    /// At most `amount` to one seller in any stretch of this length.
+    /// At most `amount` to one seller in any stretch of this length. All did:web and did:jwks of
+    /// one host and port are one seller.
     pub fn per_payee(self, amount: &str, period: Duration) -> Result<Self, Error> {
         self.narrow(amount, Scope::period(period, true)?)
     }

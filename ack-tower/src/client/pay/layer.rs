@@ -51,6 +51,10 @@ pub struct PayLayer {
 #[derive(Clone)]
 pub(in crate::client) struct HasPaid;
 
+/// In a response's extensions: the server has taken a use of its [`Purchase`].
+#[derive(Clone)]
+pub(in crate::client) struct Served;
+
 impl PayLayer {
     /// Pays for `agent` through `wallet`.
     pub fn new(agent: &Agent, wallet: impl Wallet, budget: Budget) -> Self {
@@ -102,25 +106,31 @@ async fn buy(payer: Arc<Payer>, mut next: Next, request: Request<Bytes>) -> Outc
     }
     let (agent, wanted) = (&payer.agent, Wanted::new(request)?);
     // Only a quote tells which variant of a resource the request is for.
-    let mut variant = None;
+    let (mut variant, mut is_variant_known) = (None, false);
     // It goes round again only to try what is on the shelf, and each try takes one thing off it.
     loop {
         let shelf = payer.pocket.find(&wanted.resource);
         if let Some(shelf) = &shelf
-            && let Some(is_pass) = shelf.next_is_pass(agent.now())
+            && let Some(is_pass) = shelf.next_is_pass(&variant, agent.now())
         {
             let _turn = if is_pass { Some(shelf.buying.lock().await) } else { None };
-            if let Some(mut hand) = shelf.take_unfinished(agent.now()) {
+            if let Some(mut hand) = shelf.take_unfinished(&variant, agent.now()) {
                 let outcome = redeem(&payer, &mut next, &wanted, &mut hand).await;
                 let is_quoted =
                     outcome.as_ref().is_err_and(|e| e.kind() == ClientErrorKind::NotHonoured);
-                if !is_quoted || hand.payment.is_some() {
+                let goes_on = match &hand.payment {
+                    None => is_quoted,
+                    Some(kept) => {
+                        !is_variant_known && kept.last_refusal == Some(Code::ReceiptMismatch)
+                    }
+                };
+                if !goes_on {
                     return outcome;
                 }
             }
         }
         let pass = shelf.as_ref().and_then(|shelf| shelf.pass(&variant, agent.now()));
-        let outcome = attempt(&mut next, &wanted, pass.as_ref()).await;
+        let outcome = attempt(agent, &mut next, &wanted, pass.as_ref()).await;
         if let (Some(shelf), Some(pass)) = (&shelf, &pass)
             && (matches!(outcome, Ok(Verdict::Quoted(_))) || is_about_receipt(code_of(&outcome)))
         {
@@ -133,11 +143,10 @@ async fn buy(payer: Arc<Payer>, mut next: Next, request: Request<Bytes>) -> Outc
         let quote = wanted.verify(agent, &token).await.map_err(ClientError::unverified)?;
         let shelf = payer.pocket.shelf(&wanted.resource, agent.now());
         let turn = if is_pass(&quote) { Some(shelf.buying.lock().await) } else { None };
-        variant = variant_of(&quote);
+        (variant, is_variant_known) = (variant_of(&quote), true);
         let now = agent.now();
-        if turn.is_none()
-            || (shelf.pass(&variant, now).is_none() && shelf.next_is_pass(now).is_none())
-        {
+        let has_pass = turn.is_some() && shelf.pass(&variant, now).is_some();
+        if !has_pass && shelf.next_is_pass(&variant, now).is_none() {
             let mut hand = payer.start(quote, &shelf).await?;
             return redeem(&payer, &mut next, &wanted, &mut hand).await;
         }
@@ -151,7 +160,12 @@ async fn redeem(payer: &Payer, next: &mut Next, wanted: &Wanted, hand: &mut InHa
     let may_have_run_out = hand.payment.iter().any(|paid| paid.may_have_run_out(payer.agent.now()));
     // Counted first, since the call can be dropped at any moment.
     hand.payment.iter_mut().for_each(|paid| paid.maybe_used = paid.maybe_used.saturating_add(1));
-    let outcome = attempt(next, wanted, Some(&purchase)).await;
+    let outcome = attempt(&payer.agent, next, wanted, Some(&purchase)).await;
+    let refusal = match outcome {
+        Ok(Verdict::Quoted(_)) => Some(Code::PaymentRequired),
+        _ => code_of(&outcome),
+    };
+    hand.payment.iter_mut().for_each(|paid| paid.last_refusal = refusal);
     match outcome {
         Ok(Verdict::Served(_)) => {
             hand.payment = None;
@@ -160,8 +174,10 @@ async fn redeem(payer: &Payer, next: &mut Next, wanted: &Wanted, hand: &mut InHa
             }
         }
         Ok(Verdict::Quoted(_)) if may_have_run_out => hand.payment = None,
-        Ok(Verdict::Quoted(_)) => hand.payment.iter_mut().for_each(|paid| paid.maybe_used -= 1),
-        _ if ends_receipt(code_of(&outcome)) => hand.payment = None,
+        _ if matches!(refusal, Some(Code::PaymentRequired | Code::ReceiptMismatch)) => {
+            hand.payment.iter_mut().for_each(|paid| paid.maybe_used -= 1);
+        }
+        _ if ends_receipt(refusal) => hand.payment = None,
         _ => {}
     }
     match outcome? {
@@ -175,16 +191,24 @@ async fn redeem(payer: &Payer, next: &mut Next, wanted: &Wanted, hand: &mut InHa
 }
 
 async fn attempt(
+    agent: &Agent,
     next: &mut Next,
     wanted: &Wanted,
     purchase: Option<&Purchase>,
 ) -> Result<Verdict, ClientError> {
-    let sent = async { next.send(wanted.attempt(purchase)?).await }.await;
-    let mut response = sent.map_err(|error| error.with_receipt(purchase.map(Purchase::receipt)))?;
+    let with_receipt = |error: ClientError| error.with_receipt(purchase.map(Purchase::receipt));
+    let request = wanted.attempt(purchase).map_err(with_receipt)?;
+    let mut response = next.send(request).await.map_err(with_receipt)?;
     if let Some(purchase) = purchase {
         response.extensions_mut().insert(purchase.clone());
     }
-    Ok(Verdict::of(response, purchase.is_some() && wanted.is_json_rpc()).await)
+    let is_json_rpc = purchase.is_some() && wanted.is_json_rpc();
+    let verdict = Verdict::of(response, is_json_rpc, agent.limits().body_time).await;
+    let mut verdict = verdict.map_err(with_receipt)?;
+    if let (Verdict::Served(response), Some(_)) = (&mut verdict, purchase) {
+        response.extensions_mut().insert(Served);
+    }
+    Ok(verdict)
 }
 
 fn code_of(outcome: &Result<Verdict, ClientError>) -> Option<Code> {

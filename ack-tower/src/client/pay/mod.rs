@@ -13,8 +13,9 @@ mod wallet;
 
 pub use books::{Purchase, purchases};
 pub use budget::Budget;
-pub(super) use layer::HasPaid;
+pub(super) use layer::{HasPaid, Served};
 pub use layer::{Pay, PayLayer};
+pub(super) use offer::show_receipt;
 pub(super) use payer::Payer;
 pub use remote::RemoteWallet;
 pub use wallet::{Order, PayError, Wallet};

@@ -1,14 +1,13 @@
 //! A request that may have a price: finding and checking its quote, and adding a receipt to it.
 
 use bytes::Bytes;
-use http::Request;
 use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderValue, Request};
 use serde_json::Value;
 
 use super::Purchase;
 use crate::agent::target_of;
 use crate::client::a2a::Outgoing;
-use crate::client::request::secret_header;
 use crate::client::{ClientError, ExpectedServer};
 use crate::proto::a2a::tokens::PAYMENT_RECEIPT;
 use crate::proto::headers::ACK_RECEIPT;
@@ -62,12 +61,7 @@ impl Wanted {
             *request.body_mut() = call.to_body().into();
             return Ok(request);
         }
-        request.headers_mut().insert(ACK_RECEIPT, secret_header(receipt)?);
-        // A quote without our terms is the SDK's, whose servers look only here.
-        if purchase.quote().terms.is_none() {
-            let bearer = secret_header(&format!("Bearer {receipt}"))?;
-            request.headers_mut().entry(AUTHORIZATION).or_insert(bearer);
-        }
+        show_receipt(request.headers_mut(), purchase.receipt(), Some(purchase.quote()))?;
         Ok(request)
     }
 
@@ -85,7 +79,32 @@ impl Wanted {
             if terms.caller.as_ref().is_some_and(|caller| caller != agent.did()) {
                 return wrong("another caller");
             }
+            if terms.redeem_by <= agent.now().unix() {
+                let detail = "the quote's receipt could no longer be redeemed";
+                return Err(Refusal::new(Code::QuoteExpired, detail));
+            }
         }
         agent.verify_quote(token).await
     }
+}
+
+/// Puts a receipt where the server that signed its `quote` looks for it.
+pub(in crate::client) fn show_receipt(
+    headers: &mut HeaderMap,
+    receipt: &Token,
+    quote: Option<&Quote>,
+) -> Result<(), ClientError> {
+    headers.insert(ACK_RECEIPT, secret_header(receipt.as_str())?);
+    // A quote without our terms is the SDK's, whose servers look only here.
+    if quote.is_some_and(|quote| quote.terms.is_none()) {
+        let bearer = secret_header(&format!("Bearer {}", receipt.as_str()))?;
+        headers.entry(AUTHORIZATION).or_insert(bearer);
+    }
+    Ok(())
+}
+
+fn secret_header(text: &str) -> Result<HeaderValue, ClientError> {
+    let mut value = HeaderValue::try_from(text).map_err(ClientError::request)?;
+    value.set_sensitive(true);
+    Ok(value)
 }

@@ -48,7 +48,7 @@ impl Payer {
         let share = Share::of(&self.agent, &self.budget, &order)?;
         let _turn = self.reserving.lock().await;
         share.reserve(&self.agent).await?;
-        let payment = Payment { order, share, purchase: None, maybe_used: 0 };
+        let payment = Payment { order, share, purchase: None, maybe_used: 0, last_refusal: None };
         Ok(InHand { shelf: shelf.clone(), payment: Some(payment) })
     }
 
@@ -134,6 +134,10 @@ impl Payer {
         &self,
         request: &PaymentRequest,
     ) -> Result<Purchase, ClientError> {
+        // It is what tells this agent's own payments from its sales, at a callback route.
+        if request.reference().is_none_or(str::is_empty) {
+            return Err(ClientError::request("an invoice's request must have a `reference`"));
+        }
         let agent = &self.agent;
         let shelf = self.pocket.shelf(&format!("invoice {}", request.id()), agent.now());
         let _turn = shelf.buying.lock().await;
@@ -153,7 +157,7 @@ impl Payer {
         if let Some(purchase) = paid {
             return check_same(purchase.quote()).map(|()| purchase);
         }
-        let mut hand = match shelf.take_unfinished(now) {
+        let mut hand = match shelf.take_unfinished(&None, now) {
             Some(hand) => {
                 hand.payment.iter().try_for_each(|payment| check_same(&payment.order.quote))?;
                 hand
@@ -164,14 +168,35 @@ impl Payer {
                 let token = agent.issue_quote(&request.clone().with_expires_at(expires_at)).await?;
                 let (quote, _) = Quote::parse(token).map_err(Error::from)?;
                 quote.check_payable(now).map_err(Error::from)?;
-                self.start(quote, &shelf).await?
+                self.start_invoice(quote, &shelf).await?
             }
         };
-        let purchase = self.finish(&mut hand).await?;
+        let outcome = self.finish(&mut hand).await;
+        if outcome.as_ref().is_err_and(|error| error.kind() == ClientErrorKind::NotPaid) {
+            books::note_declined(agent, request.id()).await;
+        }
+        let purchase = outcome?;
         hand.payment = None;
         // In case the books could not be written.
         shelf.keep_pass(purchase.clone());
         Ok(purchase)
+    }
+
+    /// Starts an order that this agent may have given to the wallet before a restart.
+    async fn start_invoice(&self, quote: Quote, shelf: &Arc<Shelf>) -> Result<InHand, ClientError> {
+        let mut hand = self.start(quote, shelf).await?;
+        // Out of hand meanwhile, so that no order gets on the shelf without its record.
+        if let Some(mut payment) = hand.payment.take() {
+            match books::note_ordered(&self.agent, payment.order.quote.request().id()).await {
+                Ok(is_repeat) => payment.order.is_repeat = is_repeat,
+                Err(error) => {
+                    payment.share.release(&self.agent).await;
+                    return Err(Error::from(error).into());
+                }
+            }
+            hand.payment = Some(payment);
+        }
+        Ok(hand)
     }
 }
 

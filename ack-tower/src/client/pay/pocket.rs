@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use super::spending::Share;
 use super::{Order, Purchase};
+use crate::Code;
 use crate::proto::{Quote, Timestamp};
 
 /// How long a receipt is tried when its quote does not say.
 const USUALLY_REDEEMABLE: Duration = Duration::from_secs(86_400);
+/// How long an unused receipt is tried at least, so that a quote's terms cannot make each retry pay.
+const ALWAYS_KEPT: Duration = Duration::from_secs(3600);
 
 /// A shelf for each resource. Nothing of value is evicted, since that would mean paying again; the
 /// budget bounds how much there can be.
@@ -69,9 +72,18 @@ pub(super) struct Payment {
     pub(super) purchase: Option<Purchase>,
     /// How often the server may have taken a use of the receipt.
     pub(super) maybe_used: u32,
+    /// Why the receipt was turned down when it was last shown.
+    pub(super) last_refusal: Option<Code>,
 }
 
 impl Payment {
+    /// A receipt that was answered with a new quote stands for every variant. Otherwise a server
+    /// that always asks could be paid on each retry, by naming another one.
+    fn is_for(&self, variant: &Option<String>) -> bool {
+        variant_of(&self.order.quote) == *variant
+            || self.last_refusal == Some(Code::PaymentRequired)
+    }
+
     /// Whether this is a pass that calls which failed can have used up.
     pub(super) fn may_have_run_out(&self, now: Timestamp) -> bool {
         let (Some(terms), Some(paid)) = (&self.order.quote.terms, &self.purchase) else {
@@ -118,17 +130,26 @@ impl Shelf {
         };
         let mut things = lock(&self.things);
         things.passes.retain(|_, pass| is_live(pass));
-        things.unfinished.retain(|payment| payment.purchase.as_ref().is_none_or(is_live));
+        let is_kept = |paid: &Purchase| is_live(paid) || now <= paid.paid_at() + ALWAYS_KEPT;
+        things.unfinished.retain(|payment| payment.purchase.as_ref().is_none_or(is_kept));
         things
     }
 
-    /// `None` if no payment is unfinished, or else whether the next one is for a pass.
-    pub(super) fn next_is_pass(&self, now: Timestamp) -> Option<bool> {
-        self.things(now).unfinished.last().map(|payment| is_pass(&payment.order.quote))
+    /// `None` if no payment for the variant is unfinished, or else whether the next is for a pass.
+    pub(super) fn next_is_pass(&self, variant: &Option<String>, now: Timestamp) -> Option<bool> {
+        let things = self.things(now);
+        let next = things.unfinished.iter().rfind(|payment| payment.is_for(variant));
+        next.map(|payment| is_pass(&payment.order.quote))
     }
 
-    pub(super) fn take_unfinished(self: &Arc<Self>, now: Timestamp) -> Option<InHand> {
-        let payment = self.things(now).unfinished.pop()?;
+    pub(super) fn take_unfinished(
+        self: &Arc<Self>,
+        variant: &Option<String>,
+        now: Timestamp,
+    ) -> Option<InHand> {
+        let mut things = self.things(now);
+        let index = things.unfinished.iter().rposition(|payment| payment.is_for(variant))?;
+        let payment = things.unfinished.remove(index);
         Some(InHand { payment: Some(payment), shelf: self.clone() })
     }
 

@@ -1,5 +1,7 @@
 //! What a response means to a payer.
 
+use std::time::Duration;
+
 use futures_util::{StreamExt, stream};
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, BodyStream};
@@ -8,7 +10,7 @@ use serde_json::Value;
 use crate::body::{Peeked, events, has_type};
 use crate::client::ClientError;
 use crate::client::a2a::Replies;
-use crate::client::response::MAX_NOTICE_BYTES;
+use crate::client::response::{MAX_NOTICE_BYTES, in_time};
 use crate::proto::a2a::sse::Decoder;
 use crate::proto::{Token, json};
 use crate::{Body, Code};
@@ -27,32 +29,38 @@ fn quote_in(offer: &Value) -> Option<Token> {
 impl Verdict {
     /// A 402 without a quote is some other protocol's, and is just a failure. With `is_json_rpc`,
     /// so is an error in a 200, for which the server gives the use back.
-    pub(super) async fn of(response: Response<Body>, is_json_rpc: bool) -> Self {
+    pub(super) async fn of(
+        response: Response<Body>,
+        is_json_rpc: bool,
+        body_time: Duration,
+    ) -> Result<Self, ClientError> {
         if let Some(replies) = response.extensions().get::<Replies>() {
-            return replies.offer().and_then(quote_in).map_or(Self::Served(response), Self::Quoted);
+            let quote = replies.offer().and_then(quote_in);
+            return Ok(quote.map_or(Self::Served(response), Self::Quoted));
         }
         let status = response.status();
         match status.as_u16() {
             402 | 403 | 409 => {}
-            400.. => return Self::Failed(response, None),
+            400.. => return Ok(Self::Failed(response, None)),
             _ if is_json_rpc => {}
-            _ => return Self::Served(response),
+            _ => return Ok(Self::Served(response)),
         }
         let (head, body) = response.into_parts();
         let (said, body) = match has_type(&head.headers, events::MEDIA_TYPE) {
-            true => first_event(body).await,
-            false => match body.peek(MAX_NOTICE_BYTES).await {
+            true if status.is_success() => first_event(body).await,
+            true => in_time(body_time, first_event(body)).await?,
+            false => match in_time(body_time, body.peek(MAX_NOTICE_BYTES)).await? {
                 Peeked::Whole(bytes) => (json::parse(&bytes).unwrap_or_default(), bytes.into()),
                 Peeked::Other(body) => (Value::Null, body),
             },
         };
         let response = Response::from_parts(head, body);
         let is_rpc_error = said["error"].is_object() && said["result"].is_null();
-        match quote_in(&said) {
+        Ok(match quote_in(&said) {
             Some(token) if status == StatusCode::PAYMENT_REQUIRED => Self::Quoted(token),
             _ if status.as_u16() < 400 && !is_rpc_error => Self::Served(response),
             _ => Self::Failed(response, ClientError::refused(status, &said).code()),
-        }
+        })
     }
 }
 

@@ -32,6 +32,10 @@ pub trait Wallet: Send + Sync + 'static {
     /// After a [pending](PayError::pending) outcome, or if the future is dropped, the same order
     /// may come again. It must then be finished, never paid a second time.
     ///
+    /// An order is named by its quote's [issuer](Quote::issuer) and its request's
+    /// [id](crate::proto::PaymentRequest::id), never by the token: an invoice that is repeated
+    /// after a restart is signed anew.
+    ///
     /// The seller chose the amount's decimals, and the budget counted its value. So
     /// [rescale](crate::proto::Money::rescale) it before you use its subunits.
     async fn pay(&self, order: &Order) -> Result<Token, PayError>;
@@ -86,18 +90,23 @@ impl Order {
         &self.option
     }
 
-    /// Whether the wallet has been given this order before, so that it may have paid already.
+    /// Whether the wallet has been given this order before, so that it may have paid already. For
+    /// an invoice this is kept in the agent's store, and outlasts a restart.
     pub fn is_repeat(&self) -> bool {
         self.is_repeat
     }
 
     /// Whom a budget counts the order against: the seller, who can name any recipient it likes,
-    /// or else an invoice's recipient.
+    /// or else an invoice's recipient. A host has any number of DIDs, so they count as the host.
     pub(super) fn payee(&self) -> String {
         let recipient = self.option.recipient();
+        let name = |did: &Did| match did.base_url() {
+            Ok(url) => url.authority().to_owned(),
+            Err(_) => did.canonical().to_owned(),
+        };
         match (*self.quote.issuer() == self.payer, recipient.parse::<Did>()) {
-            (false, _) => self.quote.issuer().canonical().to_owned(),
-            (true, Ok(did)) => did.canonical().to_owned(),
+            (false, _) => name(self.quote.issuer()),
+            (true, Ok(did)) => name(&did),
             (true, Err(_)) => recipient.to_lowercase(),
         }
     }

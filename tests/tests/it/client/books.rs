@@ -91,6 +91,46 @@ async fn invoices_keep_to_the_budget_by_their_recipient() {
 }
 
 #[tokio::test]
+async fn the_dids_of_one_host_are_one_recipient() {
+    let s = Shop::new();
+    let client = s.client_with(s.stall(), per_day("9.00 USD").per_payee("1.00 USD", DAY).unwrap());
+    for (to, fits) in [
+        ("did:web:shop.example:x1", true),
+        ("did:web:Shop.example:x2", false),
+        ("did:jwks:shop.example", false),
+        ("did:web:shop.example%3A443", false),
+        ("did:web:shop.example%3A8443", true),
+    ] {
+        assert_eq!(client.pay_invoice(&invoice(to, "1.00 USD", to)).await.is_ok(), fits, "{to}");
+    }
+}
+
+#[tokio::test]
+async fn after_a_restart_an_invoice_is_a_repeat_unless_it_was_declined() {
+    for (fate, is_repeat) in [(Fate::TimeOut, true), (Fate::Decline, false)] {
+        let (s, bill) = (Shop::new(), invoice("1", "2.00 USD", SUPPLIER));
+        s.purse.then(fate);
+        s.client(s.stall()).pay_invoice(&bill).await.unwrap_err();
+        s.wait(60);
+        s.client(s.stall()).pay_invoice(&bill).await.unwrap();
+        let repeats: Vec<_> = s.purse.orders().iter().map(|order| order.is_repeat()).collect();
+        assert_eq!(repeats, [false, is_repeat]);
+    }
+}
+
+#[tokio::test]
+async fn an_invoice_needs_a_reference() {
+    let s = Shop::new();
+    let option = PaymentOption::new("usd", "1.00 USD".parse().unwrap(), SUPPLIER).unwrap();
+    let bare = PaymentRequest::new("1", [option]).unwrap();
+    for bill in [bare.clone().with_reference(""), bare] {
+        let error = s.client(s.stall()).pay_invoice(&bill).await.unwrap_err();
+        assert!(error.kind() == Kind::Request && error.to_string().contains("`reference`"));
+    }
+    assert!(s.purse.orders().is_empty());
+}
+
+#[tokio::test]
 async fn an_invoice_needs_a_wallet_and_must_not_have_expired() {
     let s = Shop::new();
     let bill = invoice("1", "1.00 USD", SUPPLIER);

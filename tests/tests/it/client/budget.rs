@@ -105,6 +105,17 @@ async fn a_seller_is_one_payee_whichever_recipients_it_names() {
 }
 
 #[tokio::test]
+async fn a_seller_is_one_payee_whichever_did_of_its_host_signs() {
+    let s = Shop::new();
+    let client = s.client_with(market(&s), per_day("9.00 USD").per_payee("1.00 USD", DAY).unwrap());
+    assert_eq!(buy(&client, "USD/1").await, Ok(()));
+    let folder = s.web_party("api.example:USD");
+    let patch = json!({"iss": folder.did});
+    s.wire.rewrite(move |_, text| resigned(text, "/paymentRequestToken", &folder, &patch));
+    assert_eq!(buy(&client, "USD/1").await, OVER);
+}
+
+#[tokio::test]
 async fn of_twenty_payments_at_once_exactly_ten_fit() {
     // Clients of their own share nothing but the store.
     for clients in [1, 20] {

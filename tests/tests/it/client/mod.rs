@@ -13,4 +13,6 @@ mod quotes;
 mod redirects;
 mod remote;
 mod responses;
+mod stalls;
 mod test_kit;
+mod unfinished;

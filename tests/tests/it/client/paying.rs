@@ -97,6 +97,7 @@ async fn a_request_that_brings_its_own_receipt_pays_nothing() {
         let response = s.client(app).get(url("/a")).receipt(&receipt).send().await.unwrap();
         assert_eq!(response.status(), expected);
     }
+    assert!(s.wire.headers("authorization").is_empty());
     assert!(s.purse.orders().is_empty());
 }
 
@@ -115,6 +116,11 @@ async fn a_server_of_the_sdk_finds_the_receipt_as_a_bearer_token() {
     client.get(url("/report")).header("authorization", "Basic b3du").send().await.unwrap();
     let bearer = format!("Bearer {}", response.purchase().unwrap().receipt().as_str());
     assert_eq!(s.wire.headers("authorization"), [&bearer, "Basic b3du", "Basic b3du"]);
+
+    let shown = || client.get(url("/report")).receipt(response.purchase().unwrap().receipt());
+    shown().send().await.unwrap();
+    shown().header("authorization", "Basic b3du").send().await.unwrap();
+    assert_eq!(s.wire.headers("authorization")[3..], [&bearer, "Basic b3du"]);
 }
 
 fn option(id: &str, amount: &str) -> PaymentOption {

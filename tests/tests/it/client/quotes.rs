@@ -33,6 +33,8 @@ async fn each_claim_is_checked() {
         (json!({"expiresAt": "soon"}), "expiresAt"),
         (json!({"ack": {"resource": "other"}}), "another request"),
         (json!({"ack": {"caller": s.party().did}}), "another caller"),
+        (json!({"ack": {"redeemBy": 0}}), "no longer be redeemed"),
+        (json!({"ack": {"redeemBy": s.now()}}), "no longer be redeemed"),
         (json!({"ack": {"v": 2}}), "unknown form"),
         (json!({"sub": "other"}), "`sub`"),
         (json!({"paymentOptions": []}), "the quote"),

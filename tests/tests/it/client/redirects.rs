@@ -61,6 +61,7 @@ async fn a_call_that_has_paid_does_not_pay_again_after_a_redirect() {
     let client = s.client(s.selling(s.price(), async || Redirect::to("/more")));
     let error = get(&client, "/report").await.unwrap().error_for_status().await.unwrap_err();
     assert_eq!(error.status(), Some(StatusCode::PAYMENT_REQUIRED));
+    assert_eq!(error.kind(), ClientErrorKind::Incomplete);
     assert_eq!((error.receipt().is_some(), s.purse.payments()), (true, 1));
 }
 
@@ -70,7 +71,7 @@ async fn endless_redirects_end_with_the_receipt() {
     let app =
         s.selling(s.price(), async || Redirect::to("/loop")).merge(moved("/loop", 302, "/loop"));
     let error = get(&s.client(app), "/report").await.unwrap_err();
-    assert_eq!((error.kind(), error.receipt().is_some()), (ClientErrorKind::Transport, true));
+    assert_eq!((error.kind(), error.receipt().is_some()), (ClientErrorKind::Incomplete, true));
 }
 
 #[tokio::test]
@@ -92,9 +93,11 @@ async fn method_and_body_change_as_in_a_browser() {
 }
 
 #[tokio::test]
-async fn a_client_that_requires_signatures_stays_at_the_origin() {
-    let s = Shop::new();
-    let app = moved("/old", 302, "https://cdn.example/new").layer(s.id().sign_responses());
-    let client = s.builder(app).require_signed_responses(Trust::any()).build().unwrap();
-    assert_eq!((status(&client, "/old").await, s.wire.sent().len()), (302, 1));
+async fn a_client_that_requires_signatures_follows_no_redirect() {
+    for to in ["https://cdn.example/new", "/new"] {
+        let s = Shop::new();
+        let app = moved("/old", 302, to).layer(s.id().sign_responses());
+        let client = s.builder(app).require_signed_responses(Trust::any()).build().unwrap();
+        assert_eq!((status(&client, "/old").await, s.wire.sent().len()), (302, 1));
+    }
 }

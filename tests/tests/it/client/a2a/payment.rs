@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ack_axum::client::ClientErrorKind as Kind;
+use ack_axum::client::{ClientErrorKind as Kind, Event};
 use ack_axum::proto::a2a::Dialect::JsonRpc03;
 use ack_axum::proto::a2a::Message;
 use ack_axum::{AckPayLayer, Code, VerifiedMessage};
@@ -86,6 +86,7 @@ async fn an_error_later_in_a_stream_keeps_the_use_and_holds_the_receipt() {
         let mut stream = talk.stream(hello()).await.unwrap();
         stream.event().await.unwrap();
         let error = stream.event().await.unwrap_err();
+        assert_eq!((error.kind(), error.rpc_code()), (Kind::Incomplete, Some(-32001)));
         let again = hello().with_metadata("ack.payment.receipt", error.receipt().unwrap().as_str());
         assert_eq!(talk.stream(again).await.unwrap_err().code(), Some(Code::ReceiptSpent));
         assert_eq!(s.purse.payments(), 1);
@@ -144,4 +145,17 @@ async fn an_operation_without_a_message_is_paid_by_a_402_and_once() {
         assert!(talk.subscribe("t-1").await.unwrap().purchase().is_some());
         assert_eq!(s.purse.payments(), 2);
     }
+}
+
+#[test]
+fn a_receipt_in_an_event_stays_out_of_debug() {
+    let message = json!({"metadata": {"ack.payment.receipt": "secret"}});
+    let task = json!({"id": "t-1", "history": [message]});
+    let update = json!({"taskId": "t-1", "status": {"message": message}});
+    let events =
+        [Event::Task(task), Event::StatusUpdate(update.clone()), Event::ArtifactUpdate(update)];
+    assert_eq!(
+        format!("{events:?}"),
+        r#"[Task("t-1"), StatusUpdate("t-1"), ArtifactUpdate("t-1")]"#
+    );
 }

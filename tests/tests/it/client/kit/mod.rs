@@ -17,7 +17,7 @@ use serde_json::Value;
 use crate::server::kit::{ORIGIN, Party, SERVER, SpyStore, World, claims_of, did, patched};
 
 pub(crate) use purse::{Fate, Purse};
-pub(crate) use wire::{Fault, Wire};
+pub(crate) use wire::{Fault, Wire, stalled};
 
 pub(crate) const DAY: Duration = Duration::from_secs(86_400);
 

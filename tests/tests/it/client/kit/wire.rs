@@ -20,7 +20,14 @@ pub(crate) enum Fault {
     LoseResponse,
     /// The head of the response arrives, and its body breaks off.
     LoseBody,
+    /// The head of the response arrives, and its body never does.
+    StallBody,
     Hang,
+}
+
+/// A body of which nothing ever arrives.
+pub(crate) fn stalled() -> axum::body::Body {
+    axum::body::Body::from_stream(futures_util::stream::pending::<Result<Bytes, BoxError>>())
 }
 
 type Rewrite = Arc<dyn Fn(&mut Parts, String) -> String + Send + Sync>;
@@ -96,6 +103,7 @@ impl Wire {
                 let broken = futures_util::stream::iter([Err::<Bytes, _>("connection reset")]);
                 body = axum::body::Body::from_stream(broken);
             }
+            Some(Fault::StallBody) => body = stalled(),
             _ => {}
         }
         Ok(Response::from_parts(head, body))
