@@ -168,7 +168,10 @@ impl Callback {
 
     async fn check(&self, receipt: &Receipt) -> Result<(), Refusal> {
         let refuse = |why| Refusal::new(Code::ReceiptMismatch, why);
-        // A request that this agent wrote to pay somebody else has a reference, so it is no sale.
+        // A request that this agent wrote to pay somebody else looks like one of its quotes.
+        if receipt.payer() == self.agent.did() {
+            return Err(refuse("the receipt is for a payment that this server made"));
+        }
         match (receipt.quote().request().reference(), &self.find_invoice) {
             (None, _) if receipt.quote().issuer() == self.agent.did() => Ok(()),
             (None, _) => {

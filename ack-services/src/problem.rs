@@ -1,9 +1,9 @@
 //! Errors as responses.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use ack_axum::Refusal;
-use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::{Error, ErrorKind};
 
 const MAX_BODY: usize = 64 << 10;
+const BODY_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub(crate) struct Problem {
@@ -89,12 +90,31 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let bytes: Bytes =
-            axum::body::to_bytes(request.into_body(), MAX_BODY).await.map_err(|_| {
-                let detail = "the body is over 64 KiB, or broke off";
-                Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "invalid_request", detail)
-            })?;
+        let bytes = in_time(axum::body::to_bytes(request.into_body(), MAX_BODY)).await?;
+        let bytes = bytes.map_err(|_| {
+            let detail = "the body is over 64 KiB, or broke off";
+            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "invalid_request", detail)
+        })?;
         let json = if bytes.is_empty() { b"{}" } else { &*bytes };
         serde_json::from_slice(json).map(Self).map_err(Problem::unreadable)
     }
+}
+
+/// Another extractor of the body, with the same time limit.
+pub(crate) struct InTime<E>(pub(crate) E);
+
+impl<E: FromRequest<S>, S: Send + Sync> FromRequest<S> for InTime<E> {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
+        let read = in_time(E::from_request(request, state)).await;
+        read.map_err(Problem::into_response)?.map(Self).map_err(IntoResponse::into_response)
+    }
+}
+
+async fn in_time<T>(read: impl Future<Output = T>) -> Result<T, Problem> {
+    tokio::time::timeout(BODY_TIME, read).await.map_err(|_| {
+        let detail = "the body did not arrive within 30 s";
+        Problem::new(StatusCode::REQUEST_TIMEOUT, "invalid_request", detail)
+    })
 }

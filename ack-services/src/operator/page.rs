@@ -14,7 +14,7 @@ use super::html::Site;
 use super::login::{SESSION_LASTS, Session};
 use crate::Error;
 use crate::payment::{Action, PaymentService};
-use crate::problem::Problem;
+use crate::problem::{InTime, Problem};
 
 const COOKIE: &str = "ack_operator";
 
@@ -94,7 +94,10 @@ struct Login {
     key: String,
 }
 
-async fn log_in(State(service): State<PaymentService>, Form(login): Form<Login>) -> Response {
+async fn log_in(
+    State(service): State<PaymentService>,
+    InTime(Form(login)): InTime<Form<Login>>,
+) -> Response {
     match service.0.logins.log_in(&login.name, &login.key, service.0.agent.now()).await {
         Ok(Some(session)) => {
             let cookie = set_cookie(&service, &session.token, SESSION_LASTS.as_secs());
@@ -126,7 +129,7 @@ fn stale(service: &PaymentService, session: &Session) -> Response {
 async fn log_out(
     session: Session,
     State(service): State<PaymentService>,
-    Form(form): Form<Submission>,
+    InTime(Form(form)): InTime<Form<Submission>>,
 ) -> Response {
     if !session.made(&form.token) {
         return stale(&service, &session);
@@ -165,7 +168,7 @@ async fn decide(
     session: Session,
     State(service): State<PaymentService>,
     Path(id): Path<String>,
-    Form(form): Form<Submission>,
+    InTime(Form(form)): InTime<Form<Submission>>,
 ) -> Response {
     let Some(action) = form.action.filter(|_| session.made(&form.token)) else {
         return stale(&service, &session);

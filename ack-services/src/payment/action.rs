@@ -38,7 +38,8 @@ pub enum Action {
     /// Clears the exception of a payment on which no more work is done.
     Dismiss,
     /// Ends as not charged a payment whose outcome the rail cannot tell. The payer will believe
-    /// it, so make sure at the network first.
+    /// it, so make sure at the network first. The EVM rail refuses while a transaction that it
+    /// signed can still be mined.
     WriteOff,
 }
 
@@ -111,7 +112,17 @@ impl Inner {
         if note.chars().count() > MAX_NOTE {
             return Err(Error::invalid(format!("a note has at most {MAX_NOTE} characters")));
         }
-        self.change(&self.table.get(id).await?, |record, now| {
+        let seen = self.table.get(id).await?;
+        if action == Action::WriteOff {
+            if !action.applies_to(&seen) {
+                return Err(conflict(&seen, "where this cannot be done"));
+            }
+            // A rail that was taken out of the settings has no say.
+            if let Ok(rail) = self.rail(&seen.rail) {
+                rail.write_off(&seen.transfer).await?;
+            }
+        }
+        self.change(&seen, |record, now| {
             if !action.applies_to(record) {
                 return Err(conflict(record, "where this cannot be done"));
             }

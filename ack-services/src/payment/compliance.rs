@@ -48,8 +48,8 @@ pub enum Verdict {
 
 /// Thresholds on what a payer is charged, and parties with whom no business is done.
 ///
-/// Give a threshold once per currency. Once there is any, a charge in a currency that has none is
-/// held, so that another currency is no way round.
+/// Give a threshold once per currency. Once there is one of a kind, a charge in a currency that
+/// has none of that kind is held, so that another currency is no way round.
 ///
 /// ```
 /// # use ack_services::payment::Limits;
@@ -112,7 +112,14 @@ impl Compliance for Limits {
         let passed = |limits: &[Sum], money: &Money| {
             limits.iter().find(|limit| *money > limit.0).map(|limit| limit.0.to_string())
         };
-        let all = || self.hold_above.iter().chain(&self.hold_above_per_day).chain(&self.deny_above);
+        let lacks_currency = |limits: &[Sum]| {
+            !limits.is_empty() && limits.iter().all(|limit| limit.0.currency() != charge.currency())
+        };
+        let lists = [
+            ("hold_above", &self.hold_above),
+            ("hold_above_per_day", &self.hold_above_per_day),
+            ("deny_above", &self.deny_above),
+        ];
         Ok(if let Some(party) = self.blocked.iter().find(|party| takes_part(party, payment)) {
             Verdict::Deny(format!("{party} is blocked"))
         } else if let Some(limit) = passed(&self.deny_above, charge) {
@@ -121,10 +128,8 @@ impl Compliance for Limits {
             Verdict::Hold(format!("above {limit}"))
         } else if let Some(limit) = passed(&self.hold_above_per_day, payment.day_total()) {
             Verdict::Hold(format!("the day's total of {} is above {limit}", payment.day_total()))
-        } else if all().next().is_some()
-            && all().all(|limit| limit.0.currency() != charge.currency())
-        {
-            Verdict::Hold(format!("no limit is set for {}", charge.currency()))
+        } else if let Some((name, _)) = lists.iter().find(|(_, limits)| lacks_currency(limits)) {
+            Verdict::Hold(format!("{name} has no limit for {}", charge.currency()))
         } else {
             Verdict::Allow
         })

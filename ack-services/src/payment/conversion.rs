@@ -27,6 +27,9 @@ pub struct Rate {
 }
 
 /// Where a charge goes that falls between two of its currency's smallest units.
+///
+/// A request that the payer wrote is always rounded up. Still, `Down` can cost the service one unit
+/// on each payment and `HalfEven` half of one, and two DIDs that work together can collect that.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

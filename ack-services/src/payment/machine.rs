@@ -77,7 +77,11 @@ impl Inner {
             Step::Screening if record.has_expired(self.agent.now()) => Found::Nothing,
             Step::Screening => Found::Verdict(self.review(&Payment(record.clone())).await?),
             Step::Charging => {
-                Found::Rail(self.rail(&record.rail)?.execute(&record.transfer).await?)
+                let rail = self.rail(&record.rail)?;
+                if record.has_expired(self.agent.now()) {
+                    rail.abandon(&record.transfer).await?;
+                }
+                Found::Rail(rail.execute(&record.transfer).await?)
             }
             Step::Receipting => {
                 Found::Receipt(self.issuer(record)?.issue(&self.agent, record).await?)

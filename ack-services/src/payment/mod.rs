@@ -10,6 +10,7 @@ mod order;
 pub(crate) mod record;
 mod routes;
 mod table;
+mod totals;
 mod view;
 mod worker;
 

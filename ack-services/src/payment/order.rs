@@ -6,12 +6,13 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use super::Inner;
-use super::conversion::Conversion;
+use super::conversion::{Conversion, Rounding};
 use super::issuer::names;
 use super::record::{Progress, Record, Request, Step};
 use crate::money::Sum;
 use crate::problem::Problem;
 use crate::rail::Transfer;
+use crate::receipt::check_size;
 use crate::{Error, ErrorKind};
 
 #[derive(Deserialize)]
@@ -60,7 +61,11 @@ impl Inner {
             let detail = format!("the payment {} is for this request, on other terms", record.id());
             return Err(Error::new(ErrorKind::Conflict, detail).into());
         }
-        Ok(record)
+        if record.request.token == token && record.request.option_id == order.payment_option_id {
+            return Ok(record);
+        }
+        // Or else this order would start a payment of its own once that one has ended uncharged.
+        Ok(self.table.attach(&record, token, &order.payment_option_id).await?)
     }
 
     pub(super) async fn verify(&self, order: &Order) -> Result<Quote, Problem> {
@@ -76,6 +81,7 @@ impl Inner {
         quote: &Quote,
     ) -> Result<Record, Problem> {
         let (now, request, option) = (self.agent.now(), quote.request(), order.option(quote)?);
+        check_size(quote, option)?;
         quote.check_payable(now).map_err(|refusal| Problem::of("quote_expired", &refusal))?;
         if option.payment_service().is_some_and(|named| !names(named, self.agent.did())) {
             return Err(unsupported("the option names another payment service"));
@@ -84,7 +90,9 @@ impl Inner {
         let receipt_service = receipt_service.ok_or_else(|| {
             unsupported("the option wants a receipt that this service cannot get")
         })?;
-        let (rail, transfer, conversion) = self.route(peer.did(), option).await?;
+        // A payer who writes the request could pick amounts that always round its way.
+        let rounding = if quote.issuer() == peer.did() { Rounding::Up } else { self.rounding };
+        let (rail, transfer, conversion) = self.route(peer.did(), option, rounding).await?;
         if let Some(Sum(most)) = &order.max_charge
             && !transfer.charge().le(most)
         {
@@ -116,33 +124,51 @@ impl Inner {
     }
 
     /// The first rail that can charge the payer, in the option's currency or at a known rate.
+    /// Of its currencies, the first that covers the charge, or else the first.
     async fn route(
         &self,
         payer: &Did,
         option: &PaymentOption,
+        rounding: Rounding,
     ) -> Result<(String, Transfer, Option<Conversion>), Problem> {
         let transfer = Transfer::for_option(&Uuid::new_v4().to_string(), payer, option);
-        let (amount, rounding) = (option.amount(), self.rounding);
         for rail in &self.rails {
+            let mut first = None;
             for currency in rail.currencies(&transfer).await? {
-                if currency == amount.currency() {
-                    return Ok((rail.name().to_owned(), transfer, None));
+                let Some((transfer, conversion)) =
+                    self.price(&transfer, &currency, rounding).await?
+                else {
+                    continue;
+                };
+                if rail.covers(&transfer).await? {
+                    return Ok((rail.name().to_owned(), transfer, conversion));
                 }
-                let rate = self.rates.rate(amount.currency(), &currency).await?;
-                if let Some(rate) = rate.filter(|rate| rate.charges_in(&currency))
-                    && let Some(charge) = rate.convert(amount, rounding)
-                {
-                    let conversion = Conversion { rate: rate.to_string(), rounding };
-                    return Ok((
-                        rail.name().to_owned(),
-                        transfer.charging(charge),
-                        Some(conversion),
-                    ));
-                }
+                first.get_or_insert((rail.name().to_owned(), transfer, conversion));
+            }
+            if let Some(first) = first {
+                return Ok(first);
             }
         }
         Err(unsupported(
             "the payer has no account here that can pay this amount to this recipient on this network",
         ))
+    }
+
+    /// The transfer as it is charged in `currency`, if it can be.
+    async fn price(
+        &self,
+        transfer: &Transfer,
+        currency: &str,
+        rounding: Rounding,
+    ) -> Result<Option<(Transfer, Option<Conversion>)>, Error> {
+        let amount = transfer.amount();
+        if currency == amount.currency() {
+            return Ok(Some((transfer.clone(), None)));
+        }
+        let rate = self.rates.rate(amount.currency(), currency).await?;
+        Ok(rate.filter(|rate| rate.charges_in(currency)).and_then(|rate| {
+            let charged = transfer.clone().charging(rate.convert(amount, rounding)?);
+            Some((charged, Some(Conversion { rate: rate.to_string(), rounding })))
+        }))
     }
 }

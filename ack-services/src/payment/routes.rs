@@ -16,7 +16,7 @@ use super::table::not_found;
 use super::view::without_nulls;
 use super::{Payment, PaymentService};
 use crate::money::Sum;
-use crate::problem::{Body, Problem};
+use crate::problem::{Body, InTime, Problem};
 use crate::{Error, ErrorKind};
 
 pub(super) fn all(service: &PaymentService) -> Router<PaymentService> {
@@ -110,7 +110,7 @@ async fn webhook(
     State(PaymentService(service)): State<PaymentService>,
     Path(rail): Path<String>,
     headers: HeaderMap,
-    body: Bytes,
+    InTime(body): InTime<Bytes>,
 ) -> Result<StatusCode, Problem> {
     let rail = service
         .rail(&rail)

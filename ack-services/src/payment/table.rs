@@ -7,10 +7,11 @@ use sqlx::AnyConnection;
 
 use super::Listing;
 use super::record::{Record, Request, Step};
+use super::totals::change_total;
 use crate::database::{Schema, Transaction};
 use crate::digest::digest;
 use crate::error::QueryResult;
-use crate::money::{Sum, tidy};
+use crate::money::Sum;
 use crate::{Database, Error, ErrorKind};
 
 const SCHEMA: Schema =
@@ -18,7 +19,7 @@ const SCHEMA: Schema =
 
 pub(crate) struct Table(pub(crate) Database);
 
-fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
+pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
     serde_json::from_str(json)
         .map_err(|error| Error::unavailable(format!("a stored payment cannot be read: {error}")))
 }
@@ -49,7 +50,8 @@ async fn one(
 }
 
 const BY_ID: &str = "SELECT record FROM payments WHERE id = $1";
-const BY_ORDER: &str = "SELECT record FROM payments WHERE order_key = $1";
+const BY_ORDER: &str =
+    "SELECT record FROM payment_orders JOIN payments ON id = payment WHERE order_key = $1";
 const BY_REQUEST: &str = "SELECT record FROM payments WHERE request_key = $1 AND uncharged = 0";
 
 impl Table {
@@ -71,7 +73,7 @@ impl Table {
         self.find(BY_ID, id).await?.ok_or_else(not_found)
     }
 
-    /// The payment that this very order started.
+    /// The payment with which this very order was answered.
     pub(crate) async fn by_order(
         &self,
         payer: &Did,
@@ -104,17 +106,32 @@ impl Table {
         }
         record.day_total = Sum(change_total(&mut transaction, &record, Money::checked_add).await?);
         sqlx::query(
-            "INSERT INTO payments (id, request_key, order_key, step, uncharged, exception, due_at, record)
-             VALUES ($1, $2, $3, $4, 0, 0, 0, $5)",
+            "INSERT INTO payments (id, request_key, step, uncharged, exception, due_at, record)
+             VALUES ($1, $2, $3, 0, 0, 0, $4)",
         )
         .bind(record.id())
         .bind(request)
-        .bind(order)
         .bind(record.step.name())
         .bind(json!(record).to_string())
         .execute(&mut *transaction)
         .await
         .db()?;
+        link(&mut transaction, &order, &record).await?;
+        transaction.commit().await.db()?;
+        Ok(record)
+    }
+
+    /// Ties one more order to a payment for good, unless it has one, and returns the one it has.
+    pub(crate) async fn attach(
+        &self,
+        record: &Record,
+        token: &str,
+        option_id: &str,
+    ) -> Result<Record, Error> {
+        let order = order_key(record.transfer.payer(), token, option_id);
+        let mut transaction = self.lock(record.transfer.payer()).await?;
+        link(&mut transaction, &order, record).await?;
+        let record = one(&mut transaction, BY_ORDER, &order).await?.ok_or_else(not_found)?;
         transaction.commit().await.db()?;
         Ok(record)
     }
@@ -206,39 +223,8 @@ impl Table {
     }
 }
 
-async fn change_total(
-    db: &mut AnyConnection,
-    record: &Record,
-    by: fn(&Money, &Money) -> Option<Money>,
-) -> Result<Money, Error> {
-    let (payer, charge) =
-        (record.transfer.payer().canonical(), tidy(record.transfer.charge().clone()));
-    let day = (record.created_at / 86_400).cast_signed();
-    let total: Option<String> = sqlx::query_scalar(
-        "SELECT total FROM payment_totals WHERE payer = $1 AND day = $2 AND currency = $3",
-    )
-    .bind(payer)
-    .bind(day)
-    .bind(charge.currency())
-    .fetch_optional(&mut *db)
-    .await
-    .db()?;
-    let total = match total {
-        None => charge,
-        Some(total) => by(&parse::<Sum>(&total)?.0, &charge).map(tidy).ok_or_else(|| {
-            Error::invalid("the amount does not fit into the payer's total for the day")
-        })?,
-    };
-    sqlx::query(
-        "INSERT INTO payment_totals (payer, day, currency, total) VALUES ($1, $2, $3, $4)
-         ON CONFLICT (payer, day, currency) DO UPDATE SET total = excluded.total",
-    )
-    .bind(payer)
-    .bind(day)
-    .bind(total.currency())
-    .bind(json!(Sum(total.clone())).to_string())
-    .execute(db)
-    .await
-    .db()?;
-    Ok(total)
+async fn link(db: &mut AnyConnection, order: &str, record: &Record) -> Result<(), Error> {
+    let query =
+        "INSERT INTO payment_orders (order_key, payment) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+    sqlx::query(query).bind(order).bind(record.id()).execute(db).await.map(drop).db()
 }

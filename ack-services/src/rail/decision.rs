@@ -20,6 +20,10 @@ pub(super) enum Decision {
 }
 
 impl Decision {
+    pub(super) fn expired() -> Self {
+        Self::Refuse("the quote expired".into())
+    }
+
     pub(super) async fn read(db: &mut AnyConnection, id: &str) -> Result<Option<Self>, Error> {
         let row: Option<(i64, String)> =
             sqlx::query_as("SELECT refused, detail FROM rail_decisions WHERE transfer = $1")

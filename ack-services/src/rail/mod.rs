@@ -46,8 +46,30 @@ pub trait Rail: Send + Sync + 'static {
     /// this rail cannot make it.
     async fn currencies(&self, transfer: &Transfer) -> Result<Vec<String>, Error>;
 
+    /// Whether the payer seems to have enough for the transfer's charge. It only picks among the
+    /// [`currencies`](Self::currencies), and reserves nothing.
+    async fn covers(&self, transfer: &Transfer) -> Result<bool, Error> {
+        let _ = transfer;
+        Ok(true)
+    }
+
     /// Makes the transfer, or finds out how it went.
     async fn execute(&self, transfer: &Transfer) -> Result<Outcome, Error>;
+
+    /// Called before each [`execute`](Self::execute) once the payment has expired. If the transfer
+    /// has not begun, sees to it that it never does, so that `execute` declines. The default does
+    /// nothing, so a rail that was down charges late.
+    async fn abandon(&self, transfer: &Transfer) -> Result<(), Error> {
+        let _ = transfer;
+        Ok(())
+    }
+
+    /// Called before an operator ends the transfer as not charged, after which the rail is not
+    /// asked about it again. An `Err` stops that; the operator is shown the text of a conflict.
+    async fn write_off(&self, transfer: &Transfer) -> Result<(), Error> {
+        let _ = transfer;
+        Ok(())
+    }
 
     /// Undoes the transfer that settled as `settlement`. Here `transfer` has the refund's own id.
     async fn refund(&self, transfer: &Transfer, settlement: &str) -> Result<Outcome, Error> {

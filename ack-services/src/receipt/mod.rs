@@ -6,11 +6,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use ack_axum::Agent;
-use ack_axum::proto::{Did, NewReceipt, StatusEncoding, Token};
+use ack_axum::proto::{Did, NewReceipt, PaymentOption, Quote, StatusEncoding, Token};
 use axum::Router;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::digest;
+use crate::problem::Problem;
 use crate::rail::Rail;
 use crate::register::{Entry, Register};
 use crate::{Database, Error, ErrorKind};
@@ -45,6 +46,28 @@ pub(crate) struct Settlement {
     /// The network's name for the movement of money.
     pub(crate) settlement: String,
     pub(crate) payment_id: Option<String>,
+}
+
+impl Settlement {
+    /// The same for each spelling of one movement of money.
+    fn basis(&self) -> String {
+        // An option that names no network is paid on the ledger.
+        let network = if self.network.is_empty() { "ledger" } else { &self.network };
+        let lower = self.settlement.to_ascii_lowercase();
+        let digits = lower.strip_prefix("0x").unwrap_or(&lower);
+        let is_hash = digits.bytes().all(|byte| byte.is_ascii_hexdigit());
+        digest(&[&network.to_ascii_lowercase(), if is_hash { digits } else { &self.settlement }])
+    }
+}
+
+/// A receipt holds the token and the option's id, encoded once more, and sellers read 16 KiB.
+pub(crate) fn check_size(quote: &Quote, option: &PaymentOption) -> Result<(), Problem> {
+    if quote.token().as_str().len() + option.id().len() > 8 << 10 {
+        let detail =
+            "the token and the option's id are over 8 KiB, which is too much for a receipt";
+        return Err(Problem::refused("invalid_quote", detail));
+    }
+    Ok(())
 }
 
 impl ReceiptService {
@@ -83,11 +106,8 @@ impl ReceiptService {
 
     async fn entry(&self, witness: &Did, paid: &Settlement) -> Result<Entry, Error> {
         let (token, payer) = (paid.payment_request_token.as_str(), paid.payer_did.canonical());
-        let is_hash = paid.settlement.starts_with("0x");
-        let name = if is_hash { &paid.settlement.to_ascii_lowercase() } else { &paid.settlement };
-        let basis = digest(&[&paid.network.to_ascii_lowercase(), name]);
         let terms = digest(&[token, &paid.payment_option_id, payer]);
-        let entry = self.register.reserve(&basis, &terms, &[witness]).await?;
+        let entry = self.register.reserve(&paid.basis(), &terms, &[witness]).await?;
         entry
             .ok_or_else(|| Error::new(ErrorKind::Conflict, "this settlement backs another receipt"))
     }

@@ -11,7 +11,7 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{ReceiptService, Settlement};
+use super::{ReceiptService, Settlement, check_size};
 use crate::ErrorKind;
 use crate::problem::{Body, Problem};
 use crate::rail::{Outcome, Transfer};
@@ -106,6 +106,7 @@ async fn claim(
     let quote = agent.verify_quote(&claim.payment_request_token).await;
     let quote = quote.map_err(|refusal| Problem::of("invalid_quote", &refusal))?;
     let option = claim.option(&quote)?;
+    check_size(&quote, option)?;
     // The settlement would be used up on a receipt that the seller does not take.
     if quote.receipt_issuer(option.id()).is_some_and(|wanted| wanted != *agent.did()) {
         return Err(Problem::refused(

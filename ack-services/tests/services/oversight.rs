@@ -93,6 +93,8 @@ async fn limits_deny_and_hold() {
         (json!({"deny_above": ["5 USD"], "hold_above": ["1 USD"]}), "5.01 USD", "denied"),
         (json!({"deny_above": ["5 USD"]}), "5 USD", "paid"),
         (json!({"deny_above": ["5 USD"]}), "1 EUR", "held"),
+        (json!({"deny_above": ["5 USD"], "hold_above": ["5 EUR"]}), "1 EUR", "held"),
+        (json!({"hold_above_per_day": ["5 USD"], "deny_above": ["5 EUR"]}), "1 EUR", "held"),
         (json!({"blocked": [world.shop.did()]}), "1 USD", "denied"),
         (json!({"blocked": [world.buyer.did()]}), "1 USD", "denied"),
     ] {

@@ -100,6 +100,10 @@ async fn a_receipt_for_anything_else_does_not_reach_the_application() {
         callback.accept(&home_made.unwrap()).await.unwrap_err().code(),
         Code::ReceiptInvalid
     );
+    let own = world.service.issue_receipt(&NewReceipt::new(&quote, "one", world.shop.did())).await;
+    assert!(
+        callback.accept(&own.unwrap()).await.unwrap_err().detail().contains("this server made")
+    );
     assert_eq!(count.load(SeqCst), 0);
 
     callback.accept(&invoice).await.unwrap();

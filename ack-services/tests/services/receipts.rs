@@ -35,10 +35,14 @@ async fn one_settlement_backs_one_receipt() {
     );
     assert_eq!(claim(&world, &witness, &order, &world.shop, event).await.0, 409);
     assert_eq!(claim(&world, &witness, &order, buyer, json!({"txHash": "0xAB"})).await.0, 200);
-    assert_eq!(
-        claim(&world, &witness, &order, &world.shop, json!({"txHash": "0xab"})).await.0,
-        409
-    );
+    for hash in ["0xab", "0XAB", "ab", "AB"] {
+        let metadata = json!({"txHash": hash});
+        assert_eq!(claim(&world, &witness, &order, &world.shop, metadata).await.0, 409, "{hash}");
+    }
+    let mut settled = order.clone();
+    settled["payerDid"] = json!(world.shop.did());
+    (settled["network"], settled["settlement"]) = (json!("ledger"), json!("evt_1"));
+    assert_eq!(world.call(&witness, "/receipts/settled", &settled).await.0, 409);
 }
 
 #[tokio::test]
@@ -50,7 +54,9 @@ async fn nobody_gets_a_receipt_on_their_own_word() {
     let invoice = world.request(world.option("1 USD")).with_reference("INV-7");
     let elsewhere =
         world.request(world.option("1 USD").with_receipt_service("did:web:other.example"));
+    let long = world.request(world.option("1 USD")).with_description("x".repeat(6200));
     for (signer, order, metadata, code) in [
+        (&witness, world.order_for(&long).await, event.clone(), "invalid_quote"),
         (buyer, order.clone(), event.clone(), "unsupported_option"),
         (buyer, world.order_for(&invoice).await, event.clone(), "invalid_quote"),
         (&world.shop, order.clone(), event.clone(), "not_trusted"),

@@ -2,9 +2,8 @@
 CREATE TABLE payments (
     number AUTO_ID,
     id TEXT NOT NULL UNIQUE,
-    -- Hashes: of payer, issuer and request id; and of payer, token and option.
+    -- A hash of payer, issuer and request id.
     request_key TEXT NOT NULL,
-    order_key TEXT NOT NULL UNIQUE,
     step TEXT NOT NULL,
     uncharged BIGINT NOT NULL,
     exception BIGINT NOT NULL,
@@ -16,6 +15,12 @@ CREATE UNIQUE INDEX payments_once ON payments (request_key) WHERE uncharged = 0;
 CREATE INDEX payments_due ON payments (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX payments_by_step ON payments (step, number);
 CREATE INDEX payments_exceptions ON payments (number) WHERE exception = 1;
+
+-- The payment with which each order was answered. The key is a hash of payer, token and option.
+CREATE TABLE payment_orders (
+    order_key TEXT PRIMARY KEY,
+    payment TEXT NOT NULL
+);
 
 -- What each payer was or may be charged, by day in UTC.
 CREATE TABLE payment_totals (

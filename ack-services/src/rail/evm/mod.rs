@@ -1,6 +1,7 @@
 //! ERC-20 tokens on an EVM chain.
 
 mod account;
+mod give_up;
 mod node;
 mod send;
 mod settings;
@@ -128,18 +129,6 @@ impl Chain {
         });
         sending.ok_or_else(|| Error::unavailable("the settings have no wallet or token for this"))
     }
-
-    /// Declines, unless the transfer was begun under earlier settings.
-    async fn decline(&self, id: &str, why: &str) -> Result<Outcome, Error> {
-        let mut connection = self.database.pool().acquire().await.db()?;
-        let decision = Decision::Refuse(why.to_owned());
-        decision
-            .propose(&mut connection, id)
-            .await?
-            .note()
-            .err()
-            .ok_or_else(|| Error::unavailable(why))
-    }
 }
 
 #[async_trait]
@@ -156,6 +145,14 @@ impl Rail for Evm {
     async fn execute(&self, transfer: &Transfer) -> Result<Outcome, Error> {
         self.0.check().await?;
         self.0.sending(transfer)?.run().await
+    }
+
+    async fn abandon(&self, transfer: &Transfer) -> Result<(), Error> {
+        self.0.refuse(transfer.id(), Decision::expired()).await.map(drop)
+    }
+
+    async fn write_off(&self, transfer: &Transfer) -> Result<(), Error> {
+        self.0.write_off(transfer.id()).await
     }
 
     async fn refund(&self, transfer: &Transfer, _: &str) -> Result<Outcome, Error> {

@@ -107,8 +107,9 @@ impl Node {
         quantity(&self.call("eth_getBalance", json!([of.to_string(), "latest"])).await?)
     }
 
-    pub(super) async fn next_nonce(&self, of: Address) -> Result<u64, Error> {
-        quantity(&self.call("eth_getTransactionCount", json!([of.to_string(), "pending"])).await?)
+    /// The account's next nonce, as of the block `latest` or `pending`.
+    pub(super) async fn nonce(&self, of: Address, block: &str) -> Result<u64, Error> {
+        quantity(&self.call("eth_getTransactionCount", json!([of.to_string(), block])).await?)
     }
 
     /// `None` if the token would refuse the transfer.

@@ -71,24 +71,24 @@ impl Sending<'_> {
         if let Some(decision) = Decision::read(&mut transaction, self.id).await? {
             return Ok(decision);
         }
-        let decision = match plan {
-            Err(refusal) => refusal,
-            Ok(terms) => {
-                let next: i64 = sqlx::query_scalar(
-                    "SELECT COALESCE(MAX(nonce) + 1, 0) FROM evm_transactions
-                     WHERE network = $1 AND sender = $2",
-                )
-                .bind(&self.chain.network)
-                .bind(&sender)
-                .fetch_one(&mut *transaction)
-                .await
-                .db()?;
-                let nonce = terms.nonce.max(next.unsigned_abs());
-                self.store(&mut transaction, Terms { nonce, ..terms }).await?;
-                Decision::Go(sender)
-            }
-        };
-        let decision = decision.propose(&mut transaction, self.id).await?;
+        let proposal = plan.as_ref().map_or_else(Decision::clone, |_| Decision::Go(sender.clone()));
+        // The decision comes first: a refusal needs no lock, and must leave no nonce taken.
+        let decision = proposal.clone().propose(&mut transaction, self.id).await?;
+        if let Ok(terms) = plan
+            && decision == proposal
+        {
+            let next: i64 = sqlx::query_scalar(
+                "SELECT COALESCE(MAX(nonce) + 1, 0) FROM evm_transactions
+                 WHERE network = $1 AND sender = $2",
+            )
+            .bind(&self.chain.network)
+            .bind(&sender)
+            .fetch_one(&mut *transaction)
+            .await
+            .db()?;
+            let nonce = terms.nonce.max(next.unsigned_abs());
+            self.store(&mut transaction, Terms { nonce, ..terms }).await?;
+        }
         transaction.commit().await.db()?;
         Ok(decision)
     }
@@ -111,7 +111,7 @@ impl Sending<'_> {
         if node.gas_balance(transfer.from).await? < u128::from(gas) * u128::from(max_fee) {
             return refuse("the wallet cannot pay the network's fee");
         }
-        let nonce = node.next_nonce(transfer.from).await?;
+        let nonce = node.nonce(transfer.from, "pending").await?;
         Ok(Ok(Terms { nonce, gas, max_fee, tip: tip.min(max_fee) }))
     }
 

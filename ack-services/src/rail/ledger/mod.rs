@@ -78,6 +78,10 @@ impl Ledger {
             return Ok(Outcome::Declined("the recipient is not a DID".into()));
         };
         let (payer, recipient) = (transfer.payer().canonical(), recipient.canonical());
+        // It would back a receipt for money that nobody has, or collect the exchange's rounding.
+        if payer == recipient {
+            return Ok(Outcome::Declined("the payer is the recipient".into()));
+        }
         let mut entries = if transfer.charge() == transfer.amount() {
             vec![Entry::new(payer, recipient, transfer.amount())]
         } else {
@@ -107,18 +111,18 @@ impl Rail for Ledger {
             let reference = format!("play money/{}/{grant}", payer.canonical());
             self.deposit(&reference, payer, grant).await?;
         }
-        // The asked currency if there is enough of it, then whatever else is not used up.
         let mut balances = self.balances(payer).await?;
-        balances.sort_by_key(|balance| {
-            let is_asked = balance.currency() == transfer.amount().currency();
-            match (is_asked, balance >= transfer.amount(), balance.subunits() > 0.into()) {
-                (true, true, _) => 0,
-                (false, _, true) => 1,
-                (true, ..) => 2,
-                _ => 3,
-            }
-        });
+        balances.sort_by_key(|balance| balance.currency() != transfer.amount().currency());
         Ok(balances.iter().map(|balance| balance.currency().to_owned()).collect())
+    }
+
+    async fn covers(&self, transfer: &Transfer) -> Result<bool, Error> {
+        let balances = self.balances(transfer.payer()).await?;
+        Ok(balances.iter().any(|balance| balance >= transfer.charge()))
+    }
+
+    async fn abandon(&self, transfer: &Transfer) -> Result<(), Error> {
+        books::abandon(&self.database, transfer.id()).await
     }
 
     async fn execute(&self, transfer: &Transfer) -> Result<Outcome, Error> {

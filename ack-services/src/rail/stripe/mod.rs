@@ -188,6 +188,17 @@ impl Rail for Stripe {
             .collect())
     }
 
+    async fn abandon(&self, transfer: &Transfer) -> Result<(), Error> {
+        if let Ok(id) = self.0.object_of(transfer, async { Ok(Decision::expired()) }).await?
+            && self.0.intent(&id).await?["status"] == "requires_confirmation"
+        {
+            // A refusal means that another instance got there first; `execute` reads how it went.
+            let (path, key) = (["payment_intents", &id, "cancel"], format!("{id}/abandon"));
+            let _answer = self.0.api.post(&path, &key, &[]).await?;
+        }
+        Ok(())
+    }
+
     async fn execute(&self, transfer: &Transfer) -> Result<Outcome, Error> {
         let id = match self.0.object_of(transfer, self.0.create_intent(transfer)).await? {
             Ok(id) => id,

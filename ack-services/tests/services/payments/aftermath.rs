@@ -42,6 +42,17 @@ impl Rail for Line {
         }
         Err(Error::new(ErrorKind::Unavailable, "the line is down"))
     }
+
+    async fn abandon(&self, transfer: &Transfer) -> Result<(), Error> {
+        self.ledger.abandon(transfer).await
+    }
+
+    async fn write_off(&self, transfer: &Transfer) -> Result<(), Error> {
+        if self.charges_first {
+            return Err(Error::new(ErrorKind::Conflict, format!("{} has begun", transfer.id())));
+        }
+        Ok(())
+    }
 }
 
 fn line(world: &World, charges_first: bool) -> Line {
@@ -60,6 +71,9 @@ async fn an_unknown_outcome_stays_pending_until_it_is_reconciled() {
     let exception = eventually("an exception", async || exceptions().await.pop()).await;
     assert_eq!(exception.exception(), Some("charging: the line is down"));
 
+    let refusal = service.decide(exception.id(), Action::WriteOff, "treasury", "").await;
+    assert!(refusal.unwrap_err().to_string().contains("has begun"));
+
     // Neither the quote's end nor the payer's wish makes it "not charged".
     world.clock.advance(Duration::from_secs(3600));
     let cancel = format!("/payments/{}/cancel", exception.id());
@@ -68,6 +82,22 @@ async fn an_unknown_outcome_stays_pending_until_it_is_reconciled() {
     world.verify(&world.outcome(&order).await["receipt"]).await.unwrap();
     assert_eq!(world.balance(world.buyer.did()).await, "99.00 USD");
     assert!(exceptions().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_rail_that_comes_back_after_the_quote_has_expired_charges_nothing() {
+    let world = World::new().await;
+    let line = line(&world, false);
+    let service = world.build(|service| service.rail(line.clone())).await;
+    let order = world.order("1 USD").await;
+    world.place_order(&order).await;
+    let exception = async || service.payments(Listing::Exceptions, None, 1).await.unwrap().pop();
+    eventually("an exception", exception).await;
+    world.clock.advance(Duration::from_secs(900));
+    line.is_down.store(false, SeqCst);
+    let payment = world.outcome(&order).await;
+    assert_eq!([&payment["state"], &payment["detail"]], ["failed", "the quote expired"]);
+    assert_eq!(world.balance(world.buyer.did()).await, "100.00 USD");
 }
 
 #[tokio::test]

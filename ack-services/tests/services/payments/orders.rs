@@ -71,9 +71,11 @@ async fn a_bad_order_is_refused_with_its_cause_and_nothing_is_charged() {
     let forged =
         format!("{}.{}", body.rsplit_once('.').unwrap().0, signature.rsplit_once('.').unwrap().1);
     let expired = world.request(option()).with_expires_at(world.shop.now());
+    let long = world.request(option()).with_description("x".repeat(6200));
     for (order, status, code) in [
         (with("paymentRequestToken", forged.into()), 422, "invalid_quote"),
         (with("paymentRequestToken", "nonsense".into()), 422, "invalid_quote"),
+        (world.order_for(&long).await, 422, "invalid_quote"),
         (world.order_for(&expired).await, 422, "quote_expired"),
         (with("paymentOptionId", "two".into()), 422, "unknown_option"),
         (order(option().with_network("eip155:1")).await, 422, "unsupported_option"),
@@ -149,4 +151,51 @@ async fn a_conversion_is_charged_at_the_rate_that_was_quoted() {
     assert_eq!(world.outcome(&order).await["charge"], preview["charge"]);
     assert_eq!(world.balance(world.buyer.did()).await, "89.15 USD");
     assert_eq!(world.balance(world.shop.did()).await, "10.01 EUR");
+}
+
+#[tokio::test]
+async fn an_order_that_was_answered_with_an_earlier_payment_ends_with_it() {
+    let (world, _services) = World::running().await;
+    let request = world.request(world.option("11 USD"));
+    let held = world.outcome(&world.order_for(&request).await).await;
+    let signed_anew = world.order_for(&request.with_description("again")).await;
+    assert_eq!(world.outcome(&signed_anew).await, held);
+    world.decide(&held, "deny").await;
+    let after = world.outcome(&signed_anew).await;
+    assert_eq!([&after["id"], &after["state"]], [&held["id"], &json!("denied")]);
+}
+
+#[tokio::test]
+async fn the_longest_token_gives_a_receipt_that_the_seller_reads() {
+    let (world, _services) = World::running().await;
+    let request = world.request(world.option("1 USD")).with_description("x".repeat(5400));
+    let order = world.order_for(&request).await;
+    assert!(text(&order["paymentRequestToken"]).len() > 7700);
+    world.verify(&world.outcome(&order).await["receipt"]).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_request_that_the_payer_wrote_is_rounded_up() {
+    let (world, mut settings) = (World::new().await, settings());
+    settings["payments"]["rates"] = json!(["100 EUR = 190 USD"]);
+    settings["payments"]["rounding"] = json!("down");
+    let _services = world.start(settings).await;
+    for (writer, cents, rounding) in [(&world.shop, "1", "down"), (&world.buyer, "2", "up")] {
+        let token = writer.issue_quote(&world.request(world.option("0.01 EUR"))).await.unwrap();
+        let order = json!({"paymentRequestToken": token, "paymentOptionId": "one"});
+        let paid = world.outcome(&order).await;
+        assert_eq!([&paid["charge"]["amount"], &paid["conversion"]["rounding"]], [cents, rounding]);
+    }
+}
+
+#[tokio::test]
+async fn a_balance_that_is_too_small_is_passed_over() {
+    let (world, mut settings) = (World::new().await, settings());
+    settings["payments"]["rates"] = json!(["1 GBP = 1.20 EUR", "1 GBP = 1.30 USD"]);
+    let _services = world.start(settings).await;
+    for dust in ["0.01 EUR", "0.01 GBP"] {
+        world.ledger.deposit(dust, world.buyer.did(), &money(dust)).await.unwrap();
+    }
+    assert_eq!(world.pay("1 GBP").await["state"], "paid");
+    assert_eq!(world.balance(world.buyer.did()).await, "0.01 EUR, 0.01 GBP, 98.70 USD");
 }

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use ack_axum::proto::{Clock, SystemClock, Timestamp};
+use ack_services::ErrorKind;
 use ack_services::rail::{Evm, EvmSettings, Outcome, Rail, Transfer};
 use serde_json::json;
 
@@ -103,6 +104,32 @@ async fn a_transfer_is_repriced_with_its_own_nonce_and_key() {
 
     let thrifty = open(&place, settings(&chain.url, &chain, 1).max_fee_gwei(10)).await;
     assert!(matches!(finish(&thrifty, &self::transfer("b", "1 USDC")).await, Outcome::Declined(_)));
+}
+
+#[tokio::test]
+#[ignore = "needs anvil"]
+async fn a_transfer_is_given_up_only_if_that_leaves_no_gap_in_the_nonces() {
+    let (place, chain) = (Place::new().await, Chain::start().await);
+    let proxy = Proxy::to(&chain.url).await;
+    let rail = open(&place, settings(&proxy.url, &chain, 1)).await;
+    let [late, dropped, signed, replaced] = ["a", "b", "c", "d"].map(|id| transfer(id, "1 USDC"));
+    rail.abandon(&late).await.unwrap();
+    assert_eq!(finish(&rail, &late).await, Outcome::Declined("the quote expired".into()));
+    rail.write_off(&dropped).await.unwrap();
+    assert!(matches!(finish(&rail, &dropped).await, Outcome::Declined(_)));
+
+    for transfer in [&signed, &replaced] {
+        proxy.lose(Lose::Request, "eth_sendRawTransaction");
+        rail.execute(transfer).await.unwrap_err();
+        assert_eq!(rail.write_off(transfer).await.unwrap_err().kind(), ErrorKind::Conflict);
+    }
+    rail.abandon(&signed).await.unwrap();
+    assert!(matches!(finish(&rail, &signed).await, Outcome::Settled(_)));
+    rail.write_off(&replaced).await.unwrap_err();
+    chain.pay(&chain.token, 0, 0, 0).await;
+    rail.write_off(&replaced).await.unwrap();
+    assert!(matches!(finish(&rail, &transfer("e", "1 USDC")).await, Outcome::Settled(_)));
+    assert_eq!(chain.balance(1).await, 2_000_000);
 }
 
 #[tokio::test]

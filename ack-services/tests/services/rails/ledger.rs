@@ -55,7 +55,8 @@ async fn what_cannot_be_booked_is_declined() {
     let dust = transfer("dust", Money::new(1.into(), 77, "USD").unwrap());
     let to_self = Transfer::new("self", did("payer"), did("payer").as_str(), money("900 USD"));
     let to_house = Transfer::new("house", did("payer"), "house:cash", money("1 USD"));
-    for transfer in [dust, to_self, to_house] {
+    let exchanged = Transfer::new("exchanged", did("payer"), did("payer").as_str(), money("1 EUR"));
+    for transfer in [dust, to_self, to_house, exchanged.charging(money("1 USD"))] {
         assert!(matches!(ledger.execute(&transfer).await.unwrap(), Outcome::Declined(_)));
     }
     assert_eq!(ledger.balances(&did("payer")).await.unwrap(), [money("5 USD")]);

@@ -77,6 +77,24 @@ async fn a_card_that_declines_or_wants_its_holder_is_declined_once_the_intent_is
 }
 
 #[tokio::test]
+#[ignore = "needs localstripe"]
+async fn an_abandoned_transfer_is_declined_unless_the_card_was_charged() {
+    let (place, customer) = (Place::new().await, Customer::with_card(GOOD_CARD).await);
+    let proxy = Proxy::to(&env("ACK_TEST_STRIPE")).await;
+    let rail = open(&place, &proxy, &customer).await;
+    for (id, what) in [("created", Lose::Request), ("charged", Lose::Answer)] {
+        proxy.lose(what, "/confirm");
+        rail.execute(&transfer(id)).await.unwrap_err();
+    }
+    for id in ["new", "created", "charged"] {
+        rail.abandon(&transfer(id)).await.unwrap();
+        let outcome = finish(&rail, &transfer(id)).await;
+        assert_eq!(matches!(outcome, Outcome::Settled(_)), id == "charged", "{id}");
+    }
+    assert_eq!(customer.charges().await, [(1250, 0)]);
+}
+
+#[tokio::test]
 async fn only_a_known_card_pays_only_the_accounts_owner_in_whole_cents() {
     let place = Place::new().await;
     let (database, proxy) = (place.open().await, Proxy::to("unused").await);
