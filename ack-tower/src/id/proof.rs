@@ -81,12 +81,14 @@ impl Prover {
         head: &mut Parts,
         body: &mut Body,
     ) -> Result<Option<Proved>, Refusal> {
-        let is_grpc = self.allows_grpc && has_type(&head.headers, "application/grpc");
+        let endpoint = self.endpoints.find(head);
+        // The caller picks the content type, so it cannot take a path out of A2A's rules.
+        let is_grpc = self.allows_grpc && endpoint.is_none() && has_type(&head.headers, "application/grpc");
         if is_grpc {
             head.extensions.insert(Framing::Grpc);
         }
         let is_settled = self.earlier(head).is_some() && head.extensions.get::<A2aCall>().is_some();
-        if let Some(endpoint) = self.endpoints.find(head).filter(|_| !is_settled && !is_grpc) {
+        if let Some(endpoint) = endpoint.filter(|_| !is_settled) {
             return Box::pin(self.prove_call(endpoint, head, body)).await;
         }
         let reader = self.agent.reader();
