@@ -137,7 +137,8 @@ impl KeyFolder {
         })
     }
 
-    /// Stops publishing former keys. What they signed no longer verifies.
+    /// Stops publishing former keys. What they signed no longer verifies, paid passes included;
+    /// [`Agent::set_keys`](crate::Agent::set_keys) says how long to wait.
     pub fn retire(&mut self) -> Result<(), Error> {
         self.change(|keys| {
             keys.former.clear();

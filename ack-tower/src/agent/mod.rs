@@ -115,7 +115,8 @@ impl Agent {
     ///
     /// To rotate without downtime, first list the new key among `others`. Once peers' caches have
     /// run out, sign with it. Keep the old key listed for as long as anything that it signed
-    /// matters: quotes can be redeemed for a day, and credentials last until they expire.
+    /// matters: a quote for [`Limits::quote_lifetime`], [`Limits::redeemable`] and the longest
+    /// period that you sell, together, and a credential until it expires.
     pub fn set_keys(
         &self,
         signer: impl Signer,

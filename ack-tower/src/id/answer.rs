@@ -11,7 +11,7 @@ use crate::agent::signer_failed;
 use crate::body::events::{self, Events};
 use crate::body::{Peeked, has_type};
 use crate::gate::{Framing, Undo, caching};
-use crate::proto::a2a::call::Frame;
+use crate::proto::a2a::call::{Frame, is_error};
 use crate::proto::a2a::sse::Event;
 use crate::proto::headers::{CONTENT_DIGEST, SIGNATURE_INPUT};
 use crate::proto::httpsig::RequestView;
@@ -124,23 +124,28 @@ impl Sealer {
     fn seal_stream(self: Box<Self>, events: Events, undo: Option<Undo>) -> Body {
         Body::from_frames(stream::try_unfold(Some((self, events, undo)), async |state| {
             let Some((mut sealer, mut events, undo)) = state else { return Ok(None) };
-            let Some(mut event) = events.next().await? else { return Ok::<_, BoxError>(None) };
-            let mut is_last = false;
-            if let Some(data) = event.data.as_mut().filter(|data| !data.is_empty()) {
-                *data = match sealer.seal_json(data).await {
-                    Ok(sealed) => sealed,
-                    Err(refusal) => {
-                        is_last = true;
-                        let error = json::to_vec(&sealer.frame.error(&refusal));
-                        let undo = undo.as_ref().filter(|_| sealer.sealed == 0);
-                        withdraw(undo, &Framing::Http, refusal).await;
-                        error
-                    }
-                };
-            }
+            let (event, is_last) = match sealer.seal_next(&mut events).await {
+                Ok(None) => return Ok::<_, BoxError>(None),
+                Ok(Some(event)) => (event, false),
+                Err(refusal) => {
+                    let error = json::to_vec(&sealer.frame.error(&refusal));
+                    let undo = undo.as_ref().filter(|_| sealer.sealed == 0);
+                    withdraw(undo, &Framing::Http, refusal).await;
+                    (Event::with_data(error), true)
+                }
+            };
             let frame = http_body::Frame::data(event.into_bytes());
             Ok(Some((frame, (!is_last).then_some((sealer, events, undo)))))
         }))
+    }
+
+    async fn seal_next(&mut self, events: &mut Events) -> Result<Option<Event>, Refusal> {
+        let broken = |_| unsignable("an event is over the limit on bodies, or broke off");
+        let Some(mut event) = events.next().await.map_err(broken)? else { return Ok(None) };
+        if let Some(data) = event.data.as_mut().filter(|data| !data.is_empty()) {
+            *data = self.seal_json(data).await?;
+        }
+        Ok(Some(event))
     }
 
     /// An error goes out unsigned.
@@ -158,9 +163,14 @@ impl Sealer {
             ]);
             let sealing = self.agent.seal((kind, payload), self.recipient.as_ref(), extra);
             sealing.await.map_err(signer_failed)?;
-            self.sealed += 1;
         }
-        Ok(json::to_vec(&answer))
+        // A message's signature repeats it, and the caller is taken to have our limit.
+        let sealed = json::to_vec(&answer);
+        if sealed.len() + "data: \n".len() > self.agent.limits().body_bytes {
+            return Err(unsignable("with its signature, it is over the limit on bodies"));
+        }
+        self.sealed += u64::from(!is_error(&answer));
+        Ok(sealed)
     }
 }
 

@@ -13,6 +13,7 @@ use crate::proto::a2a::call::Call;
 use crate::proto::a2a::tokens::{self, Greeting, Recipient, SIG, Seal};
 use crate::proto::a2a::{Message, Role};
 use crate::proto::freshness::Once;
+use crate::proto::headers::SIGNATURE_AGENT;
 use crate::proto::httpsig::{self, HttpSignature, RequestView};
 use crate::proto::jwt::{Jwt, Kind};
 use crate::proto::{Token, json};
@@ -83,7 +84,8 @@ impl Prover {
     ) -> Result<Option<Proved>, Refusal> {
         let endpoint = self.endpoints.find(head);
         // The caller picks the content type, so it cannot take a path out of A2A's rules.
-        let is_grpc = self.allows_grpc && endpoint.is_none() && has_type(&head.headers, "application/grpc");
+        let is_grpc =
+            self.allows_grpc && endpoint.is_none() && has_type(&head.headers, "application/grpc");
         if is_grpc {
             head.extensions.insert(Framing::Grpc);
         }
@@ -92,11 +94,12 @@ impl Prover {
             return Box::pin(self.prove_call(endpoint, head, body)).await;
         }
         let reader = self.agent.reader();
-        if self.earlier(head).is_none() && httpsig::is_present(&head.headers) && !is_grpc {
+        if self.earlier(head).is_none() && is_signed(head) && !is_grpc {
             reader.check_declared(&head.headers, body)?;
         }
         let Some((proved, signature)) = self.prove_head(head).await? else {
-            return self.without_proof("the request has no RFC 9421 `Signature`");
+            return self
+                .without_proof("the request has no RFC 9421 `Signature` with a `Signature-Agent`");
         };
         // The body is read only for a caller who has been verified.
         if let Some(signature) = signature.filter(|signature| signature.covers_body || !is_grpc) {
@@ -130,7 +133,7 @@ impl Prover {
             let peer = self.trust.reconsider(agent, peer.clone()).await?;
             return Ok(Some((self.proved(peer, None), None)));
         }
-        if !httpsig::is_present(&head.headers) {
+        if !is_signed(head) {
             return Ok(None);
         }
         let target = agent.target_uri(head)?;
@@ -237,6 +240,11 @@ impl Prover {
             Refusal::new(Code::HandshakeRequired, detail)
         })
     }
+}
+
+/// A signature that names no agent is somebody else's, such as a proxy's.
+fn is_signed(head: &Parts) -> bool {
+    httpsig::is_present(&head.headers) && head.headers.contains_key(SIGNATURE_AGENT)
 }
 
 /// The credential that came with the request's signature, whose signer must be the token's.

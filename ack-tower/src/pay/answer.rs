@@ -86,7 +86,7 @@ pub(super) async fn settle(
     if in_band != InBand::Never && charge.is_none() && !has_failed {
         if has_type(&head.headers, events::MEDIA_TYPE) {
             body = watch_first_event(spend.clone(), in_band, body);
-        } else {
+        } else if has_type(&head.headers, "application/json") || body.known_size().is_some() {
             let peeked = body.peek(MAX_ERROR_BYTES).await;
             has_failed = matches!(&peeked, Peeked::Whole(json) if in_band.is_failure(json));
             body = peeked.into();

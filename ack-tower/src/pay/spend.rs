@@ -12,6 +12,7 @@ pub(super) struct Spend {
     agent: Agent,
     pub(super) paid: PaidReceipt,
     claim: Claim,
+    is_granted: bool,
     /// Whether there has been an answer, or nothing was taken.
     is_answered: AtomicBool,
     is_given_back: AtomicBool,
@@ -26,12 +27,20 @@ impl Spend {
     ) -> Result<Option<Arc<Self>>, Refusal> {
         let (is_answered, is_given_back) = Default::default();
         // Made first, so that a caller who hangs up while the store works is logged too.
-        let spend = Self { agent: agent.clone(), paid, claim, is_answered, is_given_back };
+        let mut spend = Self {
+            agent: agent.clone(),
+            paid,
+            claim,
+            is_granted: false,
+            is_answered,
+            is_given_back,
+        };
         let claimed = agent.store().claim(&spend.claim).await;
         if !matches!(claimed, Ok(Claimed::Granted)) {
             spend.answered();
             return claimed.map(|_| None).map_err(store_failed);
         }
+        spend.is_granted = true;
         let (payment, payer, amount) = spend.facts();
         tracing::info!(payment, payer, %amount, "use spent");
         count("spent");
@@ -65,10 +74,18 @@ impl Spend {
 
 impl Drop for Spend {
     fn drop(&mut self) {
-        if !*self.is_answered.get_mut() {
-            let (payment, payer, amount) = self.facts();
-            tracing::warn!(payment, payer, %amount, "use spent without an answer");
-            count("unanswered");
+        let (payment, payer, amount) = self.facts();
+        match (self.is_answered.load(Ordering::Relaxed), self.is_granted) {
+            (true, _) => {}
+            (false, true) => {
+                tracing::warn!(payment, payer, %amount, "use spent without an answer");
+                count("unanswered");
+            }
+            // Showing a spent receipt and hanging up gets here too, so it is no ground for a refund.
+            (false, false) => {
+                tracing::info!(payment, payer, %amount, "caller left while a use was being taken");
+                count("abandoned");
+            }
         }
     }
 }

@@ -33,6 +33,8 @@ pub(crate) struct Directory {
     returning: Fetcher,
     pub(crate) trusted: Fetcher,
     documents: Cache<Did, DidDocument>,
+    /// Apart, or a stranger who names an issuer could make its lookup wait in the strangers' queue.
+    trusted_documents: Cache<Did, DidDocument>,
     /// By URL and by the issuer who must have signed.
     lists: Cache<(Url, Did), Arc<StatusList>>,
 }
@@ -57,6 +59,7 @@ impl Directory {
             returning: fetcher(),
             trusted: fetcher(),
             documents: Cache::new(DidDocument::weight),
+            trusted_documents: Cache::new(DidDocument::weight),
             lists: Cache::new(|list| list.bytes()),
         }
     }
@@ -64,7 +67,7 @@ impl Directory {
     pub(crate) async fn document(&self, did: &Did, standing: Standing) -> Entry<DidDocument> {
         let now = self.clock.now();
         let is_fresh = |entry: &Entry<_>| now < entry.fresh_until;
-        self.documents.get(did, is_fresh, |old| self.look_up(did, standing, old)).await
+        self.documents(standing).get(did, is_fresh, |old| self.look_up(did, standing, old)).await
     }
 
     /// A later document than `seen`, if it is time to ask for one.
@@ -78,7 +81,18 @@ impl Directory {
             return None;
         }
         let is_later = |entry: &Entry<_>| entry.looked_up > seen.looked_up;
-        Some(self.documents.get(did, is_later, |old| self.look_up(did, standing, old)).await)
+        Some(
+            self.documents(standing)
+                .get(did, is_later, |old| self.look_up(did, standing, old))
+                .await,
+        )
+    }
+
+    fn documents(&self, standing: Standing) -> &Cache<Did, DidDocument> {
+        match standing {
+            Standing::Stranger => &self.documents,
+            Standing::Trusted => &self.trusted_documents,
+        }
     }
 
     async fn look_up(

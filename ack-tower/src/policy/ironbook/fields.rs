@@ -13,7 +13,7 @@ use crate::proto::{Did, Token};
 use crate::{Agent, Body, Code, Refusal};
 
 /// What the policy service takes.
-const MAX_CONTEXT: usize = 64 << 10;
+pub(super) const MAX_CONTEXT: usize = 64 << 10;
 const SCHEME: &str = "https://";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::mem::take;
 use http::header::CONTENT_LENGTH;
 use http::request::Parts;
 
-use super::fields::{Field, Fields, TokenIs};
+use super::fields::{Field, Fields, MAX_CONTEXT, TokenIs};
 use super::protobuf::{self, rewrite};
 use crate::proto::a2a::Dialect;
 use crate::proto::a2a::operation::Operation;
@@ -67,6 +67,12 @@ impl Method {
             let kept = rewrite(metadata, STRUCT_ENTRY, |entry| {
                 let (key, value) = protobuf::entry(entry)?;
                 let field = Field::named(key);
+                // Decoded, a value can take a hundred times its size.
+                if field.is_some() && value.len() > MAX_CONTEXT {
+                    let detail =
+                        format!("an Iron Book field is over {MAX_CONTEXT} bytes of protobuf");
+                    return Err(Refusal::new(Code::TooLarge, detail));
+                }
                 field.map_or(Ok(()), |field| fields.add(field, &protobuf::value(value)?))?;
                 Ok((field != Some(Field::AuthToken)).then(|| entry.to_vec()))
             });

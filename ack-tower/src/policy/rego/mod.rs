@@ -1,6 +1,7 @@
 //! Rego policies, evaluated in process.
 
 mod calls;
+mod json_text;
 mod program;
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use regorus::utils::limits::ExecutionTimerConfig;
 use regorus::{Engine, Value};
 
-use super::calls;
+use super::{calls, json_text};
 use crate::policy::Decision;
 use crate::{BoxError, Error};
 
@@ -28,6 +28,7 @@ impl Program {
         let mut engine = Engine::new();
         // `print` would write the caller's text to standard error.
         engine.set_gather_prints(true);
+        json_text::replace_built_ins(&mut engine).map_err(not_compiled)?;
         let mut entry = None;
         for (name, source) in sources {
             let source = source.trim_start_matches('\u{feff}').to_owned();
@@ -56,7 +57,11 @@ impl Program {
         let mut engine = self.engine.clone();
         let check_interval = NonZero::<u32>::MIN;
         engine.set_execution_timer_config(ExecutionTimerConfig { limit, check_interval });
-        engine.set_input_json(&input.to_string())?;
+        // Not through text, where a key of the caller's could have a meaning.
+        match Value::from(input.clone()) {
+            Value::Undefined => return Err("the input cannot be given to Rego".into()),
+            input => engine.set_input(input),
+        }
         let decision = Decision::from(match engine.eval_rule(self.allow.clone())? {
             Value::Bool(allowed) => allowed,
             Value::Undefined => false,

@@ -154,3 +154,21 @@ async fn a_reload_reaches_clones_and_a_broken_one_changes_nothing() {
     assert!(allows(&clone, json!({})).await);
     assert!(rules("allow := true").unwrap().reload().is_err());
 }
+
+#[tokio::test]
+async fn serde_jsons_reserved_key_is_no_number_anywhere() {
+    let number = json!({"$serde_json::private::Number": "1e3"});
+    let is_object = rules("allow if is_object(input.context.cost)").unwrap();
+    assert!(allows(&is_object, json!({"cost": number})).await);
+
+    let in_text = json!({"cost": number.to_string()});
+    for function in ["to_number", "json.unmarshal"] {
+        let policy = rules(&format!("allow if {function}(input.context.cost) == 1000")).unwrap();
+        assert!(allows(&policy, json!({"cost": "1e3"})).await);
+        assert!(!allows(&policy, json!({"cost": "2.5"})).await);
+        assert!(policy.decide(&asking(50, in_text.clone())).await.is_err(), "{function}");
+    }
+    let is_valid = rules("allow if json.is_valid(input.context.cost)").unwrap();
+    assert!(allows(&is_valid, json!({"cost": "[1]"})).await);
+    assert!(!allows(&is_valid, in_text).await);
+}

@@ -57,3 +57,26 @@ async fn strangers_get_only_so_many_fetches_and_hold_up_nobody_known() {
     assert_eq!(refusal(&agent, DID).await, None);
     assert_eq!(join_all(flood).await, [Some(DidUnavailable); 100]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stranger_who_names_an_issuer_does_not_make_its_lookup_wait() {
+    use crate::resolve::{Directory, Standing, WebResolver};
+
+    let (web, limits) = (Web::new(), crate::Limits::default());
+    let (resolver, clock) =
+        (std::sync::Arc::new(WebResolver), std::sync::Arc::new(web.clock.clone()));
+    let directory = Directory::new(resolver, clock, &limits, false, Some(web.clone()));
+    web.serve(URL, 200, document(DID));
+    (0..100).for_each(|n| web.serve(&format!("https://slow.example/{n}/did.json"), 0, ""));
+    let dids = (0..100).map(|n| format!("did:web:slow.example:{n}")).chain([DID.to_owned()]);
+    let dids: Vec<_> = dids.map(|did| did.parse().unwrap()).collect();
+    let mut flood: Vec<_> =
+        dids.iter().map(|did| Box::pin(directory.document(did, Standing::Stranger))).collect();
+    for lookup in &mut flood {
+        assert!(lookup.now_or_never().is_none());
+        tokio::task::yield_now().await;
+    }
+    let trusted = directory.document(&dids[100], Standing::Trusted);
+    let entry = tokio::time::timeout(Duration::from_secs(2), trusted).await.unwrap();
+    assert!(entry.value.is_ok());
+}

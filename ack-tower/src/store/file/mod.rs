@@ -9,6 +9,7 @@ mod writer;
 use std::path::Path;
 use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -76,11 +77,21 @@ impl FileStore {
     ) -> Result<Option<Bytes>, StoreError> {
         let stopped = || StoreError::new("the file store's thread has stopped");
         let (reply, answer) = oneshot::channel();
-        let job = Job { step: Step { key, life, action }, reply };
-        self.jobs.try_send(job).map_err(|error| match error {
-            TrySendError::Full(_) => StoreError::new("too many calls are waiting for the disk"),
-            TrySendError::Disconnected(_) => stopped(),
-        })?;
+        let mut job = Job { step: Step { key, life, action }, reply };
+        loop {
+            job = match self.jobs.try_send(job) {
+                Ok(()) => break,
+                // It is the payer's money, and there is at most one for each claim that was granted.
+                Err(TrySendError::Full(job)) if matches!(job.step.action, Action::GiveBack(_)) => {
+                    job
+                }
+                Err(TrySendError::Full(_)) => {
+                    return Err(StoreError::new("too many calls are waiting for the disk"));
+                }
+                Err(TrySendError::Disconnected(_)) => return Err(stopped()),
+            };
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
         answer.await.map_err(|_| stopped())?
     }
 }

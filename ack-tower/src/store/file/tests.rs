@@ -262,3 +262,22 @@ fn waiting_calls_share_a_commit_and_an_abandoned_claim_takes_nothing() {
     assert!(answers.into_iter().all(|answer| answer.blocking_recv().unwrap().unwrap().is_some()));
     assert!(faults.syncs.load(SeqCst) < 20);
 }
+
+#[tokio::test]
+async fn a_full_queue_refuses_a_claim_and_lets_a_give_back_wait() {
+    use futures_util::FutureExt;
+
+    let (jobs, queue) = sync_channel(1);
+    let (store, claim) = (FileStore { jobs, _thread: JoinOnDrop(None) }, once("paid"));
+    assert!(store.mark(key("first"), life()).now_or_never().is_none());
+    assert!(store.claim(&claim).await.is_err());
+    let mut giving_back = store.give_back(&claim);
+    assert!((&mut giving_back).now_or_never().is_none());
+    let writer = thread::spawn(move || {
+        let job = queue.iter().nth(1).unwrap();
+        assert!(matches!(job.step.action, Action::GiveBack(_)));
+        job.reply.send(Ok(Some(Bytes::new()))).unwrap();
+    });
+    assert!(giving_back.await.unwrap());
+    writer.join().unwrap();
+}

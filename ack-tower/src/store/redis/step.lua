@@ -88,5 +88,5 @@ if fate == '1:done' and taken > 0 then
   taken = taken - 1
   save_tally()
 end
-note('undone', ttl)
+note('undone', BRIEFLY)
 return 1

@@ -87,7 +87,8 @@ fn field(number: u8, payload: impl AsRef<[u8]>) -> Vec<u8> {
     let payload = payload.as_ref();
     let length = match payload.len() {
         short @ ..128 => vec![short as u8],
-        long => vec![long as u8 | 0x80, (long >> 7) as u8],
+        long @ ..16_384 => vec![long as u8 | 0x80, (long >> 7) as u8],
+        long => vec![long as u8 | 0x80, (long >> 7) as u8 | 0x80, (long >> 14) as u8],
     };
     [&[number << 3 | 2], &length[..], payload].concat()
 }
@@ -137,6 +138,7 @@ async fn over_grpc_a_refusal_is_a_status() {
         (with(framed(&message[..100])), "3", "breaks off"),
         (with(good.body.repeat(2)), "3", "one gRPC message"),
         (with([&[1], &good.body[1..]].concat()), "3", "compressed"),
+        (with(framed(&field(4, entry("context", vec![0; 65_537])))), "8", "bytes of protobuf"),
         (at("GetTask"), "7", "messages_only"),
         (at("message/send"), "3", "not an A2A method"),
     ] {

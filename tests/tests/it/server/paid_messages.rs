@@ -102,3 +102,19 @@ async fn the_handlers_word_stands_even_if_its_answer_is_withheld() {
     assert_eq!(call().send(&app).await.refusal.unwrap().code(), ReplyInvalid);
     w.refuses(&app, call(), ReceiptSpent, "").await;
 }
+
+#[tokio::test]
+async fn an_answer_that_the_caller_could_not_read_for_its_size_is_not_paid_for() {
+    let w = World::with(|agent| agent.limits(ack_axum::Limits::default().body_bytes(50_000)));
+    let app = w.app(echo).layer(w.pay()).layer(w.id());
+    let receipt = bought(&w, &app).await;
+    let call = || send(&w.alice, says("report"), receipt.clone());
+    let doubled = async |message: VerifiedMessage| message.reply_text("a".repeat(30_000));
+    let event = format!("data: {}\n\n", "a".repeat(60_000));
+    let one_event = async move || ([("content-type", "text/event-stream")], event);
+    for wordy in [w.app(doubled), w.app(one_event)] {
+        let seen = call().send(&wordy.layer(w.pay()).layer(w.id())).await;
+        assert!(seen.text.contains("reply_invalid") && seen.text.contains("over the limit"));
+    }
+    w.serves(&app, call()).await;
+}

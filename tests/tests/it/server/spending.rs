@@ -120,12 +120,19 @@ async fn a_paid_response_stays_out_of_shared_caches() {
 #[tokio::test(start_paused = true)]
 async fn a_stream_starts_after_payment_and_is_not_held_back() {
     let w = World::new();
-    let events = async || {
-        let first = stream::iter([std::io::Result::Ok("data: one\n\n")]);
-        ([("content-type", "text/event-stream")], Body::from_stream(first.chain(stream::pending())))
+    let events = |media_type: &'static str| {
+        async move || {
+            let first = stream::iter([std::io::Result::Ok("data: one\n\n")]);
+            ([("content-type", media_type)], Body::from_stream(first.chain(stream::pending())))
+        }
     };
-    let app = w.app(events).layer(w.pay()).layer(w.id().sign_responses());
-    for call in [Call::get("/x"), Call::post("/x", r#"{"jsonrpc":"2.0"}"#)] {
+    let rpc = Call::post("/x", r#"{"jsonrpc":"2.0"}"#);
+    for (media_type, call) in [
+        ("text/event-stream", Call::get("/x")),
+        ("text/event-stream", rpc.clone()),
+        ("application/x-ndjson", rpc),
+    ] {
+        let app = w.app(events(media_type)).layer(w.pay()).layer(w.id().sign_responses());
         let paid = w.buy(&app, call).await;
         let first = tokio::time::timeout(Duration::from_secs(1), async {
             let response = app.clone().oneshot(paid.signed(&w.alice).request()).await.unwrap();

@@ -158,3 +158,28 @@ async fn a_grpc_body_goes_uncovered_only_on_request_and_is_never_sold() {
     let seen = w.refuses(&w.app(report).layer((id, w.pay())), call(), Misconfigured, "gRPC").await;
     assert_eq!(seen.header("grpc-status"), "13");
 }
+
+#[tokio::test]
+async fn a_grpc_content_type_does_not_take_a_path_out_of_a2a() {
+    let w = World::new();
+    let app = w.app(whoami).layer(proof(&w).grpc_headers_only());
+    let call = Call::message(&says("hi")).header("content-type", "application/grpc+json");
+    let call = call.signed_with(&w.alice, |s| s.omit("content-digest"));
+    w.turns_away(&app, call, ProofInvalid, "content-digest").await;
+}
+
+#[tokio::test]
+async fn a_proxys_own_signature_is_nobodys_proof() {
+    let w = World::new();
+    let proxied = |call: Call| {
+        call.header("signature-input", r#"proxy=("@method");created=1;keyid="p""#)
+            .header("signature", "proxy=:AAAA:")
+    };
+    let id = AckIdLayer::new(&w.server, Trust::any()).a2a("/a2a");
+    let app = w.app(echo).layer(id.clone());
+    w.greet(&app, &w.alice).await;
+    w.serves(&app, proxied(Call::message(&w.alice.seal(&says("hi"), &json!({}))))).await;
+    w.turns_away(&app, proxied(Call::get("/x")), ProofMissing, "Signature-Agent").await;
+    let anonymous = async |peer: Option<VerifiedPeer>| assert!(peer.is_none());
+    w.serves(&w.app(anonymous).layer(id.optional()), proxied(Call::get("/x"))).await;
+}

@@ -109,6 +109,21 @@ async fn each_step_of_a_use_is_logged_and_counted_without_its_receipt() {
     assert_eq!(log.lines_with(&["eyJhbGci"]), 0);
 }
 
+#[tokio::test]
+async fn hanging_up_on_a_spent_receipt_is_not_logged_as_money_lost() {
+    use futures_util::FutureExt;
+
+    let (w, log) = (World::new(), Log::start());
+    let app = w.app(async || "").layer(w.pay().bearer());
+    let paid =
+        Call::get("/x").header("ack-receipt", w.receipt(&w.quote(&app, Call::get("/x")).await));
+    w.serves(&app, paid.clone()).await;
+    // The store's first answer takes a turn.
+    assert!(paid.send(&app).now_or_never().is_none());
+    assert_eq!(log.lines_with(&["caller left while a use was being taken"]), 1);
+    assert_eq!(log.lines_with(&["without an answer"]), 0);
+}
+
 #[test]
 fn selling_on_the_memory_store_is_warned_of_once() {
     let (w, log, dir) = (World::new(), Log::start(), tempfile::tempdir().unwrap());
