@@ -12,6 +12,13 @@ use serde_json::Value;
 ///
 /// The path is `/.well-known/did.json`. If the agent's origin has a path, did:web looks for
 /// `did.json` under that instead, which is served both with and without the path in front.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// let agent = ack_axum::Agent::open("https://api.example.com", &folder)?;
+/// let app: axum::Router = axum::Router::new().merge(ack_axum::well_known(&agent));
+/// # Ok::<(), ack_axum::BoxError>(())
+/// ```
 pub fn well_known<S: Clone + Send + Sync + 'static>(agent: &Agent) -> Router<S> {
     let path = if prefix(agent).is_some() { "/did.json" } else { "/.well-known/did.json" };
     let owner = agent.clone();

@@ -17,6 +17,14 @@ use crate::resolve::{Entry, Standing};
 use crate::{Code, Refusal};
 
 /// A token of the application's own, as [`Agent::verify_jwt`] found it.
+///
+/// ```
+/// # use ack_tower::{Agent, proto::Token};
+/// # async fn example(agent: Agent, token: Token) -> Result<(), ack_tower::BoxError> {
+/// let jwt = agent.verify_jwt(&token).await?;
+/// println!("{} ordered {:?}", jwt.issuer(), jwt.claims().get("order"));
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct VerifiedJwt {
     issuer: Did,

@@ -10,6 +10,13 @@ use super::Framing;
 use crate::{Charge, PaidReceipt, Refusal, Reply, VerifiedMessage, VerifiedPeer};
 
 /// Why a handler's argument could not be had. It answers in the caller's protocol.
+///
+/// ```
+/// # use ack_tower::{Rejection, VerifiedPeer};
+/// async fn whoami(peer: Result<VerifiedPeer, Rejection>) -> String {
+///     peer.map_or_else(|why| why.refusal().code().to_string(), |peer| peer.did().to_string())
+/// }
+/// ```
 #[derive(Debug)]
 pub struct Rejection(Box<(Refusal, Framing)>);
 

@@ -112,6 +112,14 @@ impl fmt::Debug for VerifiedMessage {
 }
 
 /// A handler's answer to a [`VerifiedMessage`]. The identity layer signs it on its way out.
+///
+/// ```
+/// # use ack_tower::{Body, VerifiedMessage};
+/// // In Axum, return the `Reply` itself.
+/// fn answer(message: &VerifiedMessage) -> http::Response<Body> {
+///     message.reply_text("Done.").into()
+/// }
+/// ```
 #[derive(Debug)]
 #[must_use]
 pub struct Reply(Response<Body>);

@@ -34,6 +34,8 @@ pub struct ProofLayer {
 
 /// The second part of [`AckIdLayer`](super::AckIdLayer): lets each proof through once. It goes
 /// inside a [`ProofLayer`], whose agent it uses.
+///
+/// [`ProofLayer`] has an example.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct ReplayLayer {
@@ -42,6 +44,8 @@ pub struct ReplayLayer {
 
 /// The last part of [`AckIdLayer`](super::AckIdLayer): answers handshakes, admits callers and
 /// signs replies. It goes inside a [`ReplayLayer`].
+///
+/// [`ProofLayer`] has an example.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct HandshakeLayer {

@@ -15,6 +15,15 @@ use crate::proto::a2a::Message;
 ///
 /// A quote is bound to the method, the URL, the caller, and the body or an A2A message's parts. If
 /// the price depends on anything else, name that in [`Price::variant`](super::Price::variant).
+///
+/// ```
+/// # use ack_tower::{Error, Price, pay::PriceRequest};
+/// async fn price(request: PriceRequest) -> Result<Price, Error> {
+///     let is_urgent = request.headers().contains_key("x-urgent");
+///     let (amount, variant) = if is_urgent { ("1 USD", "urgent") } else { ("0.05 USD", "usual") };
+///     Ok(Price::new(amount, "did:web:receipts.example.com")?.variant(variant))
+/// }
+/// ```
 pub struct PriceRequest {
     pub(super) head: Parts,
     pub(super) body: Bytes,

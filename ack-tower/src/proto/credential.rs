@@ -11,6 +11,14 @@ use super::{Did, StatusEntry, Timestamp, Token};
 const TYPE: &str = "ControllerCredential";
 
 /// A controller credential to be issued.
+///
+/// ```
+/// # use ack_tower::{Agent, proto::NewCredential};
+/// # async fn example(issuer: Agent) -> Result<(), ack_tower::BoxError> {
+/// let (subject, owner) = ("did:web:bot.example".parse()?, "did:web:example.com".parse()?);
+/// let token = issuer.issue_credential(&NewCredential::new(&subject, &owner)).await?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct NewCredential {
     subject: Did,
@@ -50,6 +58,14 @@ impl NewCredential {
 }
 
 /// A controller credential whose signature, dates and status have been checked.
+///
+/// ```
+/// # use ack_tower::{Agent, proto::Token};
+/// # async fn example(agent: Agent, token: Token) -> Result<(), ack_tower::BoxError> {
+/// let credential = agent.verify_credential(&token, &["did:web:id.example".parse()?]).await?;
+/// println!("{} owns {}", credential.controller(), credential.subject());
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct ControllerCredential {
     issuer: Did,

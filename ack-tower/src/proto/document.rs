@@ -31,6 +31,14 @@ impl Purpose {
 }
 
 /// A DID document, with its keys parsed. Keys of kinds that are not supported are left out.
+///
+/// ```
+/// # use ack_tower::{Agent};
+/// # async fn example(agent: Agent) -> Result<(), ack_tower::BoxError> {
+/// let document = agent.resolve(&"did:web:bank.example".parse()?).await?;
+/// println!("its card is at {:?}", document.service("AgentCard"));
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct DidDocument(Arc<Parsed>);
 

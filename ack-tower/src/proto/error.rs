@@ -6,6 +6,13 @@ use std::fmt;
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A value, file or setting that cannot be used. The message names the cause and holds no secret.
+///
+/// ```
+/// # use ack_tower::{ErrorKind, Price};
+/// let error = Price::new("0.001 USD", "did:web:receipts.example").unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Invalid);
+/// assert!(error.to_string().contains("finer than"));
+/// ```
 #[derive(Debug)]
 pub struct Error {
     kind: ErrorKind,
@@ -14,6 +21,8 @@ pub struct Error {
 }
 
 /// What an [`Error`] is about.
+///
+/// [`Error`] has an example.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {

@@ -24,6 +24,11 @@ pub const X_A2A_EXTENSIONS: HeaderName = HeaderName::from_static("x-a2a-extensio
 pub const A2A_VERSION: HeaderName = HeaderName::from_static("a2a-version");
 
 /// The headers that callers send, for `CorsLayer::allow_headers`.
+///
+/// ```
+/// # use ack_tower::proto::headers;
+/// assert!(headers::allowed().contains(&headers::ACK_RECEIPT));
+/// ```
 pub fn allowed() -> Vec<HeaderName> {
     let mut names = vec![http::header::AUTHORIZATION, http::header::CONTENT_TYPE];
     names.extend([ACK_RECEIPT, A2A_VERSION]);
@@ -32,6 +37,11 @@ pub fn allowed() -> Vec<HeaderName> {
 }
 
 /// The headers that callers need to read, for `CorsLayer::expose_headers`.
+///
+/// ```
+/// # use ack_tower::proto::headers;
+/// assert!(headers::exposed().contains(&headers::SIGNATURE));
+/// ```
 pub fn exposed() -> Vec<HeaderName> {
     let mut names = vec![http::header::RETRY_AFTER, http::header::WWW_AUTHENTICATE];
     names.extend(both_ways());

@@ -14,6 +14,13 @@ use super::{Algorithm, Did, Timestamp};
 
 /// The text of a signed token. Holding one can be worth money, so `Debug` hides it and there is
 /// no `Display`.
+///
+/// ```
+/// # use ack_tower::proto::Token;
+/// let token = Token::new("a.b.c\n");
+/// assert_eq!((token.as_str(), format!("{token:?}").as_str()), ("a.b.c", "Token(..)"));
+/// # Ok::<(), ack_tower::BoxError>(())
+/// ```
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Token(Arc<str>);
 

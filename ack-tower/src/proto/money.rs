@@ -16,6 +16,12 @@ const MAX_DECIMALS: u8 = 77;
 /// A whole number of a currency's smallest unit, of up to 256 bits.
 ///
 /// It is written to JSON as a string, which no reader rounds, and read from a string or a number.
+///
+/// ```
+/// # use ack_tower::proto::{Amount, Money};
+/// assert_eq!("0.05 USD".parse::<Money>()?.subunits(), Amount::from(5));
+/// # Ok::<(), ack_tower::BoxError>(())
+/// ```
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Amount(U256);
 

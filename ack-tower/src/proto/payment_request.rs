@@ -11,6 +11,13 @@ use super::{Amount, Money, Timestamp};
 pub(crate) const MAX_OPTIONS: usize = 16;
 
 /// One way to pay.
+///
+/// ```
+/// # use ack_tower::proto::PaymentOption;
+/// let option = PaymentOption::new("card", "5.00 USD".parse()?, "did:web:shop.example")?
+///     .with_payment_service("https://pay.example");
+/// # Ok::<(), ack_tower::BoxError>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PaymentOption {
     id: String,

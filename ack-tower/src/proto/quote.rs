@@ -51,6 +51,15 @@ pub(crate) fn message_resource(
 }
 
 /// A payment request with its issuer's signature checked.
+///
+/// ```
+/// # use ack_tower::{Agent, proto::Token};
+/// # async fn example(agent: Agent, token: Token) -> Result<(), ack_tower::BoxError> {
+/// let quote = agent.verify_quote(&token).await?;
+/// quote.check_payable(agent.now())?;
+/// println!("{} asks for {}", quote.issuer(), quote.request().options()[0].amount());
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct Quote {
     issuer: Did,

@@ -12,6 +12,14 @@ use super::{Did, PaymentOption, Quote, StatusEntry, Timestamp, Token};
 const TYPE: &str = "PaymentReceiptCredential";
 
 /// A receipt to be issued.
+///
+/// ```
+/// # use ack_tower::{Agent, proto::{Did, NewReceipt, Quote}};
+/// # async fn example(issuer: Agent, quote: Quote, payer: Did) -> Result<(), ack_tower::BoxError> {
+/// let receipt = NewReceipt::new(quote.token(), "usd", &payer).metadata("transfer", "t-17");
+/// let token = issuer.issue_receipt(&receipt).await?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct NewReceipt {
     quote: Token,
@@ -69,6 +77,14 @@ impl NewReceipt {
 
 /// A receipt whose signature, quote, dates and status have been checked. That says nothing of
 /// whether it has been spent.
+///
+/// ```
+/// # use ack_tower::{Agent, proto::Token};
+/// # async fn example(agent: Agent, token: Token) -> Result<(), ack_tower::BoxError> {
+/// let receipt = agent.verify_receipt(&token, &["did:web:receipts.example".parse()?]).await?;
+/// println!("{} paid {}", receipt.payer(), receipt.option().amount());
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct Receipt {
     token: Token,

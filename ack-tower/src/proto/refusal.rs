@@ -9,6 +9,12 @@ use super::error::Error;
 macro_rules! codes {
     ($($(#[$doc:meta])* $variant:ident = $name:literal, $status:literal;)*) => {
         /// The stable reason of a [`Refusal`].
+        ///
+        /// ```
+        /// # use ack_tower::Code;
+        /// assert_eq!(Code::from_name("receipt_spent"), Some(Code::ReceiptSpent));
+        /// assert_eq!(Code::ReceiptSpent.status(), 409);
+        /// ```
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Code {
@@ -139,6 +145,13 @@ impl fmt::Display for Code {
 /// A failed check: a stable [`Code`], and a sentence that names the cause.
 ///
 /// The layers answer with it, and put it in the response's extensions for outer layers to read.
+///
+/// ```
+/// # use ack_tower::{Body, Code, Refusal};
+/// let response = http::Response::<Body>::from(Refusal::new(Code::NotTrusted, "staff only"));
+/// assert_eq!(response.status(), 403);
+/// assert_eq!(response.extensions().get::<Refusal>().map(Refusal::code), Some(Code::NotTrusted));
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Refusal {
     code: Code,

@@ -23,6 +23,14 @@ const MAX_BYTES: usize = 16 * 1024 * 1024;
 const MAX_ENTRIES: usize = 4;
 
 /// A credential's place in a status list.
+///
+/// ```
+/// # use ack_tower::proto::{NewCredential, StatusEntry};
+/// # let (subject, owner) = ("did:web:bot.example".parse()?, "did:web:example.com".parse()?);
+/// let entry = StatusEntry::new("https://id.example/status/1", 9)?;
+/// let revocable = NewCredential::new(&subject, &owner).status(entry);
+/// # Ok::<(), ack_tower::BoxError>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StatusEntry {
     url: Url,
@@ -86,6 +94,14 @@ fn list_url(text: &str) -> Result<Url, Error> {
 }
 
 /// How a list's bits are written. Both forms are read.
+///
+/// ```
+/// # use ack_tower::{Agent, proto::{StatusEncoding, StatusList}};
+/// # async fn example(issuer: Agent) -> Result<(), ack_tower::BoxError> {
+/// let (url, hour) = ("https://id.example/status/1", std::time::Duration::from_secs(3600));
+/// let json = issuer.issue_status_list(url, &StatusList::new(), StatusEncoding::Sdk, hour).await?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum StatusEncoding {

@@ -80,6 +80,17 @@ impl FromStr for Timestamp {
 }
 
 /// Tells the time. Every expiry is judged by the agent's clock, so a test can move it.
+///
+/// ```
+/// # use ack_tower::proto::{Clock, Timestamp};
+/// struct Stopped(Timestamp);
+///
+/// impl Clock for Stopped {
+///     fn now(&self) -> Timestamp {
+///         self.0
+///     }
+/// }
+/// ```
 pub trait Clock: Send + Sync + 'static {
     /// The present time.
     fn now(&self) -> Timestamp;
@@ -92,6 +103,11 @@ impl<C: Clock + ?Sized> Clock for Arc<C> {
 }
 
 /// The operating system's clock.
+///
+/// ```
+/// # use ack_tower::proto::{Clock, SystemClock};
+/// println!("it is {}", SystemClock::default().now());
+/// ```
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct SystemClock;

@@ -23,6 +23,13 @@ pub(super) const AT_ONCE: usize = 64;
 /// [`Limits`]. Each redirect is checked like the first URL.
 ///
 /// Get one from [`Agent::fetcher`](crate::Agent::fetcher).
+///
+/// ```
+/// # use ack_tower::{Agent};
+/// # async fn example(agent: Agent, url_from_a_caller: &str) -> Result<(), ack_tower::BoxError> {
+/// let bytes = agent.fetcher().get(url_from_a_caller).await?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Fetcher(Arc<Shared>);
 
@@ -130,6 +137,14 @@ async fn read(body: Body, max_bytes: usize) -> Result<Bytes, FetchError> {
 }
 
 /// A fetch that failed. It says nothing of what the host answered, so a stranger may see it.
+///
+/// ```
+/// # use ack_tower::{Agent, proto::{Algorithm, PrivateKey}, resolve::FetchErrorKind};
+/// # let agent = Agent::builder(PrivateKey::generate(Algorithm::EdDsa)?).build()?;
+/// let error = agent.fetcher().check("http://example.com/").unwrap_err();
+/// assert_eq!(error.kind(), FetchErrorKind::NotAllowed);
+/// # Ok::<(), ack_tower::BoxError>(())
+/// ```
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{why}")]
 pub struct FetchError {
@@ -138,6 +153,8 @@ pub struct FetchError {
 }
 
 /// Why a fetch failed.
+///
+/// [`FetchError`] has an example.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FetchErrorKind {

@@ -8,6 +8,14 @@ use crate::proto::{Did, DidDocument, json};
 use crate::{Code, Refusal};
 
 /// The default [`Resolver`]: did:web and did:jwks, through the guarded [`Fetcher`].
+///
+/// ```
+/// # use ack_tower::{Agent, resolve::{Resolver, WebResolver}};
+/// # async fn example(agent: Agent) -> Result<(), ack_tower::BoxError> {
+/// // Past the agent's cache, and without its check of the document's `id`.
+/// let document = WebResolver::new().resolve(&"did:web:bank.example".parse()?, agent.fetcher()).await?;
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct WebResolver;

@@ -17,6 +17,8 @@ pub enum Uses {
 }
 
 /// One attempt to use something that was paid for. All claims on one key have the same terms.
+///
+/// [`Tally`](super::Tally) has an example.
 #[derive(Debug, Clone)]
 pub struct Claim {
     key: Key,
@@ -71,6 +73,8 @@ impl Claim {
 }
 
 /// The answer to a [`Claim`].
+///
+/// [`Tally`](super::Tally) has an example.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Claimed {

@@ -3,6 +3,11 @@
 use aws_lc_rs::digest::{Context, SHA256};
 
 /// The name of a record: 128 bits of a hash, so its size does not depend on what a caller sent.
+///
+/// ```
+/// # use ack_tower::store::Key;
+/// assert_ne!(Key::new(&["my-app", "ab"]), Key::new(&["my-app", "a", "b"]));
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key([u8; 16]);
 

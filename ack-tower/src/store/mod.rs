@@ -37,6 +37,14 @@ const KEPT_PAST_EXPIRY: Duration = Duration::from_secs(60);
 /// full fails rather than drop a live record. Marks, values and claims are three separate tables.
 /// Methods that later releases add will have a default. To write a store, see [`Tally`] for the
 /// rules of claims and [`check`] for the tests that it must pass.
+///
+/// ```
+/// # use ack_tower::{Agent, store::{Key, Lifetime}};
+/// # async fn example(agent: Agent) -> Result<(), ack_tower::BoxError> {
+/// let life = Lifetime::new(agent.now(), agent.now() + std::time::Duration::from_secs(60));
+/// let is_first = agent.store().mark(Key::new(&["my-app", "order-17"]), life).await?;
+/// # Ok(()) }
+/// ```
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
     /// Marks `key` as seen. Returns `false` if it already is.
@@ -108,6 +116,12 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 }
 
 /// How long a record lives, by the agent's clock.
+///
+/// ```
+/// # use ack_tower::{proto::Timestamp, store::Lifetime};
+/// let life = Lifetime::new(Timestamp::from_unix(100), Timestamp::from_unix(160));
+/// assert_eq!(life.until().since(life.now()).as_secs(), 60);
+/// ```
 #[derive(Debug, Clone, Copy)]
 pub struct Lifetime {
     now: Timestamp,
@@ -132,6 +146,11 @@ impl Lifetime {
 }
 
 /// A store is down or full. Callers get a 503; the cause goes to the log.
+///
+/// ```
+/// # use ack_tower::store::StoreError;
+/// assert_eq!(StoreError::new("the table is full").to_string(), "the table is full");
+/// ```
 #[derive(Debug)]
 pub struct StoreError(BoxError);
 

@@ -11,6 +11,11 @@ use crate::proto::random;
 use crate::proto::refusal::Refusal;
 
 /// Who speaks.
+///
+/// ```
+/// # use ack_tower::proto::a2a::{Message, Role};
+/// assert_eq!(Message::user().reply().role(), Role::Agent);
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Role {

@@ -13,6 +13,12 @@ pub use message::{Message, Role};
 pub use part::{Content, Part};
 
 /// A way of writing A2A as JSON.
+///
+/// ```
+/// # use ack_tower::proto::a2a::{Dialect, Message};
+/// assert_eq!(Message::user().to_json(Dialect::JsonRpc03)["role"], "user");
+/// assert_eq!(Message::user().to_json(Dialect::Rest1)["role"], "ROLE_USER");
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Dialect {

@@ -10,6 +10,12 @@ use crate::proto::json::{self, Object};
 use crate::proto::refusal::Refusal;
 
 /// What a [`Part`] holds.
+///
+/// ```
+/// # use ack_tower::proto::a2a::{Content, Message};
+/// let message = Message::user().with_text("hello");
+/// assert!(matches!(message.parts()[0].content(), Content::Text(text) if text == "hello"));
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Content {
@@ -45,6 +51,12 @@ impl Content {
 }
 
 /// One piece of a [`Message`](super::Message).
+///
+/// ```
+/// # use ack_tower::proto::a2a::{Content, Message, Part};
+/// let part = Part::new(Content::Text("# Statement".into())).with_media_type("text/markdown");
+/// let message = Message::agent().with_part(part);
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Part {
     content: Content,

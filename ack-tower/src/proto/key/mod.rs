@@ -17,6 +17,12 @@ pub use signer::Signer;
 pub(crate) use signer::normalize;
 
 /// A signature algorithm.
+///
+/// ```
+/// # use ack_tower::proto::Algorithm;
+/// assert_eq!("ES256K".parse::<Algorithm>()?, Algorithm::Es256k);
+/// # Ok::<(), ack_tower::BoxError>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Algorithm {

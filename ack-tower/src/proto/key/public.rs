@@ -14,6 +14,14 @@ use crate::proto::encoding::{base64url, from_any_base64, sha256};
 use crate::proto::error::Error;
 
 /// A public key, checked and ready to verify.
+///
+/// ```
+/// # use ack_tower::proto::{Algorithm, PrivateKey, PublicKey};
+/// let key = PrivateKey::generate(Algorithm::EdDsa)?.public_key().clone();
+/// assert_eq!(PublicKey::from_jwk(&key.to_jwk())?, key);
+/// assert!(key.to_did_key().as_str().starts_with("did:key:z6Mk"));
+/// # Ok::<(), ack_tower::BoxError>(())
+/// ```
 #[derive(Clone)]
 pub struct PublicKey(Arc<Parsed>);
 

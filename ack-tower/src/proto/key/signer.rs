@@ -12,6 +12,27 @@ use crate::proto::error::BoxError;
 /// Signs with one key. Implement it to keep the key in a KMS or an HSM.
 ///
 /// Methods that later releases add will have a default.
+///
+/// ```
+/// # use ack_tower::{BoxError, async_trait, proto::{PublicKey, Signer}};
+/// # async fn kms_sign(_: &str, _: &[u8]) -> Result<Vec<u8>, BoxError> { Err("no KMS here".into()) }
+/// struct Kms {
+///     key_name: String,
+///     public: PublicKey,
+/// }
+///
+/// #[async_trait]
+/// impl Signer for Kms {
+///     fn public_key(&self) -> PublicKey {
+///         self.public.clone()
+///     }
+///
+///     // The layers wait as long as this takes, so give it a timeout.
+///     async fn sign(&self, message: &[u8]) -> Result<Vec<u8>, BoxError> {
+///         kms_sign(&self.key_name, message).await
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Signer: Send + Sync + 'static {
     /// The public half. It is asked for once.
