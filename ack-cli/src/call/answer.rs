@@ -33,7 +33,10 @@ impl Answer {
         Self { failure: Some(error.into()), json: json!({}), ..Self::default() }
     }
 
-    pub(super) async fn of_response(mut response: Response) -> Result<Self, ClientError> {
+    pub(super) async fn of_response(
+        mut response: Response,
+        is_json_rpc: bool,
+    ) -> Result<Self, ClientError> {
         let (status, mut body, mut headers) = (response.status(), Vec::new(), Map::new());
         for name in response.headers().keys() {
             let values = response.headers().get_all(name).iter();
@@ -48,6 +51,8 @@ impl Answer {
                 body.extend(chunk);
             }
             failure = Some(refusal(status, &serde_json::from_slice(&body).unwrap_or_default()));
+        } else if is_json_rpc {
+            failure = json_rpc_error(&mut response, &mut body).await?;
         }
         let json = json!({"status": status.as_u16(), "headers": headers});
         Ok(Self { failure, payment: None, json, body, rest: Some(response) })
@@ -75,10 +80,9 @@ impl Answer {
     pub(super) fn turns_receipt_down(&self) -> bool {
         use Code::*;
         let code = self.failure.as_ref().and_then(|f| Code::from_name(f.code.as_ref()?));
-        let ends = [PaymentRequired, ReceiptSpent, ReceiptExpired, ReceiptRevoked];
-        code.is_some_and(|code| {
-            ends.contains(&code) || matches!(code, ReceiptInvalid | ReceiptMismatch)
-        })
+        // A receipt for another variant stays good there.
+        let ends = [PaymentRequired, ReceiptSpent, ReceiptExpired, ReceiptRevoked, ReceiptInvalid];
+        code.is_some_and(|code| ends.contains(&code))
     }
 
     pub(super) async fn print(mut self, out: Output) -> Result<(), Failure> {
@@ -90,7 +94,11 @@ impl Answer {
         }
         let printed = if out.json { self.collect().await } else { self.stream().await };
         let cut_short = printed.err().map(|failure| match self.payment {
-            Some(_) => Failure { exit: Exit::Unfinished, ..failure },
+            Some(_) => {
+                let again =
+                    "; it was paid for, and the same call will pay anew unless it has a pass";
+                Failure { exit: Exit::Unfinished, message: failure.message + again, ..failure }
+            }
             None => failure,
         });
         match self.failure.or(cut_short) {
@@ -141,6 +149,38 @@ impl Answer {
 fn whole_characters(bytes: &[u8]) -> usize {
     let open = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
     bytes.len() - open.max(bytes.ends_with(b"\r").into())
+}
+
+/// The error in a successful response or in its first event, for which a seller gives the use back.
+/// What is read of the body goes into `body`.
+async fn json_rpc_error(
+    response: &mut Response,
+    body: &mut Vec<u8>,
+) -> Result<Option<Failure>, ClientError> {
+    let media_type = response.headers().get("content-type").and_then(|value| value.to_str().ok());
+    let media_type = media_type.unwrap_or_default().to_ascii_lowercase();
+    let is_stream = media_type.starts_with("text/event-stream");
+    let mut said = None;
+    while (is_stream || media_type.starts_with("application/json"))
+        && said.is_none()
+        && body.len() < MAX_NOTICE_BYTES
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend(chunk);
+        let mut data = body.split(|byte| *byte == b'\n').filter_map(|l| l.strip_prefix(b"data:"));
+        let text = if is_stream {
+            data.find(|text| !text.trim_ascii().is_empty())
+        } else {
+            Some(&body[..])
+        };
+        said = text.and_then(|text| serde_json::from_slice::<Value>(text).ok());
+    }
+    let said = said.filter(|said| said["error"].is_object() && said["result"].is_null());
+    Ok(said.map(|said| {
+        let text: String =
+            said["error"]["message"].as_str().unwrap_or_default().chars().take(500).collect();
+        Failure::new(Exit::Refused, format!("the server answered with an error: {text}"))
+    }))
 }
 
 fn refusal(status: axum::http::StatusCode, said: &Value) -> Failure {

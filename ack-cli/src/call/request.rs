@@ -116,7 +116,9 @@ impl Request {
                     headers.iter().fold(request, |r, (name, value)| r.header(name, value));
                 let request = server.iter().fold(request, |r, did| r.server(did.clone()));
                 let request = receipt.iter().fold(request, |r, receipt| r.receipt(receipt));
-                Answer::of_response(request.send().await?).await
+                let call = serde_json::from_slice::<serde_json::Value>(body);
+                let is_json_rpc = call.is_ok_and(|call| call.get("jsonrpc").is_some());
+                Answer::of_response(request.send().await?, is_json_rpc).await
             }
             Self::A2a { url, server, text, allows_unaddressed } => {
                 let connect = client.a2a(server, Trust::dids([server])?);

@@ -91,6 +91,25 @@ fn a_call_that_was_paid_and_failed_is_not_paid_again() {
 }
 
 #[test]
+fn a_json_rpc_error_is_not_paid_again() {
+    let m = Market::new();
+    let call = |flags| m.buy("/tool", &format!(r#"-d '{{"jsonrpc":"2.0"}}' {flags}"#));
+    for flags in ["-H fail:plain", "-H fail:stream"] {
+        call(flags).fails(5, "oops; the same call goes on with the same payment");
+    }
+    assert!(call("").ok().contains("result"));
+    assert_eq!(m.states(), json!(["paid"]));
+}
+
+#[test]
+fn a_call_for_another_variant_leaves_a_pass_whole() {
+    let m = Market::new();
+    let first = m.buy("/variants", "").ok();
+    m.buy("/variants", "-H gold:1").fails(5, "receipt_mismatch");
+    assert_eq!((m.buy("/variants", "").ok(), m.states()), (first, json!(["paid"])));
+}
+
+#[test]
 fn a_receipt_that_was_spent_meanwhile_is_reported_before_paying_again() {
     let m = Market::new();
     m.buy("/report", "-H fail:500 --save-receipt receipt").fails(5, "500");

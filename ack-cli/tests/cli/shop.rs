@@ -55,6 +55,24 @@ impl Shop {
         let talk_for_money = async |paid: PaidReceipt, message: VerifiedMessage| {
             message.reply_text(paid.request_id())
         };
+        let tool = async |headers: HeaderMap| {
+            let error =
+                json!({"jsonrpc": "2.0", "id": 1, "error": {"code": -32603, "message": "oops"}});
+            match headers.get("fail").map(|how| how == "stream") {
+                Some(true) => {
+                    ([("content-type", "text/event-stream")], format!("data:\n\ndata: {error}\n\n"))
+                }
+                Some(false) => ([("content-type", "application/json")], error.to_string()),
+                None => ([("content-type", "application/json")], r#"{"result":1}"#.to_owned()),
+            }
+        };
+        let by_variant = AckPayLayer::dynamic(&agent, {
+            let pass = price("0.05 USD").uses(2).unwrap();
+            move |request| {
+                let name = if request.headers().contains_key("gold") { "gold" } else { "tin" };
+                std::future::ready(Ok::<_, ack_axum::Error>(pass.clone().variant(name)))
+            }
+        });
         let owner = async |peer: VerifiedPeer| peer.controller().unwrap().to_string();
         let members = AckIdLayer::new(&agent, Trust::issuers([service]).unwrap());
         let rude = (StatusCode::FORBIDDEN, Json(json!({"code": "rude", "detail": HOSTILE})));
@@ -64,6 +82,8 @@ impl Shop {
             .route("/report", get(sell).route_layer(pay(price("0.05 USD"))))
             .route("/dear", get(sell).route_layer(pay(price("12 USD"))))
             .route("/pass", get(sell).route_layer(pay(price("0.05 USD").uses(2).unwrap())))
+            .route("/tool", post(tool).route_layer(pay(price("0.05 USD"))))
+            .route("/variants", get(sell).route_layer(by_variant))
             .route("/a2a", post(talk))
             .route(
                 "/paid",
