@@ -87,6 +87,7 @@ async fn a_request_that_was_changed_on_the_way_is_refused() {
     let at = |path: &str| Call { path: path.into(), ..good.clone() };
     let with_body = |call: &Call, body: &str| Call { body: body.into(), ..call.clone() };
     let bodiless = Call::post("/notes", "").signed(&w.party());
+    let orphan = Call::get("/notes").header("signature", "sig1=:AAAA:");
     let impostor = Party { did: w.alice.did.clone(), ..w.party() };
     let elsewhere = |s: &mut Signing| s.cover("@target-uri", "https://other.example/notes");
     for (call, code, cause) in [
@@ -103,7 +104,8 @@ async fn a_request_that_was_changed_on_the_way_is_refused() {
         (good.header("signature", "other=:AAAA:"), ProofInvalid, "label"),
         (good.header("signature", "sig1=::"), SignatureInvalid, "not made by"),
         (good.header("signature-input", "sig1=(\""), Unreadable, "signature-input"),
-        (Call::get("/notes").header("signature", "sig1=:AAAA:"), ProofInvalid, "no signature"),
+        (orphan.clone(), ProofMissing, "Signature-Agent"),
+        (orphan.header("signature-agent", "\"did:web:a.example\""), ProofInvalid, "no signature"),
         (Call::get("/notes"), ProofMissing, "RFC 9421"),
     ] {
         w.turns_away(&app, call, code, cause).await;
