@@ -3,6 +3,12 @@
 use std::fmt;
 
 /// A service could not do what was asked. The message names the cause and holds no secret.
+///
+/// ```
+/// # use ack_services::{Error, ErrorKind};
+/// let error = Error::new(ErrorKind::Unavailable, "the bank does not answer");
+/// assert_eq!(error.kind(), ErrorKind::Unavailable);
+/// ```
 #[derive(Debug)]
 pub struct Error {
     kind: ErrorKind,
@@ -10,6 +16,8 @@ pub struct Error {
 }
 
 /// What an [`Error`] is about.
+///
+/// [`Error`] has an example.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {

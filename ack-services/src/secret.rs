@@ -10,6 +10,11 @@ use zeroize::Zeroizing;
 /// Text that is never printed. White space around it is dropped.
 ///
 /// In a settings file it is a string, `{ env = "NAME" }` or `{ file = "PATH" }`.
+///
+/// ```
+/// let secret = ack_services::Secret::from("s3cret\n");
+/// assert_eq!((secret.expose(), format!("{secret:?}").as_str()), ("s3cret", "Secret(..)"));
+/// ```
 #[derive(Clone)]
 pub struct Secret(Zeroizing<String>);
 

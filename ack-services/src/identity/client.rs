@@ -11,6 +11,8 @@ use crate::call::Remote;
 
 /// The owner's word to `provider` that `agent` is theirs. It is good for five minutes and for one
 /// credential.
+///
+/// [`request_credential`] has an example.
 pub async fn grant(owner: &Agent, agent: &Did, provider: &Did) -> Result<Token, Error> {
     let now = owner.now();
     let claims = json!({
@@ -46,6 +48,13 @@ pub async fn request_credential(
 }
 
 /// Has its issuer revoke a credential. `party` is the agent that it is about, or the owner.
+///
+/// ```
+/// # use ack_axum::{Agent, proto::Token};
+/// # async fn example(owner: Agent, credential: Token) -> Result<(), ack_services::Error> {
+/// ack_services::identity::revoke_credential(&owner, &credential).await?;
+/// # Ok(()) }
+/// ```
 pub async fn revoke_credential(party: &Agent, credential: &Token) -> Result<(), Error> {
     let claims = credential.unverified_claims().unwrap_or_default();
     let issuer = claims["iss"].as_str().and_then(|did| did.parse().ok());

@@ -17,6 +17,8 @@ use crate::rail::Rail;
 use crate::{Database, Error, Operator, ReceiptService};
 
 /// Builds a [`PaymentService`]. It needs at least one rail and one receipt service.
+///
+/// [`PaymentService`] has an example.
 #[must_use]
 pub struct Builder {
     agent: Agent,

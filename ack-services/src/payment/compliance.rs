@@ -35,6 +35,8 @@ pub trait Compliance: Send + Sync + 'static {
 }
 
 /// The result of a review. Operators see the reason; the payer does not.
+///
+/// [`Compliance`] has an example.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {

@@ -30,6 +30,8 @@ pub struct Rate {
 ///
 /// A request that the payer wrote is always rounded up. Still, `Down` can cost the service one unit
 /// on each payment and `HalfEven` half of one, and two DIDs that work together can collect that.
+///
+/// [`Rate`] has an example.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -104,6 +106,14 @@ impl<'de> Deserialize<'de> for Rate {
 }
 
 /// Where rates come from. A list of them is the simplest source.
+///
+/// ```
+/// # use ack_services::payment::{Builder, Rate, Rounding};
+/// # fn example(service: Builder) -> Result<Builder, ack_axum::BoxError> {
+/// let fixed: Vec<Rate> = vec!["100 USD = 92.34 EUR".parse()?];
+/// let service = service.rates(fixed, Rounding::Up);
+/// # Ok(service) }
+/// ```
 #[async_trait]
 pub trait Rates: Send + Sync + 'static {
     /// Today's rate for paying in `currency` and charging in `charged`, if there is one.

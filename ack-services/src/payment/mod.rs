@@ -78,6 +78,8 @@ pub(crate) struct Inner {
 }
 
 /// Which payments to list.
+///
+/// [`Payment`] has an example.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -9,6 +9,8 @@ use crate::money::Sum;
 use crate::rail::Transfer;
 
 /// How a payment stands.
+///
+/// [`Payment`] has an example.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -34,6 +36,17 @@ pub enum State {
 }
 
 /// One payment, at the moment it was read.
+///
+/// ```
+/// # use ack_services::{PaymentService, payment::{Listing, State}};
+/// # async fn example(service: PaymentService) -> Result<(), ack_services::Error> {
+/// for payment in service.payments(Listing::All, None, 50).await? {
+///     if payment.state() == State::Held {
+///         println!("{} waits: {:?}", payment.transfer().charge(), payment.reason());
+///     }
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Payment(pub(crate) Record);
 

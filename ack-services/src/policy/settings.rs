@@ -10,6 +10,14 @@ use super::sha256;
 use crate::{Error, Secret};
 
 /// The settings of a [`PolicyService`](super::PolicyService). They can be read from a file.
+///
+/// ```
+/// # use ack_services::policy::PolicySettings;
+/// # let key = "a key of the operator's choice";
+/// let mut settings = PolicySettings::new("did:web:policy.example.com".parse()?);
+/// settings.admin_keys.push(key.into());
+/// # Ok::<(), ack_axum::BoxError>(())
+/// ```
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]

@@ -37,6 +37,28 @@ const SCHEMA: Schema = Schema { name: "rail", steps: &[include_str!("migrations/
 /// the outcome is not known. The same holds for [`refund`](Self::refund).
 ///
 /// Methods that later releases add will have a default.
+///
+/// ```
+/// # use ack_services::{Error, rail::{Outcome, Rail, Transfer}};
+/// # async fn wire_once(key: &str, _: &Transfer) -> Result<String, Error> { Ok(key.into()) }
+/// struct Bank;
+///
+/// #[ack_axum::async_trait]
+/// impl Rail for Bank {
+///     fn name(&self) -> &str {
+///         "bank"
+///     }
+///
+///     async fn currencies(&self, transfer: &Transfer) -> Result<Vec<String>, Error> {
+///         Ok(if transfer.network() == Some("sepa") { vec!["EUR".into()] } else { vec![] })
+///     }
+///
+///     async fn execute(&self, transfer: &Transfer) -> Result<Outcome, Error> {
+///         // The id is the bank's idempotency key.
+///         Ok(Outcome::Settled(wire_once(transfer.id(), transfer).await?))
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Rail: Send + Sync + 'static {
     /// Names the rail in stored payments and in its webhook's path, so it must never change.
@@ -102,6 +124,8 @@ pub trait Rail: Send + Sync + 'static {
 }
 
 /// How a transfer stands.
+///
+/// [`Rail`] has an example.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {

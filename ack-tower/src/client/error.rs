@@ -35,6 +35,13 @@ struct Inner {
 }
 
 /// What a [`ClientError`] is about.
+///
+/// ```
+/// # use ack_tower::client::{ClientError, ClientErrorKind};
+/// fn is_worth_repeating(error: &ClientError) -> bool {
+///     matches!(error.kind(), ClientErrorKind::Transport | ClientErrorKind::PaymentPending)
+/// }
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ClientErrorKind {

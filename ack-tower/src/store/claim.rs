@@ -7,6 +7,12 @@ use super::{Key, Lifetime};
 use crate::proto::Timestamp;
 
 /// What one payment buys.
+///
+/// ```
+/// # use ack_tower::store::Uses;
+/// let (once, an_hour) = (Uses::Count(1.try_into()?), Uses::Period(std::time::Duration::from_secs(3600)));
+/// # Ok::<(), ack_tower::BoxError>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Uses {

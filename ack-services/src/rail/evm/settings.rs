@@ -8,6 +8,8 @@ use serde::Deserialize;
 use crate::Secret;
 
 /// The settings of an [`Evm`](super::Evm) rail.
+///
+/// [`Evm`](super::Evm) has an example.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct EvmSettings {

@@ -6,6 +6,8 @@ use serde::Deserialize;
 use crate::Secret;
 
 /// The settings of a [`Stripe`](super::Stripe) rail.
+///
+/// [`Stripe`](super::Stripe) has an example.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StripeSettings {

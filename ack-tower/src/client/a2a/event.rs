@@ -12,6 +12,17 @@ use crate::client::{ClientError, Purchase};
 use crate::proto::a2a::Message;
 
 /// One signed answer of an A2A server. Tasks and updates are JSON in the conversation's dialect.
+///
+/// ```
+/// # use ack_tower::client::{Event, EventStream};
+/// # async fn example(mut stream: EventStream) -> Result<(), ack_tower::BoxError> {
+/// while let Some(event) = stream.event().await? {
+///     if let Event::StatusUpdate(update) = event {
+///         println!("{}", update["status"]["state"]);
+///     }
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {

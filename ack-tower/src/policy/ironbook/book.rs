@@ -16,6 +16,15 @@ const AUDIENCE: &str = "https://api.identitymachines.com";
 /// Issues one-shot tokens, and decides on them.
 ///
 /// `IronBookApi` does so over HTTP, and the `PolicyService` of `ack-services` in process.
+///
+/// ```
+/// # use ack_tower::policy::{DecisionRequest, IronBook, TokenRequest};
+/// # async fn example(book: impl IronBook, wish: TokenRequest) -> Result<(), ack_tower::BoxError> {
+/// let token = book.token(&wish).await?;
+/// let question = DecisionRequest::new(wish.agent().did().clone(), "policy-1");
+/// println!("{:?}", book.decide(&token, &question).await?);
+/// # Ok(()) }
+/// ```
 #[async_trait]
 pub trait IronBook: Send + Sync + 'static {
     /// A fresh token, good for one decision.
