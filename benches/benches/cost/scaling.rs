@@ -1,12 +1,12 @@
 //! How the cost grows with threads, records, peers and the body.
 
-use std::sync::Arc;
+use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
 
 use ack_axum::Trust;
 use ack_axum::proto::{Algorithm, Clock, SystemClock, Timestamp};
 use ack_axum::store::{Key, Lifetime, MemoryStore, Store};
-use ack_benches::{Caller, Comparison, ORIGIN, Req, Server, cpu_time};
+use ack_benches::{Caller, Comparison, ORIGIN, Server, cpu_time};
 use axum::Router;
 use http::StatusCode;
 
@@ -15,26 +15,32 @@ use crate::{BATCH, batch, cost, report};
 const OK: StatusCode = StatusCode::OK;
 const ALGORITHM: Algorithm = Algorithm::EdDsa;
 
-/// Requests a second, by the wall clock, with a thread for each share.
-fn rate(app: &Router, shares: Vec<Vec<Req>>) -> f64 {
-    let (count, started) = (shares.iter().map(Vec::len).sum::<usize>(), Instant::now());
-    std::thread::scope(|scope| {
-        for share in shares {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            scope.spawn(|| runtime.expect("a runtime").block_on(cost(app, share, OK)));
-        }
+/// Requests a second, by the wall clock, with this many threads. Each makes its own requests, as a
+/// server's threads read theirs: freeing another thread's memory would measure the allocator's lock.
+fn rate(app: &Router, caller: &Caller, threads: usize) -> f64 {
+    const SHARE: usize = 10 * BATCH;
+    let ready = Barrier::new(threads);
+    let work = async || {
+        let share = batch(SHARE, async || caller.get("/whoami", None).await).await;
+        ready.wait();
+        let started = Instant::now();
+        cost(app, share, OK).await;
+        started.elapsed()
+    };
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let longest = std::thread::scope(|scope| {
+        let spawn = |_| scope.spawn(|| runtime().expect("a runtime").block_on(work()));
+        let running: Vec<_> = (0..threads).map(spawn).collect();
+        running.into_iter().map(|thread| thread.join().expect("no panic")).max()
     });
-    count as f64 / started.elapsed().as_secs_f64()
+    (threads * SHARE) as f64 / longest.expect("a thread").as_secs_f64()
 }
 
 pub(crate) async fn threads() {
     let caller = Caller::new(ALGORITHM);
     let server = Server::new(ALGORITHM, &caller);
-    let share = async || batch(10 * BATCH, async || caller.get("/whoami", None).await).await;
-    let comparison = Comparison::of(async || {
-        let (two, one) = (batch(2, &share).await, batch(1, &share).await);
-        (rate(&server.app, two), rate(&server.app, one))
-    });
+    let comparison =
+        Comparison::of(async || (rate(&server.app, &caller, 2), rate(&server.app, &caller, 1)));
     let comparison = comparison.await;
     report("Two threads against one (requests/s)", comparison, "≥ 1.8", comparison.ratio >= 1.8);
 }
