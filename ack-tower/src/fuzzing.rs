@@ -15,6 +15,7 @@ use crate::proto::a2a::{Dialect, Message};
 use crate::proto::document::Purpose;
 use crate::proto::freshness::{Once, Window};
 use crate::proto::httpsig::{HttpSignature, RequestView, View};
+use crate::proto::json::Tree;
 use crate::proto::jwt::{Jwt, Kind};
 use crate::proto::{Amount, ControllerCredential, Did, DidDocument, Money, PaymentRequest};
 use crate::proto::{Receipt, StatusList, Timestamp, Token, json, vc};
@@ -156,10 +157,10 @@ fn stream(input: &[u8]) -> Option<()> {
     for event in whole? {
         let (data, written) = (event.data.clone(), event.into_bytes());
         assert_eq!(events(&written, usize::MAX, usize::MAX).unwrap()[0].data, data);
-        let Some(Ok(mut answer)) = data.map(|data| json::parse(&data)) else { continue };
+        let Some(Ok(answer)) = data.map(|data| Tree::parse(&data)) else { continue };
         for dialect in [Dialect::JsonRpc03, Dialect::JsonRpc1, Dialect::Rest1] {
             let frame = Frame { dialect, streams: true, id: Value::Null };
-            if let Ok(Some((kind, payload))) = frame.payload(&mut answer) {
+            if let Ok(Some((kind, payload))) = frame.payload(answer.root()) {
                 let recipient = Recipient { did: &us(), allows_unaddressed: true, window: WINDOW };
                 let _ = Seal::open_event(kind, payload, &recipient);
             }
@@ -199,7 +200,8 @@ pub fn receipt(input: &[u8]) -> Option<()> {
     assert!(Receipt::is_claimed_by(&token));
     let (request, option) = (receipt.quote().request(), receipt.option());
     assert!(request.options().contains(option) && option.amount().subunits() > Amount::ZERO);
-    assert_eq!(&PaymentRequest::read(&request.to_object()).unwrap(), request);
+    let written = Tree::from(&request.to_object().into());
+    assert_eq!(&PaymentRequest::read(written.root()).unwrap(), request);
     let _ = (receipt.quote().receipt_issuer(option.id()), receipt.validity.check(&WINDOW));
     Some(())
 }
@@ -209,7 +211,7 @@ pub fn status(input: &[u8]) -> Option<()> {
     const MAX_BYTES: usize = 32 << 10;
     let url = "https://us.example/list".parse().unwrap();
     let credential = StatusList::read_credential(input, &url).ok()?;
-    let list = StatusList::decode(credential.subject.get("encodedList")?.as_str()?, MAX_BYTES);
+    let list = StatusList::decode(credential.subject().get("encodedList").as_str()?, MAX_BYTES);
     let list = list.ok()?;
     let end = 8 * list.bytes() as u64;
     assert!(list.bytes() <= MAX_BYTES && list.is_revoked(end).is_none());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use moka::policy::EvictionPolicy;
 use serde_json::{Value, json};
 
-use crate::proto::encoding::{base64url, sha256};
+use crate::proto::encoding::sha256;
 use crate::proto::httpsig::Unsigned;
 use crate::proto::json::{self, Object};
 use crate::proto::key::normalize;
@@ -106,11 +106,15 @@ impl Identity {
     /// Signs `claims`, with the agent as `iss`.
     pub(crate) async fn sign_jwt(&self, mut claims: Object) -> Result<Token, Error> {
         claims.insert("iss".into(), self.document.id().as_str().into());
-        let payload = base64url(json::to_vec(&claims.into()));
-        let mut text = String::with_capacity(self.jwt_header.len() + payload.len() + 88);
-        text.extend([&self.jwt_header, ".", &payload]);
+        self.sign_payload(&json::to_vec(&claims)).await
+    }
+
+    pub(super) async fn sign_payload(&self, payload: &[u8]) -> Result<Token, Error> {
+        let mut text = String::with_capacity(self.jwt_header.len() + payload.len() * 4 / 3 + 92);
+        text.push_str(&self.jwt_header);
+        jwt::append(&mut text, payload);
         let signature = self.sign(text.as_bytes()).await?;
-        text.extend([".", &base64url(signature)]);
+        jwt::append(&mut text, &signature);
         Ok(Token::new(text))
     }
 

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use http::Request;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::Agent;
 use crate::Error;
-use crate::proto::a2a::tokens::{self, SIG};
-use crate::proto::json::Object;
+use crate::proto::a2a::tokens::{self, Binding};
+use crate::proto::json::{self, Json, Tree};
 use crate::proto::jwt::Kind;
-use crate::proto::{Did, NewCredential, NewReceipt, PaymentRequest, Quote};
+use crate::proto::{NewCredential, NewReceipt, PaymentRequest, Quote};
 use crate::proto::{StatusEncoding, StatusList, Token};
 
 impl Agent {
@@ -48,8 +49,9 @@ impl Agent {
     /// Signs claims of the application's own, and adds `iss`. Claims that would make the token a
     /// handshake, a message, a quote or a credential are refused.
     pub async fn sign_jwt(&self, claims: Value) -> Result<Token, Error> {
+        let kind = Kind::of(Tree::from(&claims).root());
         match claims {
-            Value::Object(claims) if Kind::of(&claims) == Some(Kind::Other) => {
+            Value::Object(claims) if kind == Some(Kind::Other) => {
                 self.identity().sign_jwt(claims).await
             }
             _ => Err(Error::invalid(
@@ -84,22 +86,16 @@ impl Agent {
         Ok(())
     }
 
-    /// Sets `metadata.sig` on the JSON of a message, a task or an update. `kind` is its name in
-    /// A2A 1.0, and `extra` holds further claims.
-    pub(crate) async fn seal(
+    /// The JSON of a message, a task or an update with its `metadata.sig`. `kind` is its name in
+    /// A2A 1.0.
+    pub(crate) async fn seal<'a>(
         &self,
-        (kind, payload): (&str, &mut Object),
-        recipient: Option<&Did>,
-        extra: Object,
-    ) -> Result<(), Error> {
-        let mut claims = tokens::fresh_claims(&self.window(), recipient);
-        claims.extend(tokens::covering_claims(kind, payload, recipient.is_some()));
-        claims.extend(extra);
-        let token = self.identity().sign_jwt(claims).await?;
-        if let Some(Value::Object(metadata)) = payload.get_mut("metadata") {
-            metadata.insert(SIG.into(), token.as_str().into());
-        }
-        Ok(())
+        (kind, payload): (&str, Json<'a>),
+        binding: Binding<'_>,
+    ) -> Result<impl Serialize + use<'a>, Error> {
+        let claims = tokens::covering_claims((kind, payload), self.did(), binding, &self.window());
+        let token = self.identity().sign_payload(&json::to_vec(&claims)).await?;
+        Ok(tokens::with_signature(payload, token))
     }
 }
 

@@ -119,7 +119,7 @@ impl Agent {
             Standing::Stranger,
         )
         .await?;
-        Ok(VerifiedJwt { issuer: jwt.issuer, claims: jwt.claims })
+        Ok(VerifiedJwt { claims: jwt.claims().to_object(), issuer: jwt.issuer })
     }
 
     /// The checks of a receipt that need no signature work and no fetch.
@@ -222,7 +222,7 @@ impl Agent {
         self.check_assertion(&list.jwt, Standing::Trusted).await?;
         (list.validity.check(&self.window()))
             .map_err(|why| Refusal::proof_invalid(format!("it {why}")))?;
-        let encoded = list.subject.get("encodedList").and_then(Value::as_str).unwrap_or_default();
+        let encoded = list.subject().get("encodedList").as_str().unwrap_or_default();
         Ok((StatusList::decode(encoded, max_bytes)?, list.validity.until.unwrap_or(Timestamp::MAX)))
     }
 }

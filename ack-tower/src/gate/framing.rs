@@ -45,7 +45,7 @@ impl Framing {
             Self::Http => problem(&refusal),
             Self::A2a(_) if matches!(code, Code::TooLarge | Code::BodyTimeout) => problem(&refusal),
             Self::A2a(frame) if frame.dialect.is_json_rpc() => {
-                frame.respond(&frame.error(&refusal))
+                frame.respond(json::to_vec(&frame.error(&refusal)))
             }
             Self::A2a(frame) => {
                 let mut response = whole("application/json", json::to_vec(&frame.error(&refusal)));
@@ -78,8 +78,7 @@ impl From<Refusal> for Response<Body> {
 
 impl Frame {
     /// A 200 that holds `answer`: as it is, or as the one event of a stream.
-    pub(crate) fn respond(&self, answer: &Value) -> Response<Body> {
-        let answer = json::to_vec(answer);
+    pub(crate) fn respond(&self, answer: Vec<u8>) -> Response<Body> {
         match self.streams {
             true => whole(events::MEDIA_TYPE, Event::with_data(answer).into_bytes()),
             false => whole("application/json", answer),

@@ -4,18 +4,19 @@ use futures_util::stream;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, ETAG};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Response};
-use serde_json::Value;
 
 use super::proof::{InBody, Proved};
 use crate::agent::signer_failed;
 use crate::body::events::{self, Events};
 use crate::body::{Peeked, has_type};
 use crate::gate::{Framing, Undo, caching};
-use crate::proto::a2a::call::{Frame, is_error};
+use crate::proto::a2a::call::Frame;
 use crate::proto::a2a::sse::Event;
+use crate::proto::a2a::tokens::Binding;
 use crate::proto::headers::{CONTENT_DIGEST, SIGNATURE_INPUT};
 use crate::proto::httpsig::RequestView;
-use crate::proto::{Did, json};
+use crate::proto::json::{self, Json, Tree};
+use crate::proto::{Did, random};
 use crate::{Agent, Body, BoxError, Code, Refusal};
 
 /// What is still to be done to a response.
@@ -93,6 +94,10 @@ fn unsignable(why: &str) -> Refusal {
     Refusal::new(Code::ReplyInvalid, format!("the handler's answer cannot be signed: {why}"))
 }
 
+fn is_agent(role: Json<'_>) -> bool {
+    matches!(role.as_str(), Some("agent" | "ROLE_AGENT")) || role.as_u64() == Some(2)
+}
+
 impl Sealer {
     async fn seal(
         mut self: Box<Self>,
@@ -150,26 +155,31 @@ impl Sealer {
 
     /// An error goes out unsigned.
     async fn seal_json(&mut self, bytes: &[u8]) -> Result<Vec<u8>, Refusal> {
-        let mut answer = json::parse(bytes).map_err(|_| unsignable("it is not JSON"))?;
-        if let Some((kind, payload)) = self.frame.payload(&mut answer).map_err(unsignable)? {
+        let answer = Tree::parse(bytes).map_err(|_| unsignable("it is not JSON"))?;
+        let answer = answer.root();
+        let payload = self.frame.payload(answer).map_err(unsignable)?;
+        let sealed = match payload {
+            None => json::to_vec(&answer),
             // An echo of the caller's message, signed, would be a request in this agent's name.
-            let is_agent = |role: &Value| role == "agent" || role == "ROLE_AGENT" || role == 2;
-            if kind == "message" && !payload.get("role").is_some_and(is_agent) {
+            Some(("message", message)) if !is_agent(message.get("role")) => {
                 return Err(unsignable("its `role` is not agent"));
             }
-            let extra = json::object([
-                ("inReplyTo", self.in_reply_to.as_deref().map(Value::from)),
-                ("seq", self.frame.streams.then(|| self.sealed.into())),
-            ]);
-            let sealing = self.agent.seal((kind, payload), self.recipient.as_ref(), extra);
-            sealing.await.map_err(signer_failed)?;
-        }
+            Some((kind, payload)) => {
+                let binding = Binding {
+                    aud: self.recipient.as_ref(),
+                    jti: random::uuid().to_string(),
+                    in_reply_to: self.in_reply_to.as_deref(),
+                    seq: self.frame.streams.then_some(self.sealed),
+                };
+                let signed = self.agent.seal((kind, payload), binding).await;
+                json::to_vec(&answer.replacing(payload, &signed.map_err(signer_failed)?))
+            }
+        };
         // A message's signature repeats it, and the caller is taken to have our limit.
-        let sealed = json::to_vec(&answer);
         if sealed.len() + "data: \n".len() > self.agent.limits().body_bytes {
             return Err(unsignable("with its signature, it is over the limit on bodies"));
         }
-        self.sealed += u64::from(!is_error(&answer));
+        self.sealed += u64::from(payload.is_some());
         Ok(sealed)
     }
 }

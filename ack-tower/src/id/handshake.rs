@@ -46,7 +46,7 @@ async fn greet(proved: &Proved, nonce: &str, call: &Call) -> Result<Response<Bod
     let Proved { agent, peer, .. } = proved;
     Session::start(agent, peer).await?;
     let identity = agent.identity();
-    let mut claims = tokens::fresh_claims(&agent.window(), Some(peer.did()));
+    let mut claims = tokens::fresh_claims(&agent.window(), peer.did());
     claims.extend(json::object([
         ("nonce", Some(nonce.into())),
         ("replyNonce", Some(random::uuid().to_string().into())),
@@ -55,5 +55,5 @@ async fn greet(proved: &Proved, nonce: &str, call: &Call) -> Result<Response<Bod
     let token = identity.sign_jwt(claims).await.map_err(signer_failed)?;
     tracing::debug!(did = %peer.did(), "handshake made");
     let reply = call.message.as_ref().map_or_else(Message::agent, Message::reply);
-    Ok(call.frame.respond(&call.frame.answer(&tokens::with_handshake_token(reply, &token))))
+    Ok(call.frame.respond(call.frame.answer(&tokens::with_handshake_token(reply, &token))))
 }

@@ -15,7 +15,6 @@ use crate::proto::a2a::call::Frame;
 use crate::proto::a2a::progress::Progress;
 use crate::proto::a2a::sse::Event;
 use crate::proto::a2a::{Dialect, Message};
-use crate::proto::json;
 use crate::{Body, Code, Refusal};
 
 /// The A2A message that a [`VerifiedPeer`] signed. It dereferences to the [`Message`].
@@ -74,7 +73,7 @@ impl VerifiedMessage {
     /// Answers with a message, in the caller's dialect. Start it with [`Message::reply`].
     pub fn reply_with(&self, message: &Message) -> Reply {
         let frame = &self.0.1;
-        Reply(frame.respond(&frame.answer(message)))
+        Reply(frame.respond(frame.answer(message)))
     }
 
     /// Answers with text, in the caller's conversation.
@@ -90,9 +89,10 @@ impl VerifiedMessage {
         let task = Progress::new(&self.0.1, self);
         let (first, last) = (task.started(), task.completed());
         let updates = messages.map(move |message| task.said(message));
-        let events = stream::iter([first]).chain(updates).chain(stream::iter([last])).map(|json| {
-            Ok(http_body::Frame::data(Event::with_data(json::to_vec(&json)).into_bytes()))
-        });
+        let events = stream::iter([first])
+            .chain(updates)
+            .chain(stream::iter([last]))
+            .map(|json| Ok(http_body::Frame::data(Event::with_data(json).into_bytes())));
         Reply(whole(events::MEDIA_TYPE, "").map(|_| Body::from_frames(events)))
     }
 }

@@ -91,7 +91,7 @@ impl Run<'_> {
             let url = (id.and_then(|id| id.parse().ok()))
                 .ok_or_else(|| Refusal::proof_invalid("its `id` is not a URL"))?;
             let list = StatusList::read_credential(self.token.as_str().as_bytes(), &url)?;
-            let encoded = list.subject.get("encodedList").and_then(Value::as_str);
+            let encoded = list.subject().get("encodedList").as_str();
             StatusList::decode(encoded.unwrap_or_default(), self.agent.limits().status_list_bytes)?;
             Ok(list)
         };
@@ -114,7 +114,7 @@ impl Run<'_> {
             self.fail("audience", Refusal::new(Code::WrongAudience, detail));
         }
         // The rest is judged as the token's own receiver would have judged it in time.
-        let named = crate::proto::json::one_or_many(jwt.claims.get("aud")).first();
+        let named = jwt.claims().get("aud").items().next();
         let did = named.and_then(|did| did.as_str()?.parse().ok()).unwrap_or(jwt.issuer.clone());
         let window = freshness::Window { now: claimed.unwrap_or(window.now), ..window };
         let recipient = Recipient { did: &did, allows_unaddressed: true, window };

@@ -37,12 +37,13 @@ pub struct Report {
 /// Checks the token that `text` is or holds. An error means that it holds none.
 pub async fn inspect(agent: &Agent, text: &str, expected: &Expected) -> Result<Report, Refusal> {
     let (token, message) = find(text)?;
-    let claims = token.unverified_claims()?;
+    let claims = token.payload()?;
+    let claims = claims.root();
     let header = token.as_str().split('.').next().and_then(from_base64url);
     let header = header.and_then(|bytes| json::parse(&bytes).ok()).unwrap_or_default();
     let mut run = checks::Run { agent, expected, token, checks: Vec::new() };
-    let is = |kind| vc::has_type(&claims["vc"], kind);
-    let kind = claims.as_object().and_then(Kind::of);
+    let is = |kind| vc::has_type(claims.get("vc"), kind);
+    let kind = Kind::of(claims);
     let (kind, _) = match kind {
         Some(Kind::Credential) if is("PaymentReceiptCredential") => {
             ("receipt", run.receipt().await)
@@ -58,7 +59,7 @@ pub async fn inspect(agent: &Agent, text: &str, expected: &Expected) -> Result<R
         Some(kind @ Kind::Event) => ("event_signature", run.proof(kind, None).await),
         Some(Kind::Other) | None => ("other", run.other().await),
     };
-    Ok(Report { kind, header, claims, checks: run.checks })
+    Ok(Report { kind, header, claims: claims.to_value(), checks: run.checks })
 }
 
 /// The token in a text, and the A2A message that it signs if that came along. It may stand alone,

@@ -15,6 +15,7 @@ use crate::body::{Peeked, events, has_type};
 use crate::gate::{Undo, caching};
 use crate::proto::a2a::call::is_error;
 use crate::proto::a2a::sse::Decoder;
+use crate::proto::json::Tree;
 use crate::{Body, BoxError};
 
 /// An error is short, so a longer answer or first event is taken for a success.
@@ -69,7 +70,7 @@ impl InBand {
                     && answer["error"].is_object()
                     && answer["result"].is_null()
             }
-            Self::A2a => is_error(&answer),
+            Self::A2a => is_error(Tree::from(&answer).root()),
         })
     }
 }

@@ -67,7 +67,7 @@ impl Sale<'_> {
         let mut response = match self.message {
             Some((message, frame)) => {
                 let reply = message.reply().with_data(offer);
-                frame.respond(&frame.answer(&reply.with_metadata(PAYMENT_STATUS, PAYMENT_REQUIRED)))
+                frame.respond(frame.answer(&reply.with_metadata(PAYMENT_STATUS, PAYMENT_REQUIRED)))
             }
             None => {
                 let mut response = whole("application/json", json::to_vec(&offer));

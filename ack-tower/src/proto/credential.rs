@@ -1,7 +1,5 @@
 //! Controller credentials: an issuer's word on who owns an agent.
 
-use serde_json::Value;
-
 use super::json::{self, Object};
 use super::jwt::Jwt;
 use super::refusal::{Code, Refusal};
@@ -79,7 +77,7 @@ impl ControllerCredential {
     pub(crate) fn parse(token: Token) -> Result<(Self, Jwt), Refusal> {
         let read = || {
             let credential = vc::Credential::parse(token, TYPE)?;
-            let controller = credential.subject.get("controller").and_then(Value::as_str);
+            let controller = credential.subject().get("controller").as_str();
             let controller = (controller.unwrap_or_default().parse())
                 .map_err(|error| Refusal::proof_invalid(format!("its controller: {error}")))?;
             let (issuer, subject) = (credential.jwt.issuer.clone(), credential.subject_did()?);

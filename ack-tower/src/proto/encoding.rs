@@ -19,6 +19,10 @@ pub(crate) fn base64url(bytes: impl AsRef<[u8]>) -> String {
     BASE64URL.encode(bytes)
 }
 
+pub(crate) fn push_base64url(text: &mut String, bytes: &[u8]) {
+    BASE64URL.encode_string(bytes, text);
+}
+
 pub(crate) fn from_base64url(text: &str) -> Option<Vec<u8>> {
     BASE64URL.decode(text).ok()
 }

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
-use super::json;
+use super::json::Json;
 use super::jwt::Jwt;
 use super::refusal::{Code, Refusal};
 use super::{Did, Timestamp};
@@ -73,18 +71,18 @@ impl Window {
             let detail = format!("the token lives longer than {} s", self.lifetime.as_secs());
             return Err(Refusal::proof_invalid(detail));
         }
-        let id = jwt.claims.get("jti").and_then(Value::as_str).ok_or_else(|| missing("jti"))?;
+        let id = jwt.claims().get("jti").as_str().ok_or_else(|| missing("jti"))?;
         self.admit(id, issued.max(not_before).unwrap_or(self.now), end)
     }
 }
 
 /// Whether the token names a recipient at all.
 pub(crate) fn is_addressed(jwt: &Jwt) -> bool {
-    jwt.claims.contains_key("aud")
+    jwt.claims().find("aud").is_some()
 }
 
 pub(crate) fn check_audience(jwt: &Jwt, recipient: &Did) -> Result<(), Refusal> {
-    let mut audience = json::one_or_many(jwt.claims.get("aud")).iter().filter_map(Value::as_str);
+    let mut audience = jwt.claims().get("aud").items().filter_map(Json::as_str);
     let is_us = |did: &str| {
         did == recipient.as_str() || did.parse().is_ok_and(|did: Did| did == *recipient)
     };

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use super::encoding::{base64url, from_base64url};
-use super::json::{self, Object};
+use super::encoding::{base64url, from_base64url, push_base64url};
+use super::json::{self, Json, Tree};
 use super::refusal::{Code, Refusal};
 use super::signed::{KeyHint, Signed};
 use super::{Algorithm, Did, Timestamp};
@@ -42,16 +42,11 @@ impl Token {
 
     /// The claims, which nobody has vouched for.
     pub fn unverified_claims(&self) -> Result<Value, Refusal> {
-        segment(self.0.split('.').nth(1).unwrap_or_default(), "payload").map(Value::Object)
+        Ok(self.payload()?.root().to_value())
     }
 
-    /// The [weight](json::weight) of the header and the claims.
-    pub(crate) fn weight(&self) -> usize {
-        // So short a token weighs about what any request may take without counting.
-        if self.0.len() <= 1024 {
-            return 0;
-        }
-        self.0.split('.').take(2).filter_map(from_base64url).map(|text| json::weight(&text)).sum()
+    pub(crate) fn payload(&self) -> Result<Tree, Refusal> {
+        segment(self.0.split('.').nth(1).unwrap_or_default(), "payload")
     }
 
     /// A credential or a receipt in its W3C JSON form, with the token as its proof. Nothing is
@@ -59,6 +54,15 @@ impl Token {
     pub fn to_credential_json(&self) -> Result<Value, Refusal> {
         super::vc::wrap(self)
     }
+}
+
+/// The [weight](json::weight) of a token's header and claims.
+pub(crate) fn weight(token: &str) -> usize {
+    // So short a token weighs about what any request may take without counting.
+    if token.len() <= 1024 {
+        return 0;
+    }
+    token.trim().split('.').take(2).filter_map(from_base64url).map(|text| json::weight(&text)).sum()
 }
 
 impl fmt::Debug for Token {
@@ -94,15 +98,16 @@ pub(crate) enum Kind {
 
 impl Kind {
     /// `None` for claims that could pass for two kinds.
-    pub(crate) fn of(claims: &Object) -> Option<Self> {
-        let has = |name| json::member(claims, name).is_some();
-        let greeting = if has("replyNonce") { Self::HandshakeReply } else { Self::Handshake };
+    pub(crate) fn of(claims: Json<'_>) -> Option<Self> {
+        let has = |name| !claims.get(name).is_null();
+        let (has_nonce, is_reply) = (has("nonce"), has("replyNonce"));
+        let greeting = if is_reply { Self::HandshakeReply } else { Self::Handshake };
         let mut kinds = [
-            (has("nonce") || has("replyNonce"), greeting),
+            (has_nonce || is_reply, greeting),
             (has("message"), Self::Message),
             (has("eventDigest"), Self::Event),
             (has("paymentOptions"), Self::Quote),
-            (has("vc") && !has("nonce"), Self::Credential),
+            (has("vc") && !has_nonce, Self::Credential),
         ]
         .into_iter()
         .filter_map(|(is, kind)| is.then_some(kind));
@@ -127,7 +132,7 @@ impl Kind {
 pub(crate) struct Jwt {
     pub(crate) token: Token,
     pub(crate) issuer: Did,
-    pub(crate) claims: Object,
+    claims: Tree,
     algorithm: Algorithm,
     kid: Option<String>,
     signed_length: usize,
@@ -141,8 +146,9 @@ impl Jwt {
         let (header, payload) = signed.split_once('.').ok_or_else(not_a_jwt)?;
         let signature = from_base64url(signature).ok_or_else(not_a_jwt)?;
         let (header, claims) = (segment(header, "header")?, segment(payload, "payload")?);
+        let header = header.root();
 
-        let algorithm = match header.get("alg").and_then(Value::as_str) {
+        let algorithm = match header.get("alg").as_str() {
             Some("EdDSA" | "Ed25519") => Algorithm::EdDsa,
             Some("ES256K") => Algorithm::Es256k,
             Some("ES256") => Algorithm::Es256,
@@ -153,26 +159,30 @@ impl Jwt {
                 ));
             }
         };
-        if header.contains_key("crit") {
+        if header.find("crit").is_some() {
             return Err(Refusal::proof_invalid(
                 "the token has `crit` headers, which are not known",
             ));
         }
-        let kind = Kind::of(&claims);
+        let kind = Kind::of(claims.root());
         if kind != Some(expected) {
             let (found, expected) = (kind.map_or("of two kinds", Kind::name), expected.name());
             return Err(Refusal::proof_invalid(format!(
                 "expected {expected}, but this is {found}"
             )));
         }
-        let issuer = (claims.get("iss").and_then(Value::as_str))
+        let issuer = (claims.root().get("iss").as_str())
             .ok_or_else(|| Refusal::proof_invalid("the token has no `iss`"))?;
         // Some signers name the key in `iss`.
         let issuer = (issuer.split('#').next().unwrap_or_default().parse())
             .map_err(|error| Refusal::proof_invalid(format!("`iss`: {error}")))?;
-        let kid = json::text(&header, "kid")?.map(str::to_owned);
+        let kid = header.text("kid")?.map(str::to_owned);
         let signed_length = signed.len();
         Ok(Self { token, issuer, claims, algorithm, kid, signed_length, signature })
+    }
+
+    pub(crate) fn claims(&self) -> Json<'_> {
+        self.claims.root()
     }
 
     pub(crate) fn signed(&self) -> Signed<'_> {
@@ -187,19 +197,26 @@ impl Jwt {
     /// A claim that holds seconds since 1970.
     pub(crate) fn time(&self, name: &str) -> Result<Option<Timestamp>, Refusal> {
         let wrong = || Refusal::proof_invalid(format!("`{name}` is not a number of seconds"));
-        let read = |value: &Value| Some(Timestamp::from_unix(value.as_f64()? as u64));
-        json::member(&self.claims, name).map(|value| read(value).ok_or_else(wrong)).transpose()
+        let read =
+            |value: Json<'_>| Some(Timestamp::from_unix(value.as_number()?.as_f64()? as u64));
+        self.claims().get(name).given().map(|value| read(value).ok_or_else(wrong)).transpose()
     }
 }
 
-fn segment(text: &str, name: &str) -> Result<Object, Refusal> {
+fn segment(text: &str, name: &str) -> Result<Tree, Refusal> {
     let wrong = |why: &dyn fmt::Display| Refusal::unreadable(format!("the token's {name} {why}"));
     let bytes = from_base64url(text).ok_or_else(|| wrong(&"is not base64url"))?;
-    match json::parse(&bytes) {
-        Ok(Value::Object(object)) => Ok(object),
+    match Tree::parse(&bytes) {
+        Ok(tree) if tree.root().is_object() => Ok(tree),
         Ok(_) => Err(wrong(&"is not a JSON object")),
         Err(error) => Err(wrong(&format_args!("is not usable JSON: {error}"))),
     }
+}
+
+/// Adds a part to a token that is being written.
+pub(crate) fn append(token: &mut String, part: &[u8]) {
+    token.push('.');
+    push_base64url(token, part);
 }
 
 /// The first part of every token of one key.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use super::error::{Error, quoted};
-use super::json::{self, Object};
+use super::json::{self, Json, Object, Tree};
 use super::refusal::Refusal;
 use super::{Amount, Money, Timestamp};
 
@@ -105,12 +105,15 @@ impl PaymentOption {
         self.receipt_service.as_deref()
     }
 
-    fn read(option: &Value) -> Result<Self, Error> {
-        let option = option.as_object().ok_or_else(|| Error::invalid("an option is an object"))?;
-        let required = |name| json::required_text(option, name);
-        let optional = |name| json::text(option, name).map(|text| text.map(str::to_owned));
-        let subunits = Amount::from_json(option.get("amount").unwrap_or(&Value::Null))?;
-        let decimals = (option.get("decimals").and_then(|value| Amount::from_json(value).ok()))
+    fn read(option: Json<'_>) -> Result<Self, Error> {
+        if !option.is_object() {
+            return Err(Error::invalid("an option is an object"));
+        }
+        let required = |name| option.required_text(name);
+        let optional = |name| option.text(name).map(|text| text.map(str::to_owned));
+        let amount = |name| Amount::from_json(&option.get(name).to_value());
+        let subunits = amount("amount")?;
+        let decimals = (amount("decimals").ok())
             .and_then(|decimals| u8::try_from(u64::try_from(decimals).ok()?).ok())
             .ok_or_else(|| Error::invalid("`decimals` must be a whole number from 0 to 77"))?;
         let amount = Money::new(subunits, decimals, required("currency")?)?;
@@ -243,19 +246,18 @@ impl PaymentRequest {
         self.expires_at
     }
 
-    pub(crate) fn read(request: &Object) -> Result<Self, Error> {
-        let optional =
-            |name| -> Result<_, Refusal> { Ok(json::text(request, name)?.map(str::to_owned)) };
-        let options = json::one_or_many(request.get("paymentOptions")).iter().take(MAX_OPTIONS + 1);
+    pub(crate) fn read(request: Json<'_>) -> Result<Self, Error> {
+        let optional = |name| -> Result<_, Refusal> { Ok(request.text(name)?.map(str::to_owned)) };
+        let options = request.get("paymentOptions").items().take(MAX_OPTIONS + 1);
         let options = options.map(PaymentOption::read).collect::<Result<Vec<_>, _>>()?;
-        let expires_at = json::text(request, "expiresAt")?.map(str::parse).transpose();
+        let expires_at = request.text("expiresAt")?.map(str::parse).transpose();
         Ok(Self {
             description: optional("description")?,
             reference: optional("reference")?,
             service_callback: optional("serviceCallback")?,
             expires_at: expires_at
                 .map_err(|error| Error::invalid(format!("`expiresAt`: {error}")))?,
-            ..Self::new(json::required_text(request, "id")?, options)?
+            ..Self::new(request.required_text("id")?, options)?
         })
     }
 
@@ -279,6 +281,7 @@ impl Serialize for PaymentRequest {
 
 impl<'de> Deserialize<'de> for PaymentRequest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::read(&Object::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+        let request = Tree::from(&Object::deserialize(deserializer)?.into());
+        Self::read(request.root()).map_err(serde::de::Error::custom)
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::encoding::{base64url, sha256};
-use super::json::{self, Object};
+use super::json::{self, Json, Object};
 use super::jwt::{Jwt, Kind};
 use super::refusal::{Code, Refusal};
 use super::{Did, PaymentRequest, Timestamp, Token};
@@ -16,24 +16,44 @@ use super::{Did, PaymentRequest, Timestamp, Token};
 pub(crate) const TERMS_VERSION: u32 = 1;
 
 /// The `ack` claim of a quote. A quote stores nothing, so all that was promised stands here.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Terms {
     pub(crate) v: u32,
     /// See [`http_resource`] and [`message_resource`].
     pub(crate) resource: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) variant: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) caller: Option<Did>,
     /// A number of uses, or else `period` seconds from the first.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) uses: Option<NonZeroU32>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) period: Option<u64>,
     pub(crate) redeem_by: u64,
     /// Whose receipts count, by option id.
     pub(crate) receipt_issuers: BTreeMap<String, Did>,
+}
+
+impl Terms {
+    fn read(terms: Json<'_>) -> Option<Self> {
+        let text = |name| terms.text(name).ok();
+        let number = |name| terms.get(name).given().map_or(Some(None), |n| n.as_u64().map(Some));
+        let uses = number("uses")?.map(|uses| u32::try_from(uses).and_then(NonZeroU32::try_from));
+        let issuers = Some(terms.get("receiptIssuers")).filter(|issuers| issuers.is_object())?;
+        let issuer = |(id, did): (&str, Json<'_>)| Some((id.into(), did.as_str()?.parse().ok()?));
+        Some(Self {
+            v: (number("v")?? == u64::from(TERMS_VERSION)).then_some(TERMS_VERSION)?,
+            resource: text("resource")??.into(),
+            variant: text("variant")?.map(Into::into),
+            caller: text("caller")?.map(str::parse).transpose().ok()?,
+            uses: uses.transpose().ok()?,
+            period: number("period")?,
+            redeem_by: number("redeemBy")??,
+            receipt_issuers: issuers.members().map(issuer).collect::<Option<_>>()?,
+        })
+    }
 }
 
 /// Names an HTTP request. It is a digest, so the payment service does not learn the URL.
@@ -74,13 +94,13 @@ impl Quote {
     pub(crate) fn parse(token: Token) -> Result<(Self, Jwt), Refusal> {
         let read = || {
             let jwt = Jwt::parse(token, Kind::Quote)?;
-            let request = PaymentRequest::read(&jwt.claims)
+            let request = PaymentRequest::read(jwt.claims())
                 .map_err(|error| Refusal::proof_invalid(error.to_string()))?;
-            if json::text(&jwt.claims, "sub")? != Some(request.id()) {
+            if jwt.claims().text("sub")? != Some(request.id()) {
                 return Err(Refusal::proof_invalid("its `sub` is not its `id`"));
             }
-            let terms = json::member(&jwt.claims, "ack").map(|terms| {
-                (Terms::deserialize(terms).ok().filter(|terms| terms.v == TERMS_VERSION))
+            let terms = jwt.claims().get("ack").given().map(|terms| {
+                Terms::read(terms)
                     .ok_or_else(|| Refusal::proof_invalid("its `ack` claim is of an unknown form"))
             });
             let quote = Self {

@@ -108,21 +108,19 @@ pub(crate) struct UnverifiedReceipt {
 impl Receipt {
     /// Whether the token says that it is a receipt. Any other bearer token is the application's.
     pub(crate) fn is_claimed_by(token: &Token) -> bool {
-        token.unverified_claims().is_ok_and(|claims| vc::has_type(&claims["vc"], TYPE))
+        token.payload().is_ok_and(|claims| vc::has_type(claims.root().get("vc"), TYPE))
     }
 
     pub(crate) fn parse(token: Token) -> Result<UnverifiedReceipt, Refusal> {
         let wrong = |why: String| Refusal::new(Code::ReceiptInvalid, why);
         let read = || {
-            let mut credential = vc::Credential::parse(token, TYPE)?;
-            let metadata = match credential.subject.remove("metadata") {
-                None | Some(Value::Null) => Object::new(),
-                Some(Value::Object(metadata)) => metadata,
-                Some(_) => return Err(wrong("its `metadata` is not an object".into())),
-            };
-            let field = |name| {
-                json::required_text(&credential.subject, name).map_err(|e| wrong(e.detail().into()))
-            };
+            let credential = vc::Credential::parse(token, TYPE)?;
+            let (subject, metadata) = (credential.subject(), credential.subject().get("metadata"));
+            if !metadata.is_null() && !metadata.is_object() {
+                return Err(wrong("its `metadata` is not an object".into()));
+            }
+            let metadata = metadata.to_object();
+            let field = |name| subject.required_text(name).map_err(|e| wrong(e.detail().into()));
             let (quote, quote_jwt) = Quote::parse(Token::new(field("paymentRequestToken")?))
                 .map_err(|refusal| wrong(refusal.detail().into()))?;
             let option_id = field("paymentOptionId")?;

@@ -11,7 +11,7 @@ use url::Url;
 
 use super::encoding::{base64, base64url, from_any_base64};
 use super::error::{Error, ErrorKind};
-use super::json::{self, Object};
+use super::json::{self, Json, Object};
 use super::refusal::Refusal;
 use super::vc::{self, Envelope};
 use super::{Timestamp, Token};
@@ -54,27 +54,26 @@ impl StatusEntry {
     }
 
     /// Reads `credentialStatus`. An entry that cannot be checked makes the credential unusable.
-    pub(crate) fn read_all(status: Option<&Value>) -> Result<Vec<Self>, Refusal> {
+    pub(crate) fn read_all(status: Json<'_>) -> Result<Vec<Self>, Refusal> {
         let wrong = |why: &dyn fmt::Display| Refusal::proof_invalid(format!("its status {why}"));
-        let entries = json::one_or_many(status);
-        if entries.len() > MAX_ENTRIES {
+        if status.items().count() > MAX_ENTRIES {
             return Err(wrong(&format_args!("has over {MAX_ENTRIES} entries")));
         }
-        let read = |entry: &Value| {
+        let read = |entry: Json<'_>| {
             if !vc::has_type(entry, "BitstringStatusListEntry")
-                || entry["statusPurpose"] != "revocation"
-                || entry.get("statusSize").is_some_and(|size| size != 1)
+                || entry.get("statusPurpose").as_str() != Some("revocation")
+                || !has_one_bit(entry)
             {
                 return Err(wrong(&"is not a one-bit BitstringStatusListEntry for revocation"));
             }
-            let index = &entry["statusListIndex"];
+            let index = entry.get("statusListIndex");
             let digits = index.as_str().filter(|text| text.bytes().all(|b| b.is_ascii_digit()));
             let index = (digits.and_then(|digits| digits.parse().ok()).or(index.as_u64()))
                 .ok_or_else(|| wrong(&"has a `statusListIndex` that is not a whole number"))?;
-            Self::new(entry["statusListCredential"].as_str().unwrap_or_default(), index)
+            Self::new(entry.get("statusListCredential").as_str().unwrap_or_default(), index)
                 .map_err(|_| wrong(&"has a `statusListCredential` that is not an HTTP URL"))
         };
-        entries.iter().map(read).collect()
+        status.items().map(read).collect()
     }
 
     pub(crate) fn to_json(&self) -> Value {
@@ -86,6 +85,10 @@ impl StatusEntry {
             "statusListCredential": self.url.as_str(),
         })
     }
+}
+
+fn has_one_bit(entry_or_list: Json<'_>) -> bool {
+    entry_or_list.find("statusSize").is_none_or(|size| size.as_u64() == Some(1))
 }
 
 fn list_url(text: &str) -> Result<Url, Error> {
@@ -226,9 +229,7 @@ impl StatusList {
         if list.id.as_deref().and_then(|id| Url::parse(id).ok()).as_ref() != Some(url) {
             return Err(Refusal::proof_invalid("its `id` is not its URL"));
         }
-        let purposes = json::one_or_many(list.subject.get("statusPurpose"));
-        if !purposes.iter().any(|purpose| purpose == "revocation")
-            || list.subject.get("statusSize").is_some_and(|size| size != 1)
+        if !list.subject().get("statusPurpose").lists("revocation") || !has_one_bit(list.subject())
         {
             return Err(Refusal::proof_invalid("it is not a one-bit list for revocation"));
         }

@@ -6,7 +6,7 @@
 use serde_json::{Value, json};
 
 use super::freshness::Window;
-use super::json::{self, Object};
+use super::json::{self, Json, Object};
 use super::jwt::{Jwt, Kind};
 use super::refusal::Refusal;
 use super::{Did, StatusEntry, Timestamp, Token};
@@ -16,7 +16,6 @@ pub(crate) struct Credential {
     pub(crate) jwt: Jwt,
     pub(crate) id: Option<String>,
     pub(crate) subject_id: Option<String>,
-    pub(crate) subject: Object,
     pub(crate) validity: Validity,
     pub(crate) status: Vec<StatusEntry>,
 }
@@ -37,8 +36,8 @@ impl Validity {
     }
 }
 
-pub(crate) fn has_type(vc: &Value, kind: &str) -> bool {
-    json::one_or_many(vc.get("type")).iter().any(|known| known == kind)
+pub(crate) fn has_type(vc: Json<'_>, kind: &str) -> bool {
+    vc.get("type").lists(kind)
 }
 
 /// The one value of a fact, however often it is stated.
@@ -59,23 +58,23 @@ const TYPES: [&str; 3] =
 
 impl Credential {
     pub(crate) fn parse(token: Token, kind: &str) -> Result<Self, Refusal> {
-        let mut jwt = Jwt::parse(token, Kind::Credential)?;
-        let vc = jwt.claims.remove("vc").unwrap_or_default();
-        let is_only_this = TYPES.iter().all(|known| has_type(&vc, known) == (*known == kind));
-        let (true, Value::Object(mut vc)) = (is_only_this, vc) else {
+        let jwt = Jwt::parse(token, Kind::Credential)?;
+        let (claims, vc) = (jwt.claims(), jwt.claims().get("vc"));
+        if !TYPES.iter().all(|known| has_type(vc, known) == (*known == kind)) {
             return Err(Refusal::proof_invalid(format!("its type is not {kind}")));
-        };
-        let Some(Value::Object(subject)) = vc.remove("credentialSubject") else {
+        }
+        let subject = vc.get("credentialSubject");
+        if !subject.is_object() {
             return Err(Refusal::proof_invalid("it has no single `credentialSubject`"));
-        };
-        for issuer in [&vc, &jwt.claims].into_iter().filter_map(|o| json::member(o, "issuer")) {
+        }
+        for issuer in [vc, claims].into_iter().filter_map(|object| object.get("issuer").given()) {
             let named =
-                issuer.get("id").unwrap_or(issuer).as_str().and_then(|did| did.parse().ok());
+                issuer.find("id").unwrap_or(issuer).as_str().and_then(|did| did.parse().ok());
             agreed("issuer", [Some(named), Some(Some(jwt.issuer.clone()))])?;
         }
         let date = |name| {
             let wrong = |error| Refusal::proof_invalid(format!("`{name}`: {error}"));
-            json::text(&vc, name)?.map(|text| text.parse().map_err(wrong)).transpose()
+            vc.text(name)?.map(|text| text.parse().map_err(wrong)).transpose()
         };
         let from = agreed("start", [jwt.time("nbf")?, date("issuanceDate")?])?;
         let until = [jwt.time("exp")?, date("expirationDate")?, date("validUntil")?];
@@ -83,14 +82,20 @@ impl Credential {
             from: from.or(jwt.time("iat")?).max(date("validFrom")?),
             until: agreed("expiry", until)?,
         };
-        let claim = |name| json::text(&jwt.claims, name);
-        let id = agreed("id", [claim("jti")?, json::text(&vc, "id")?])?.map(str::to_owned);
+        let id = agreed("id", [claims.text("jti")?, vc.text("id")?])?.map(str::to_owned);
         let subject_id =
-            agreed("subject", [claim("sub")?, json::text(&subject, "id")?])?.map(str::to_owned);
+            agreed("subject", [claims.text("sub")?, subject.text("id")?])?.map(str::to_owned);
         // The SDK's JWT library also reads a status that stands beside `vc`.
-        let status = [&vc, &jwt.claims].map(|object| json::member(object, "credentialStatus"));
-        let status = StatusEntry::read_all(agreed("status", status)?)?;
-        Ok(Self { jwt, id, subject_id, subject, validity, status })
+        let status = [vc, claims].map(|object| object.get("credentialStatus").given());
+        if let [Some(inside), Some(beside)] = status {
+            agreed("status", [Some(inside.to_value()), Some(beside.to_value())])?;
+        }
+        let status = StatusEntry::read_all(status[0].or(status[1]).unwrap_or_default())?;
+        Ok(Self { jwt, id, subject_id, validity, status })
+    }
+
+    pub(crate) fn subject(&self) -> Json<'_> {
+        self.jwt.claims().get("vc").get("credentialSubject")
     }
 
     pub(crate) fn subject_did(&self) -> Result<Did, Refusal> {

@@ -133,10 +133,10 @@ impl Conversation {
         let frame = call.frame.clone();
         let (response, _) = self.call(Outgoing { call, link: self.link.clone() }).await?;
         let extensions = response.extensions().clone();
-        let read =
-            async { Reader::new(&self.link.to.agent, &frame, response).await?.next_json().await };
+        let read = async { Reader::new(&self.link.to.agent, &frame, response).await?.next().await };
         let answer = read.await.map_err(|error| blame(&extensions, error))?.unwrap_or_default();
-        Ok(if frame.dialect.is_json_rpc() { answer["result"].clone() } else { answer })
+        let answer = answer.root();
+        Ok(if frame.dialect.is_json_rpc() { answer.get("result") } else { answer }.to_value())
     }
 }
 

@@ -18,7 +18,7 @@ use crate::proto::a2a::operation::Operation;
 use crate::proto::a2a::tokens::{self, Greeting};
 use crate::proto::a2a::{Dialect, Message};
 use crate::proto::headers::A2A_VERSION;
-use crate::proto::json::{self, Object};
+use crate::proto::json::{self, Json, Object};
 use crate::proto::jwt::Kind;
 use crate::proto::{Did, Token, random};
 use crate::{Agent, Refusal, Trust, VerifiedPeer};
@@ -138,7 +138,7 @@ impl Party {
     async fn greet(&self) -> Result<Met, ClientError> {
         let (agent, identity) = (&self.agent, self.agent.identity());
         let nonce = random::uuid().to_string();
-        let mut claims = tokens::fresh_claims(&agent.window(), Some(&self.server));
+        let mut claims = tokens::fresh_claims(&agent.window(), &self.server);
         let vc = identity.wrapped_credential.clone();
         claims.extend(json::object([("nonce", Some(nonce.as_str().into())), ("vc", vc)]));
         let hello =
@@ -147,19 +147,21 @@ impl Party {
         let mut request = self.request(&call)?;
         request.extensions_mut().insert(ProofInBody);
         let response = self.signing.clone().send(request).await?;
-        let reply = Reader::new(agent, &call.frame, response).await?.next().await?;
+        let mut reader = Reader::new(agent, &call.frame, response).await?;
+        let answer = reader.next().await?;
+        let reply = answer.as_ref().map(|answer| reader.payload(answer)).transpose()?;
         self.check_greeting(reply, &nonce).await.map_err(ClientError::unverified)
     }
 
     async fn check_greeting(
         &self,
-        reply: Option<(&str, Object)>,
+        reply: Option<(&str, Json<'_>)>,
         nonce: &str,
     ) -> Result<Met, Refusal> {
         let wrong = |why| Refusal::proof_invalid(format!("the reply to the handshake {why}"));
         let (_, message) =
             reply.filter(|(kind, _)| *kind == "message").ok_or_else(|| wrong("is no message"))?;
-        let token = tokens::handshake_token(&Message::from_json(message.into())?);
+        let token = tokens::handshake_token(&Message::read(message)?);
         let (agent, token) = (&self.agent, token.ok_or_else(|| wrong("holds no token"))?);
         let Greeting { jwt, nonce: echoed, credential, .. } =
             Greeting::read(token, Kind::HandshakeReply, agent.did(), &agent.window())?;
@@ -169,7 +171,7 @@ impl Party {
         if echoed != nonce {
             return Err(wrong("repeats another handshake's `nonce`"));
         }
-        let reply_nonce = json::required_text(&jwt.claims, "replyNonce")?.to_owned();
+        let reply_nonce = jwt.claims().required_text("replyNonce")?.to_owned();
         let peer =
             self.trust.verify(agent, (&self.server, credential.clone()), jwt.signed()).await?;
         Ok(Met { peer, credential, reply_nonce })

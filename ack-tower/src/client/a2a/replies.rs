@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use http::{Response, StatusCode};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Event;
 use super::link::Link;
@@ -15,9 +15,9 @@ use crate::client::ClientError;
 use crate::client::response::{in_time, read_whole, refusal};
 use crate::id::mark_once;
 use crate::proto::a2a::call::{Frame, is_error};
-use crate::proto::a2a::tokens::{PAYMENT_REQUIRED, PAYMENT_STATUS, Recipient, Seal};
+use crate::proto::a2a::tokens::{self, PAYMENT_REQUIRED, PAYMENT_STATUS, Recipient, Seal};
 use crate::proto::a2a::{Message, Role};
-use crate::proto::json::{self, Object};
+use crate::proto::json::{Json, Tree};
 use crate::{Agent, Body, Code, Refusal};
 
 /// The answers in a response: one, or a stream of them. None has been checked.
@@ -57,25 +57,29 @@ impl Reader {
     }
 
     /// The next answer, with its envelope. An error from the server is an error here.
-    pub(super) async fn next_json(&mut self) -> Result<Option<Value>, ClientError> {
+    pub(super) async fn next(&mut self) -> Result<Option<Tree>, ClientError> {
         // Only a stream that was asked for may take its time.
         let bytes = match self.frame.streams {
             true => self.next_bytes().await?,
             false => in_time(self.body_time, self.next_bytes()).await??,
         };
         let unreadable = |_| ClientError::unverified(Refusal::unreadable("it is not usable JSON"));
-        match bytes.map(|bytes| json::parse(&bytes)).transpose().map_err(unreadable)? {
-            Some(answer) if is_error(&answer) => Err(ClientError::refused(StatusCode::OK, &answer)),
+        match bytes.map(|bytes| Tree::parse(&bytes)).transpose().map_err(unreadable)? {
+            Some(answer) if is_error(answer.root()) => {
+                Err(ClientError::refused(StatusCode::OK, &answer.root().to_value()))
+            }
             answer => Ok(answer),
         }
     }
 
-    /// The next message, task or update, with its name in 1.0.
-    pub(super) async fn next(&mut self) -> Result<Option<(&'static str, Object)>, ClientError> {
-        let Some(mut answer) = self.next_json().await? else { return Ok(None) };
-        let payload = self.frame.payload(&mut answer);
-        let payload = payload.map_err(|why| ClientError::unverified(Refusal::unreadable(why)))?;
-        Ok(payload.map(|(kind, payload)| (kind, std::mem::take(payload))))
+    /// The message, task or update in an answer, with its name in 1.0.
+    pub(super) fn payload<'a>(
+        &self,
+        answer: &'a Tree,
+    ) -> Result<(&'static str, Json<'a>), ClientError> {
+        let payload = self.frame.payload(answer.root());
+        (payload.and_then(|payload| payload.ok_or("it is an error")))
+            .map_err(|why| ClientError::unverified(Refusal::unreadable(why)))
     }
 }
 
@@ -90,40 +94,41 @@ pub(super) struct Checker {
 
 impl Checker {
     async fn next(&mut self) -> Result<Option<Event>, ClientError> {
-        let Some((kind, payload)) = self.reader.next().await? else { return Ok(None) };
+        let Some(answer) = self.reader.next().await? else { return Ok(None) };
+        let (kind, payload) = self.reader.payload(&answer)?;
         let event = self.check(kind, payload).await.map_err(ClientError::unverified)?;
         self.count += 1;
         Ok(Some(event))
     }
 
-    async fn check(&mut self, kind: &str, mut payload: Object) -> Result<Event, Refusal> {
+    async fn check(&mut self, kind: &str, payload: Json<'_>) -> Result<Event, Refusal> {
         let (to, wrong) = (&self.link.to, |why: &str| Err(Refusal::proof_invalid(why)));
         let (agent, allows_unaddressed) = (&to.agent, to.allows_unaddressed);
         let recipient = Recipient { did: agent.did(), allows_unaddressed, window: agent.window() };
         let (Seal { jwt, once, .. }, event) = if kind == "message" {
-            let mut message = Message::from_json(payload.into())?;
+            let mut message = Message::read(payload)?;
             if message.role() != Role::Agent {
                 return wrong("a server's message must have the role `agent`");
             }
             (Seal::open_message(&mut message, &recipient)?, Event::Message(Box::new(message)))
         } else {
-            let seal = Seal::open_event(kind, &mut payload, &recipient)?;
+            let seal = Seal::open_event(kind, payload, &recipient)?;
             let event = match kind {
                 "task" => Event::Task,
                 "statusUpdate" => Event::StatusUpdate,
                 _ => Event::ArtifactUpdate,
             };
-            (seal, event(payload.into()))
+            (seal, event(json!(payload.with("metadata", tokens::metadata(payload)))))
         };
-        let claim = |name| json::member(&jwt.claims, name);
+        let claim = |name| jwt.claims().get(name).given();
         if jwt.issuer != to.server {
             return wrong("it is signed by another agent");
         }
-        if claim("inReplyTo").is_some_and(|id| *id != self.asked) {
+        if claim("inReplyTo").is_some_and(|id| id.as_str() != Some(&self.asked)) {
             return wrong("it is the answer to another request");
         }
         // An answer that is bound to the request and has no number is the only one.
-        let seq = claim("seq").map(Value::as_u64).or(claim("inReplyTo").map(|_| Some(0)));
+        let seq = claim("seq").map(Json::as_u64).or(claim("inReplyTo").map(|_| Some(0)));
         if seq.is_some_and(|seq| seq != Some(self.count)) {
             return wrong("an event is missing, repeated or out of order");
         }

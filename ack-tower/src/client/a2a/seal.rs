@@ -5,7 +5,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::header::CONTENT_LENGTH;
 use http::{Request, Response, StatusCode};
-use serde_json::Value;
 
 use super::link::Link;
 use super::replies::{Checker, Reader};
@@ -13,7 +12,9 @@ use crate::client::sign::{ProofInBody, SentNonce};
 use crate::client::transport::{Next, Outcome};
 use crate::client::{ClientError, ClientErrorKind};
 use crate::proto::a2a::call::Call;
-use crate::proto::{json, random};
+use crate::proto::a2a::tokens::Binding;
+use crate::proto::json::Tree;
+use crate::proto::random;
 use crate::{Body, Code, Error};
 
 /// In a request's extensions: it is a call of a conversation.
@@ -64,15 +65,15 @@ async fn seal(outgoing: &Outgoing, request: &mut Request<Bytes>) -> Result<Strin
     if !call.sets_webhook() {
         request.extensions_mut().insert(ProofInBody);
     }
-    let Some(Value::Object(mut message)) = call.message.as_ref().map(|m| m.to_json(frame.dialect))
-    else {
+    let Some(message) = &call.message else {
         return Err(ClientError::request("a layer took the message out of the request"));
     };
     let jti = random::uuid().to_string();
-    let recipient = (!to.allows_unaddressed).then_some(&to.server);
-    let claims = json::object([("jti", Some(jti.as_str().into()))]);
-    to.agent.seal(("message", &mut message), recipient, claims).await?;
-    *request.body_mut() = call.body_around(Some(message.into())).into();
+    let aud = (!to.allows_unaddressed).then_some(&to.server);
+    let binding = Binding { aud, jti: jti.clone(), ..Binding::default() };
+    let message = Tree::from(&message.to_json(frame.dialect));
+    let signed = to.agent.seal(("message", message.root()), binding).await?;
+    *request.body_mut() = call.body_around(Some(signed)).into();
     request.headers_mut().remove(CONTENT_LENGTH);
     Ok(jti)
 }

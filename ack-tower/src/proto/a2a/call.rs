@@ -1,13 +1,15 @@
 //! One request to an A2A endpoint, and the shape that its answer must have.
 
 use http::Method;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::fields::Fields;
 use super::operation::Operation;
+use super::write::Written;
 use super::{Dialect, Message};
 use crate::proto::error::quoted;
-use crate::proto::json::{self, Object};
+use crate::proto::json::{self, Json, Named, Object, Tree};
 use crate::proto::refusal::{Code, Refusal};
 
 /// How the caller expects to be answered.
@@ -32,29 +34,30 @@ impl Frame {
     }
 
     /// The JSON of an answer that is one message.
-    pub(crate) fn answer(&self, message: &Message) -> Value {
-        self.wrap("message", message.to_json(self.dialect))
+    pub(crate) fn answer(&self, message: &Message) -> Vec<u8> {
+        self.wrap("message", Written(message, self.dialect))
     }
 
     /// The JSON of an answer or event. `kind` is the payload's name in 1.0.
-    pub(super) fn wrap(&self, kind: &'static str, payload: Value) -> Value {
-        let result = match self.dialect {
-            Dialect::JsonRpc03 => payload,
-            _ => json::object([(kind, Some(payload))]).into(),
-        };
-        if !self.dialect.is_json_rpc() {
-            return result;
+    pub(super) fn wrap(&self, kind: &'static str, payload: impl Serialize) -> Vec<u8> {
+        #[derive(Serialize)]
+        struct Envelope<'a, T> {
+            jsonrpc: &'a str,
+            id: &'a Value,
+            result: T,
         }
-        let mut envelope = json!({"jsonrpc": "2.0", "id": self.id});
-        envelope["result"] = result;
-        envelope
+        let result = Named((self.dialect != Dialect::JsonRpc03).then_some(kind), payload);
+        match self.dialect.is_json_rpc() {
+            true => json::to_vec(&Envelope { jsonrpc: "2.0", id: &self.id, result }),
+            false => json::to_vec(&result),
+        }
     }
 
     /// The message, task or update in an answer or event, with its name in 1.0. `None` for an error.
     pub(crate) fn payload<'a>(
         &self,
-        answer: &'a mut Value,
-    ) -> Result<Option<(&'static str, &'a mut Object)>, &'static str> {
+        answer: Json<'a>,
+    ) -> Result<Option<(&'static str, Json<'a>)>, &'static str> {
         const KINDS: [(&str, &str, &[&str]); 4] = [
             ("message", "message", &["message", "msg"]),
             ("task", "task", &["task"]),
@@ -64,30 +67,30 @@ impl Frame {
         if is_error(answer) {
             return Ok(None);
         }
-        let result =
-            if self.dialect.is_json_rpc() { answer.get_mut("result") } else { Some(answer) };
-        let result = result.and_then(Value::as_object_mut).ok_or("it has no result")?;
+        let result = if self.dialect.is_json_rpc() { answer.get("result") } else { answer };
+        if !result.is_object() {
+            return Err("it has no result");
+        }
         let unknown = "its result is not a message, a task or an update";
         if self.dialect == Dialect::JsonRpc03 {
-            let untagged = if result.contains_key("messageId") { "message" } else { "" };
-            let tag = result.get("kind").and_then(Value::as_str).unwrap_or(untagged);
+            let untagged = if result.find("messageId").is_some() { "message" } else { "" };
+            let tag = result.get("kind").as_str().unwrap_or(untagged);
             let (kind, ..) =
                 KINDS.into_iter().find(|(_, known, _)| *known == tag).ok_or(unknown)?;
             return Ok(Some((kind, result)));
         }
-        let mut members = result.iter_mut().filter(|(_, value)| !value.is_null());
-        let (Some((name, Value::Object(payload))), None) = (members.next(), members.next()) else {
-            return Err(unknown);
-        };
-        let kind = KINDS.into_iter().find(|(.., names)| names.contains(&name.as_str()));
+        let mut members = result.members().filter(|(_, value)| !value.is_null());
+        let only = members.next().filter(|(_, only)| only.is_object() && members.next().is_none());
+        let (name, payload) = only.ok_or(unknown)?;
+        let kind = KINDS.into_iter().find(|(.., names)| names.contains(&name));
         Ok(Some((kind.ok_or(unknown)?.0, payload)))
     }
 }
 
 /// Whether an answer or event is an error, in JSON-RPC or in an HTTP+JSON stream.
-pub(crate) fn is_error(answer: &Value) -> bool {
-    let is_rest03_error = answer["code"].is_number() && answer["message"].is_string();
-    !answer["error"].is_null() || is_rest03_error
+pub(crate) fn is_error(answer: Json<'_>) -> bool {
+    let has_code = answer.get("code").as_number().is_some();
+    !answer.get("error").is_null() || (has_code && answer.get("message").as_str().is_some())
 }
 
 fn is_id(id: &Value) -> bool {
@@ -105,8 +108,8 @@ pub(crate) struct Call {
     pub(crate) params: Object,
 }
 
-fn parse_json(body: &[u8]) -> Result<Value, Refusal> {
-    json::parse(body).map_err(|error| {
+fn parse_json(body: &[u8]) -> Result<Tree, Refusal> {
+    Tree::parse(body).map_err(|error| {
         Refusal::new(Code::InvalidJson, format!("the body is not usable JSON: {error}"))
     })
 }
@@ -117,24 +120,21 @@ impl Call {
         if method != Method::POST {
             return Err(invalid("a JSON-RPC endpoint takes only POST"));
         }
-        let Value::Object(mut envelope) = parse_json(body)? else {
-            return Err(invalid("the body must be one JSON-RPC request; batches are not served"));
-        };
-        if envelope.remove("jsonrpc").is_none_or(|version| version != "2.0") {
+        let tree = parse_json(body)?;
+        let mut envelope = Fields::of(tree.root(), "the body").map_err(|_| {
+            invalid("the body must be one JSON-RPC request; batches are not served")
+        })?;
+        if envelope.take("jsonrpc").and_then(Json::as_str) != Some("2.0") {
             return Err(invalid("`jsonrpc` must be \"2.0\""));
         }
-        let id = envelope.remove("id").filter(is_id);
+        let id = envelope.take("id").map(Json::to_value).filter(is_id);
         let id = id.ok_or_else(|| invalid("`id` must be a string or a number"))?;
-        let Some(Value::String(method)) = envelope.remove("method") else {
-            return Err(invalid("`method` must be a string"));
-        };
-        let params = envelope.remove("params").filter(|params| !params.is_null());
-        Fields(envelope).finish("the request").map_err(|refusal| invalid(refusal.detail()))?;
-        let (operation, dialect) = Operation::from_method(&method).ok_or_else(|| {
-            Refusal::new(
-                Code::UnknownOperation,
-                format!("{} is not an A2A method", quoted(&method)),
-            )
+        let method = envelope.take("method").and_then(Json::as_str);
+        let method = method.ok_or_else(|| invalid("`method` must be a string"))?;
+        let params = envelope.take("params").and_then(Json::given);
+        envelope.finish("the request").map_err(|refusal| invalid(refusal.detail()))?;
+        let (operation, dialect) = Operation::from_method(method).ok_or_else(|| {
+            Refusal::new(Code::UnknownOperation, format!("{} is not an A2A method", quoted(method)))
         })?;
         Self::new(Frame { dialect, streams: operation.streams(), id }, operation, params)
     }
@@ -144,17 +144,21 @@ impl Call {
         operation: Operation,
         body: &[u8],
     ) -> Result<Self, Refusal> {
-        Self::new(frame, operation, (!body.is_empty()).then(|| parse_json(body)).transpose()?)
+        let tree = (!body.is_empty()).then(|| parse_json(body)).transpose()?;
+        Self::new(frame, operation, tree.as_ref().map(Tree::root))
     }
 
-    fn new(frame: Frame, operation: Operation, params: Option<Value>) -> Result<Self, Refusal> {
-        let mut params = Fields::of(params.unwrap_or_else(|| json!({})), "the parameters")?;
+    fn new(frame: Frame, operation: Operation, params: Option<Json<'_>>) -> Result<Self, Refusal> {
+        let mut params = params
+            .map(|params| Fields::of(params, "the parameters"))
+            .transpose()?
+            .unwrap_or_default();
         if !operation.sends_message() {
-            return Ok(Self { frame, operation, message: None, params: params.0 });
+            return Ok(Self { frame, operation, message: None, params: params.rest() });
         }
         let (_, message) = (params.take_named(&["message", "request"])?)
             .ok_or_else(|| Refusal::unreadable("the parameters have no `message`"))?;
-        let message = Some(Message::from_json(message)?);
+        let message = Some(Message::read(message)?);
         let object = |object: Object| (!object.is_empty()).then(|| object.into());
         let known = json::object([
             ("configuration", object(params.object("configuration")?)),
@@ -177,20 +181,31 @@ impl Call {
     /// The call in its dialect's clean form. A server that gets this cannot read anything else
     /// into it than was checked.
     pub(crate) fn to_body(&self) -> Vec<u8> {
-        self.body_around(self.message.as_ref().map(|message| message.to_json(self.frame.dialect)))
+        self.body_around(self.message.as_ref().map(|message| Written(message, self.frame.dialect)))
     }
 
     /// The same with this JSON as its message.
-    pub(crate) fn body_around(&self, message: Option<Value>) -> Vec<u8> {
-        let dialect = self.frame.dialect;
-        let mut params = self.params.clone();
-        params.extend(message.map(|message| ("message".to_owned(), message)));
-        if !dialect.is_json_rpc() {
-            return json::to_vec(&params.into());
+    pub(crate) fn body_around(&self, message: Option<impl Serialize>) -> Vec<u8> {
+        #[derive(Serialize)]
+        struct Params<'a, T> {
+            #[serde(skip_serializing_if = "Option::is_none")]
+            message: Option<T>,
+            #[serde(flatten)]
+            rest: &'a Object,
         }
-        let method = self.operation.method(dialect);
-        let mut envelope = json!({"jsonrpc": "2.0", "id": self.frame.id, "method": method});
-        envelope["params"] = params.into();
-        json::to_vec(&envelope)
+        #[derive(Serialize)]
+        struct Envelope<'a, T> {
+            jsonrpc: &'a str,
+            id: &'a Value,
+            method: &'a str,
+            params: T,
+        }
+        let (Frame { dialect, id, .. }, params) =
+            (&self.frame, Params { message, rest: &self.params });
+        if !dialect.is_json_rpc() {
+            return json::to_vec(&params);
+        }
+        let method = self.operation.method(*dialect);
+        json::to_vec(&Envelope { jsonrpc: "2.0", id, method, params })
     }
 }

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::fields::{Fields, non_empty};
+use super::fields::Fields;
+use super::write::Written;
 use super::{Content, Dialect, Part};
-use crate::proto::json::{self, Object};
+use crate::proto::json::{Json, Object, Tree};
 use crate::proto::random;
 use crate::proto::refusal::Refusal;
 
@@ -46,7 +47,7 @@ pub struct Message {
     reference_task_ids: Vec<String>,
     pub(crate) metadata: Object,
     /// Members that A2A does not define. They are signed like the rest.
-    other: Object,
+    pub(super) other: Object,
 }
 
 impl Message {
@@ -168,6 +169,10 @@ impl Message {
 
     /// Reads a message in any dialect.
     pub fn from_json(json: Value) -> Result<Self, Refusal> {
+        Self::read(Tree::from(&json).root())
+    }
+
+    pub(crate) fn read(json: Json<'_>) -> Result<Self, Refusal> {
         let mut message = Fields::of(json, "the message")?;
         if message.text(&["kind"])?.is_some_and(|kind| !kind.eq_ignore_ascii_case("message")) {
             return Err(Refusal::unreadable("the message's `kind` is not `message`"));
@@ -180,54 +185,34 @@ impl Message {
         };
         let parts = match message.take_named(&["parts", "content"])? {
             None => Vec::new(),
-            Some((name, Value::Array(parts))) => (parts.into_iter())
+            Some((name, parts)) if parts.is_list() => (parts.items())
                 .map(|part| Part::read(part, name == "content"))
                 .collect::<Result<_, _>>()?,
             Some((name, _)) => return Err(Refusal::unreadable(format!("`{name}` must be a list"))),
         };
         Ok(Self {
             id: (message.text(&["messageId", "message_id"])?)
-                .ok_or_else(|| Refusal::unreadable("the message has no `messageId`"))?,
+                .ok_or_else(|| Refusal::unreadable("the message has no `messageId`"))?
+                .into(),
             role,
             parts,
-            context_id: message.text(&["contextId", "context_id"])?,
-            task_id: message.text(&["taskId", "task_id"])?,
+            context_id: message.text(&["contextId", "context_id"])?.map(Into::into),
+            task_id: message.text(&["taskId", "task_id"])?.map(Into::into),
             extensions: message.texts(&["extensions"])?,
             reference_task_ids: message.texts(&["referenceTaskIds", "reference_task_ids"])?,
             metadata: message.object("metadata")?,
-            other: message.0,
+            other: message.rest(),
         })
     }
 
     /// Writes the message in a dialect.
     pub fn to_json(&self, dialect: Dialect) -> Value {
-        let is_tagged = dialect == Dialect::JsonRpc03;
-        let role = match (self.role, is_tagged) {
-            (Role::User, true) => "user",
-            (Role::Agent, true) => "agent",
-            (Role::User, false) => "ROLE_USER",
-            (Role::Agent, false) => "ROLE_AGENT",
-        };
-        let parts = self.parts.iter().map(|part| part.to_json(dialect)).collect();
-        let list = |items: &[String]| (!items.is_empty()).then(|| items.into());
-        let mut message = json::object([
-            ("kind", is_tagged.then(|| "message".into())),
-            ("messageId", Some(self.id().into())),
-            ("role", Some(role.into())),
-            (if dialect == Dialect::Rest03 { "content" } else { "parts" }, Some(parts)),
-            ("contextId", self.context_id().map(Value::from)),
-            ("taskId", self.task_id().map(Value::from)),
-            ("extensions", list(&self.extensions)),
-            ("referenceTaskIds", list(&self.reference_task_ids)),
-            ("metadata", non_empty(&self.metadata)),
-        ]);
-        message.extend(self.other.clone());
-        message.into()
+        json!(Written(self, dialect))
     }
 
     /// The parts in one fixed dialect, for a digest.
     pub(crate) fn neutral_parts(&self) -> Value {
-        self.parts.iter().map(|part| part.to_json(Dialect::JsonRpc1)).collect()
+        json!(Written(self.parts(), Dialect::JsonRpc1))
     }
 
     /// The first member, metadata aside, in which two messages differ.

@@ -8,6 +8,7 @@ mod part;
 pub(crate) mod progress;
 pub(crate) mod sse;
 pub(crate) mod tokens;
+mod write;
 
 pub use message::{Message, Role};
 pub use part::{Content, Part};

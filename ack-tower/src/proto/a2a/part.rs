@@ -3,10 +3,9 @@
 use bytes::Bytes;
 use serde_json::{Map, Value, json};
 
-use super::Dialect;
-use super::fields::{Fields, into_text, non_empty};
-use crate::proto::encoding::{base64, from_any_base64};
-use crate::proto::json::{self, Object};
+use super::fields::Fields;
+use crate::proto::encoding::from_any_base64;
+use crate::proto::json::{Json, Object};
 use crate::proto::refusal::Refusal;
 
 /// What a [`Part`] holds.
@@ -30,7 +29,7 @@ pub enum Content {
 }
 
 impl Content {
-    fn kind(&self) -> &'static str {
+    pub(super) fn kind(&self) -> &'static str {
         match self {
             Self::Text(_) => "text",
             Self::Data(_) => "data",
@@ -38,14 +37,14 @@ impl Content {
         }
     }
 
-    fn read(name: &str, value: Value) -> Result<Self, Refusal> {
+    fn read(name: &str, value: Json<'_>) -> Result<Self, Refusal> {
         let wrong = |what| Refusal::unreadable(format!("a part's `{name}` must be {what}"));
-        let text = |value| into_text(value).ok_or_else(|| wrong("a string"));
+        let text = || value.as_str().ok_or_else(|| wrong("a string"));
         Ok(match name {
-            "data" => Self::Data(value),
-            "text" => Self::Text(text(value)?),
-            "url" | "uri" | "fileWithUri" | "file_with_uri" => Self::Url(text(value)?),
-            _ => Self::Bytes(from_any_base64(&text(value)?).ok_or_else(|| wrong("base64"))?.into()),
+            "data" => Self::Data(value.to_value()),
+            "text" => Self::Text(text()?.into()),
+            "url" | "uri" | "fileWithUri" | "file_with_uri" => Self::Url(text()?.into()),
+            _ => Self::Bytes(from_any_base64(text()?).ok_or_else(|| wrong("base64"))?.into()),
         })
     }
 }
@@ -64,7 +63,7 @@ pub struct Part {
     media_type: Option<String>,
     metadata: Object,
     /// Members that A2A does not define. They are signed like the rest.
-    other: Object,
+    pub(super) other: Object,
 }
 
 impl Part {
@@ -113,12 +112,12 @@ impl Part {
     }
 
     /// Reads a part in any dialect. Only 0.3 over HTTP+JSON wraps data in a second `data`.
-    pub(super) fn read(part: Value, data_is_wrapped: bool) -> Result<Self, Refusal> {
+    pub(super) fn read(part: Json<'_>, data_is_wrapped: bool) -> Result<Self, Refusal> {
+        let holds_null = part.find("data").is_some_and(Json::is_null);
         let mut part = Fields::of(part, "a part")?;
         let tag = part.text(&["kind", "type"])?;
         let mut filename = part.text(&["filename"])?;
         let mut media_type = part.text(&["mediaType", "media_type"])?;
-        let holds_null = part.0.get("data") == Some(&Value::Null);
         let no_content = || Refusal::unreadable("a part has no text, data or file");
         let content = match part.take_named(&["text", "data", "file", "raw", "url"])? {
             Some(("file", _)) if filename.is_some() || media_type.is_some() => {
@@ -136,7 +135,7 @@ impl Part {
             }
             Some(("data", wrapper)) if data_is_wrapped => {
                 let mut wrapper = Fields::of(wrapper, "`data`")?;
-                let data = wrapper.0.remove("data").unwrap_or_else(|| json!({}));
+                let data = wrapper.take("data").map_or_else(|| json!({}), Json::to_value);
                 wrapper.finish("`data`")?;
                 Content::Data(data)
             }
@@ -148,46 +147,8 @@ impl Part {
             return Err(Refusal::unreadable("a part's `kind` does not fit its content"));
         }
         let metadata = part.object("metadata")?;
-        Ok(Self { content, filename, media_type, metadata, other: part.0 })
-    }
-
-    pub(super) fn to_json(&self, dialect: Dialect) -> Value {
-        let (mut name, mut media_type) = (self.filename(), self.media_type());
-        let is_rest03 = dialect == Dialect::Rest03;
-        let (member, value) = match &self.content {
-            Content::Text(text) => ("text", text.as_str().into()),
-            Content::Data(data) if is_rest03 => ("data", json!({"data": data})),
-            Content::Data(data) => ("data", data.clone()),
-            Content::Bytes(bytes) => ("raw", base64(bytes).into()),
-            Content::Url(url) => ("url", url.as_str().into()),
-        };
-        let in_file = match (dialect, member) {
-            (Dialect::JsonRpc03, "raw") => Some("bytes"),
-            (Dialect::JsonRpc03, "url") => Some("uri"),
-            (Dialect::Rest03, "raw") => Some("fileWithBytes"),
-            (Dialect::Rest03, "url") => Some("fileWithUri"),
-            _ => None,
-        };
-        let (member, value) = match in_file {
-            None => (member, value),
-            Some(member) => {
-                let file = json::object([
-                    (member, Some(value)),
-                    ("name", name.take().map(Value::from)),
-                    ("mimeType", media_type.take().map(Value::from)),
-                ]);
-                ("file", file.into())
-            }
-        };
-        let mut part = json::object([
-            ("kind", (dialect == Dialect::JsonRpc03).then(|| self.content.kind().into())),
-            (member, Some(value)),
-            ("filename", name.map(Value::from)),
-            ("mediaType", media_type.map(Value::from)),
-            ("metadata", non_empty(&self.metadata)),
-        ]);
-        part.extend(self.other.clone());
-        part.into()
+        let [filename, media_type] = [filename, media_type].map(|text| text.map(Into::into));
+        Ok(Self { content, filename, media_type, metadata, other: part.rest() })
     }
 }
 

@@ -20,26 +20,26 @@ impl Progress {
         Self { frame: frame.clone(), task_id, context_id }
     }
 
-    pub(crate) fn started(&self) -> Value {
+    pub(crate) fn started(&self) -> Vec<u8> {
         let task = json::object([
             ("kind", self.tag("task")),
             ("id", Some(self.task_id.as_str().into())),
             ("contextId", Some(self.context_id.as_str().into())),
             ("status", Some(self.status("working", None))),
         ]);
-        self.frame.wrap("task", task.into())
+        self.frame.wrap("task", task)
     }
 
-    pub(crate) fn said(&self, message: Message) -> Value {
+    pub(crate) fn said(&self, message: Message) -> Vec<u8> {
         let message = message.with_task_id(&self.task_id).with_context_id(&self.context_id);
         self.update(self.status("working", Some(&message)), false)
     }
 
-    pub(crate) fn completed(&self) -> Value {
+    pub(crate) fn completed(&self) -> Vec<u8> {
         self.update(self.status("completed", None), true)
     }
 
-    fn update(&self, status: Value, is_final: bool) -> Value {
+    fn update(&self, status: Value, is_final: bool) -> Vec<u8> {
         let has_final = matches!(self.frame.dialect, Dialect::JsonRpc03 | Dialect::Rest03);
         let update = json::object([
             ("kind", self.tag("status-update")),
@@ -48,7 +48,7 @@ impl Progress {
             ("status", Some(status)),
             ("final", has_final.then(|| is_final.into())),
         ]);
-        self.frame.wrap("statusUpdate", update.into())
+        self.frame.wrap("statusUpdate", update)
     }
 
     fn status(&self, state: &str, message: Option<&Message>) -> Value {

@@ -1,11 +1,12 @@
 //! The tokens of ACK-ID over A2A: handshakes, and signatures on messages and events.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Content, Message};
 use crate::proto::freshness::{self, Once, Window};
-use crate::proto::json::{self, Object};
-use crate::proto::jwt::{Jwt, Kind};
+use crate::proto::json::{self, Edited, Json, Object};
+use crate::proto::jwt::{self, Jwt, Kind};
 use crate::proto::refusal::{Code, Refusal};
 use crate::proto::{Did, Token, random, vc};
 
@@ -17,10 +18,10 @@ pub(crate) const PAYMENT_REQUIRED: &str = "payment-required";
 /// The member of `metadata` that holds a receipt.
 pub(crate) const PAYMENT_RECEIPT: &str = "ack.payment.receipt";
 
-/// What every short-lived token says.
-pub(crate) fn fresh_claims(window: &Window, recipient: Option<&Did>) -> Object {
+/// What both halves of a handshake say.
+pub(crate) fn fresh_claims(window: &Window, recipient: &Did) -> Object {
     json::object([
-        ("aud", recipient.map(|did| did.as_str().into())),
+        ("aud", Some(recipient.as_str().into())),
         ("jti", Some(random::uuid().to_string().into())),
         ("iat", Some(window.now.unix().into())),
         ("exp", Some((window.now + window.lifetime).unix().into())),
@@ -29,9 +30,13 @@ pub(crate) fn fresh_claims(window: &Window, recipient: Option<&Did>) -> Object {
 
 /// The token of a handshake: an unsigned message whose one part is `{"jwt": ...}`.
 pub(crate) fn handshake_token(message: &Message) -> Option<Token> {
+    handshake_text(message).map(Token::new)
+}
+
+fn handshake_text(message: &Message) -> Option<&str> {
     match message.parts() {
         [part] if json::member(&message.metadata, SIG).is_none() => match part.content() {
-            Content::Data(data) => data["jwt"].as_str().map(Token::new),
+            Content::Data(data) => data["jwt"].as_str(),
             _ => None,
         },
         _ => None,
@@ -40,8 +45,8 @@ pub(crate) fn handshake_token(message: &Message) -> Option<Token> {
 
 /// The [weight](json::weight) of the token in a message, be it a handshake or a signature.
 pub(crate) fn weight(message: &Message) -> usize {
-    let sig = || message.metadata.get(SIG)?.as_str().map(Token::new);
-    handshake_token(message).or_else(sig).map_or(0, |token| token.weight())
+    let sig = || message.metadata.get(SIG)?.as_str();
+    handshake_text(message).or_else(sig).map_or(0, jwt::weight)
 }
 
 pub(crate) fn with_handshake_token(message: Message, token: &Token) -> Message {
@@ -66,46 +71,79 @@ impl Greeting {
         let jwt = Jwt::parse(token, kind)?;
         freshness::check_audience(&jwt, us)?;
         let once = window.admit_token(&jwt)?;
-        let nonce = (jwt.claims.get("nonce").and_then(Value::as_str))
+        let nonce = (jwt.claims().get("nonce").as_str())
             .filter(|nonce| (1..=256).contains(&nonce.len()))
             .ok_or_else(|| Refusal::proof_invalid("`nonce` must be text of 1 to 256 bytes"))?;
-        let credential = jwt.claims.get("vc").and_then(vc::unwrap);
+        let credential = vc::unwrap(&jwt.claims().get("vc").to_value());
         Ok(Self { nonce: nonce.to_owned(), once, credential, jwt })
     }
 }
 
-/// The claims that sign `payload`, which is a message unless `kind` says otherwise. Any old
-/// signature is taken out of it.
-pub(crate) fn covering_claims(kind: &str, payload: &mut Object, addressed: bool) -> Object {
-    let metadata = take_metadata(payload);
-    let claims = if kind == "message" {
-        let mut message = payload.clone();
-        if !addressed
-            && message.get("role").is_some_and(|role| role != "user" && role != "ROLE_USER")
-        {
-            // The SDK strips this from a message before it compares.
-            message.remove("contextId");
-        }
-        let digest = json::digest_of_object(&metadata);
-        json::object([("message", Some(message.into())), ("metadataDigest", Some(digest.into()))])
+/// What a signature says besides what it covers.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Binding<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) aud: Option<&'a Did>,
+    pub(crate) jti: String,
+    /// The `jti` or `nonce` of the request that is answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) in_reply_to: Option<&'a str>,
+    /// The place in a stream.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) seq: Option<u64>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Covered<'a> {
+    Message { message: Edited<'a, ()>, metadata_digest: String },
+    Event { event_digest: String },
+}
+
+/// The claims that sign `payload`, a message, a task or an update. `kind` is its name in A2A 1.0.
+pub(crate) fn covering_claims<'a>(
+    (kind, payload): (&str, Json<'a>),
+    iss: &'a Did,
+    binding: Binding<'a>,
+    window: &Window,
+) -> impl Serialize + use<'a> {
+    #[derive(Serialize)]
+    struct Claims<'a> {
+        iss: &'a Did,
+        iat: u64,
+        exp: u64,
+        #[serde(flatten)]
+        binding: Binding<'a>,
+        #[serde(flatten)]
+        covered: Covered<'a>,
+    }
+    let covered = if kind == "message" {
+        let is_reply = !matches!(payload.get("role").as_str(), Some("user" | "ROLE_USER"));
+        // The SDK strips `contextId` from a message before it compares.
+        let is_for_sdk = is_reply && binding.aud.is_none();
+        let left_out: &[_] = if is_for_sdk { &["metadata", "contextId"] } else { &["metadata"] };
+        let metadata_digest = json::digest_of_object(&metadata(payload));
+        Covered::Message { message: payload.without(left_out), metadata_digest }
     } else {
-        json::object([("eventDigest", Some(event_digest(kind, payload, &metadata).into()))])
+        Covered::Event { event_digest: event_digest(kind, payload) }
     };
-    payload.insert("metadata".into(), metadata.into());
-    claims
+    let (iat, exp) = (window.now.unix(), (window.now + window.lifetime).unix());
+    Claims { iss, iat, exp, binding, covered }
 }
 
-/// Takes out the metadata, less the signature.
-fn take_metadata(payload: &mut Object) -> Object {
-    let Some(Value::Object(mut metadata)) = payload.remove("metadata") else {
-        return Object::new();
-    };
-    metadata.remove(SIG);
-    metadata
+/// `payload` with this signature, in place of any that it had.
+pub(crate) fn with_signature(payload: Json<'_>, token: Token) -> impl Serialize {
+    payload.with("metadata", payload.get("metadata").with(SIG, token))
 }
 
-fn event_digest(kind: &str, event: &Object, metadata: &Object) -> String {
-    json::digest(&json!([kind, event, metadata]))
+/// The metadata, less the signature.
+pub(crate) fn metadata(payload: Json<'_>) -> Object {
+    json::object_of(payload.get("metadata").members().filter(|(name, _)| *name != SIG))
+}
+
+fn event_digest(kind: &str, event: Json<'_>) -> String {
+    json::digest(&json!([kind, event.without(&["metadata"]), metadata(event)]))
 }
 
 /// Whose signatures a reader takes.
@@ -149,16 +187,17 @@ impl Seal {
         message: &mut Message,
         recipient: &Recipient<'_>,
     ) -> Result<Self, Refusal> {
-        let mut seal = Self::read(message.metadata.remove(SIG), Kind::Message, recipient)?;
-        let mut signed = Message::from_json(seal.jwt.claims.remove("message").unwrap_or_default())
-            .map_err(|refusal| {
-                Refusal::proof_invalid(format!("what was signed: {}", refusal.detail()))
-            })?;
+        let seal = Self::read(message.metadata.remove(SIG), Kind::Message, recipient)?;
+        let mut signed = Message::read(seal.jwt.claims().get("message")).map_err(|refusal| {
+            Refusal::proof_invalid(format!("what was signed: {}", refusal.detail()))
+        })?;
         if !seal.addressed && signed.role() == super::Role::Agent && signed.context_id.is_none() {
             signed.context_id.clone_from(&message.context_id);
         }
-        let metadata_differs = json::member(&seal.jwt.claims, "metadataDigest")
-            .is_some_and(|digest| *digest != json::digest_of_object(&message.metadata));
+        let metadata_differs =
+            (seal.jwt.claims().get("metadataDigest").given()).is_some_and(|digest| {
+                digest.as_str() != Some(&json::digest_of_object(&message.metadata))
+            });
         match message.difference(&signed).or(metadata_differs.then_some("`metadata`")) {
             None => Ok(seal),
             Some(member) => Err(Refusal::proof_invalid(format!(
@@ -170,15 +209,12 @@ impl Seal {
     /// The same for a task or an update.
     pub(crate) fn open_event(
         kind: &str,
-        event: &mut Object,
+        event: Json<'_>,
         recipient: &Recipient<'_>,
     ) -> Result<Self, Refusal> {
-        let sig = event.get("metadata").and_then(|metadata| metadata.get(SIG)).cloned();
-        let seal = Self::read(sig, Kind::Event, recipient)?;
-        let metadata = take_metadata(event);
-        let digest = event_digest(kind, event, &metadata);
-        event.insert("metadata".into(), metadata.into());
-        if seal.jwt.claims.get("eventDigest").is_none_or(|signed| *signed != digest) {
+        let seal =
+            Self::read(Some(event.get("metadata").get(SIG).to_value()), Kind::Event, recipient)?;
+        if seal.jwt.claims().get("eventDigest").as_str() != Some(&event_digest(kind, event)) {
             return Err(Refusal::proof_invalid("the event differs from what was signed"));
         }
         Ok(seal)

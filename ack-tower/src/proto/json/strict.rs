@@ -3,50 +3,63 @@
 //! A key may stand once. A number is read from its own digits, so that no feature of `serde_json`
 //! changes it, and gets one form, so that `3.0` equals `3`. One that a double would round is refused.
 
-use std::cell::{Cell, RefCell};
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
-use serde_json::map::Entry;
-use serde_json::{Map, Number, Value};
+use serde_json::{Number, Value};
 
+use super::tree::{Json, Node, Tree};
 use crate::proto::error::quoted;
 
 /// With `arbitrary_precision` or `raw_value` on, `serde_json` gives keys like this a meaning.
 const RESERVED: &str = "$serde_json::private::";
 
 pub(crate) fn parse(text: &[u8]) -> Result<Value, serde_json::Error> {
-    let numbers = Numbers { rest: RefCell::new(text), ..Numbers::default() };
-    let mut deserializer = serde_json::Deserializer::from_slice(text);
-    let value = Strict(&numbers).deserialize(&mut deserializer)?;
-    deserializer.end()?;
-    Ok(value)
+    Ok(Tree::parse(text)?.root().to_value())
 }
 
-/// Finds the digits of the number being visited. The text is only searched when one has a
-/// fraction or an exponent or is very large.
-#[derive(Default)]
-struct Numbers<'a> {
-    rest: RefCell<&'a [u8]>,
-    integers_passed: Cell<usize>,
-    came_as_text: Cell<bool>,
+impl Tree {
+    pub(crate) fn parse(text: &[u8]) -> Result<Self, serde_json::Error> {
+        let tree = Self { nodes: Vec::with_capacity(40), texts: String::with_capacity(text.len()) };
+        let mut strict = Strict { tree, rest: text, integers_passed: 0, came_as_text: false };
+        let text = std::str::from_utf8(text).map_err(serde_json::Error::custom)?;
+        let mut deserializer = serde_json::Deserializer::from_str(text);
+        (&mut strict).deserialize(&mut deserializer)?;
+        deserializer.end()?;
+        Ok(strict.tree)
+    }
 }
 
-impl<'a> Numbers<'a> {
-    fn integer(&self, value: impl Into<Value>) -> Value {
-        self.integers_passed.set(self.integers_passed.get() + 1);
-        value.into()
+struct Strict<'a> {
+    tree: Tree,
+    /// The text in which to find the digits of the number being visited. It is only searched when
+    /// one has a fraction or an exponent or is very large.
+    rest: &'a [u8],
+    integers_passed: usize,
+    came_as_text: bool,
+}
+
+impl<'a> Strict<'a> {
+    fn push<E>(&mut self, node: Node) -> Result<(), E> {
+        self.tree.nodes.push(node);
+        Ok(())
     }
 
-    fn exact<E: Error>(&self) -> Result<Value, E> {
-        let literal = std::iter::from_fn(|| self.next_literal()).nth(self.integers_passed.take());
-        literal.and_then(number).map(Value::Number).ok_or_else(|| {
+    fn integer<E>(&mut self, value: impl Into<Number>) -> Result<(), E> {
+        self.integers_passed += 1;
+        self.push(Node::Number(value.into()))
+    }
+
+    fn exact<E: Error>(&mut self) -> Result<(), E> {
+        let passed = std::mem::take(&mut self.integers_passed);
+        let literal = std::iter::from_fn(|| self.next_literal()).nth(passed);
+        self.push(Node::Number(literal.and_then(number).ok_or_else(|| {
             E::custom("a number has more digits than a double holds; send it as a string")
-        })
+        })?))
     }
 
-    fn next_literal(&self) -> Option<&'a str> {
-        let text = *self.rest.borrow();
+    fn next_literal(&mut self) -> Option<&'a str> {
+        let text = self.rest;
         let (mut start, mut in_string) = (0, false);
         loop {
             match (*text.get(start)?, in_string) {
@@ -59,7 +72,7 @@ impl<'a> Numbers<'a> {
         }
         let length = text[start..].iter().take_while(|b| b"0123456789+-.eE".contains(b)).count();
         let (literal, rest) = text[start..].split_at(length);
-        self.rest.replace(rest);
+        self.rest = rest;
         std::str::from_utf8(literal).ok()
     }
 }
@@ -93,77 +106,85 @@ fn number(literal: &str) -> Option<Number> {
         .then(|| integer(shortest).or_else(|| Number::from_f64(value)))?
 }
 
-#[derive(Clone, Copy)]
-struct Strict<'n, 'a>(&'n Numbers<'a>);
+fn check_keys<E: Error>(object: Json<'_>) -> Result<(), E> {
+    let mut keys = Vec::with_capacity(16);
+    keys.extend(object.members().map(|(key, _)| (key.len(), key)));
+    keys.sort_unstable();
+    if let Some((_, key)) = keys.iter().find(|(_, key)| key.starts_with(RESERVED)) {
+        return Err(E::custom(format!("the key {} is reserved", quoted(key))));
+    }
+    match keys.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => Err(E::custom(format!("duplicate key {}", quoted(pair[0].1)))),
+        None => Ok(()),
+    }
+}
 
-impl<'de> DeserializeSeed<'de> for Strict<'_, '_> {
-    type Value = Value;
+impl<'de> DeserializeSeed<'de> for &mut Strict<'_> {
+    type Value = ();
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         deserializer.deserialize_any(self)
     }
 }
 
-impl<'de> Visitor<'de> for Strict<'_, '_> {
-    type Value = Value;
+impl<'de> Visitor<'de> for &mut Strict<'_> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("JSON")
     }
 
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
+    fn visit_unit<E>(self) -> Result<(), E> {
+        self.push(Node::Null)
     }
 
-    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
-        Ok(value.into())
+    fn visit_bool<E>(self, value: bool) -> Result<(), E> {
+        self.push(Node::Bool(value))
     }
 
-    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
-        Ok(self.0.integer(value))
+    fn visit_u64<E>(self, value: u64) -> Result<(), E> {
+        self.integer(value)
     }
 
-    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
-        Ok(self.0.integer(value))
+    fn visit_i64<E>(self, value: i64) -> Result<(), E> {
+        self.integer(value)
     }
 
-    fn visit_f64<E: Error>(self, _: f64) -> Result<Value, E> {
-        self.0.exact()
+    fn visit_f64<E: Error>(self, _: f64) -> Result<(), E> {
+        self.exact()
     }
 
-    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
-        Ok(value.into())
+    fn visit_str<E>(self, value: &str) -> Result<(), E> {
+        self.tree.push_text(value);
+        Ok(())
     }
 
-    /// Text from a slice is always borrowed. Owned text is a number under `arbitrary_precision`,
+    /// Text from a slice is never owned. Owned text is a number under `arbitrary_precision`,
     /// which comes as a map with one reserved key.
-    fn visit_string<E: Error>(self, _: String) -> Result<Value, E> {
-        self.0.came_as_text.set(true);
-        self.0.exact()
+    fn visit_string<E: Error>(self, _: String) -> Result<(), E> {
+        self.came_as_text = true;
+        Ok(())
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect()
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let start = self.tree.open();
+        while items.next_element_seed(&mut *self)?.is_some() {}
+        self.tree.close(start, Node::List);
+        Ok(())
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Value, A::Error> {
-        let mut object = Map::new();
-        while let Some(key) = members.next_key::<String>()? {
-            let value = members.next_value_seed(self)?;
-            if self.0.came_as_text.take() {
-                return Ok(value);
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        let (start, texts) = (self.tree.open(), self.tree.texts.len());
+        while members.next_key_seed(&mut *self)?.is_some() {
+            members.next_value_seed(&mut *self)?;
+            if std::mem::take(&mut self.came_as_text) {
+                self.tree.nodes.truncate(start);
+                self.tree.texts.truncate(texts);
+                return self.exact();
             }
-            if key.starts_with(RESERVED) {
-                return Err(A::Error::custom(format!("the key {} is reserved", quoted(&key))));
-            }
-            match object.entry(key) {
-                Entry::Vacant(slot) => slot.insert(value),
-                Entry::Occupied(slot) => {
-                    return Err(A::Error::custom(format!("duplicate key {}", quoted(slot.key()))));
-                }
-            };
         }
-        Ok(Value::Object(object))
+        self.tree.close(start, Node::Object);
+        check_keys(self.tree.at(start))
     }
 }
 
