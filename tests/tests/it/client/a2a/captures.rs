@@ -31,6 +31,8 @@ fn captures(with_message: bool) -> Vec<Capture> {
         };
         // The signer has whole numbers, which Python's protobuf then sends as `3.0`.
         let meant = text("body").replace("-0.0", "0").replace(".0,", ",").replace(".0}", "}");
+        // With `arbitrary_precision`, a `Value` tells two spellings of a number apart.
+        let meant = meant.replace("1e-07", "1e-7");
         let body: Value = serde_json::from_str(&meant).unwrap_or_default();
         let message = body.get("params").unwrap_or(&body)["message"].clone();
         let method = if text("method") == "GET" { "GET" } else { "POST" };
