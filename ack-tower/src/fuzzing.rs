@@ -2,6 +2,7 @@
 //! one of its promises, and returns `Some` if the parser accepted them.
 #![allow(clippy::unwrap_used, missing_docs)]
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
@@ -130,7 +131,7 @@ pub fn a2a(input: &[u8]) -> Option<()> {
     assert_eq!((again.operation, &again.frame.id), (call.operation, &call.frame.id));
     assert_eq!((&again.message, &again.params), (&call.message, &call.params));
 
-    let Some(mut message) = call.message else { return Some(()) };
+    let Some(mut message) = call.message.map(Arc::unwrap_or_clone) else { return Some(()) };
     for dialect in [Dialect::JsonRpc03, Dialect::Rest03, Dialect::JsonRpc1] {
         assert_eq!(Message::from_json(message.to_json(dialect)).as_ref(), Ok(&message));
     }

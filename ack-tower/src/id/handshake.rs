@@ -54,6 +54,6 @@ async fn greet(proved: &Proved, nonce: &str, call: &Call) -> Result<Response<Bod
     ]));
     let token = identity.sign_jwt(claims).await.map_err(signer_failed)?;
     tracing::debug!(did = %peer.did(), "handshake made");
-    let reply = call.message.as_ref().map_or_else(Message::agent, Message::reply);
+    let reply = call.message.as_deref().map_or_else(Message::agent, Message::reply);
     Ok(call.frame.respond(call.frame.answer(&tokens::with_handshake_token(reply, &token))))
 }

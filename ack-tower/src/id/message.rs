@@ -29,7 +29,7 @@ use crate::{Body, Code, Refusal};
 /// }
 /// ```
 #[derive(Clone)]
-pub struct VerifiedMessage(Arc<(Message, Frame)>);
+pub struct VerifiedMessage(Arc<Message>, A2aCall);
 
 impl VerifiedMessage {
     /// The message of the request that has these extensions.
@@ -54,25 +54,29 @@ impl VerifiedMessage {
 
     /// Marks the request's present call as verified.
     pub(crate) fn publish(extensions: &mut Extensions) {
-        let call = extensions.get::<A2aCall>().map(|call| &call.0);
-        if let Some(parts) = call.and_then(|c| Some((c.message.clone()?, c.frame.clone()))) {
-            extensions.insert(Self(Arc::new(parts)));
+        let call = extensions.get::<A2aCall>();
+        if let Some(verified) = call.and_then(|c| Some(Self(c.0.message.clone()?, c.clone()))) {
+            extensions.insert(verified);
         }
     }
 
     /// The dialect in which the message came.
     pub fn dialect(&self) -> Dialect {
-        self.0.1.dialect
+        self.frame().dialect
     }
 
     /// Whether the caller asked for a stream.
     pub fn wants_stream(&self) -> bool {
-        self.0.1.streams
+        self.frame().streams
+    }
+
+    fn frame(&self) -> &Frame {
+        &self.1.0.frame
     }
 
     /// Answers with a message, in the caller's dialect. Start it with [`Message::reply`].
     pub fn reply_with(&self, message: &Message) -> Reply {
-        let frame = &self.0.1;
+        let frame = self.frame();
         Reply(frame.respond(frame.answer(message)))
     }
 
@@ -86,7 +90,7 @@ impl VerifiedMessage {
     /// A2A allows one bare message in a stream, so these are the status updates of a task, which
     /// completes after the last. The task is not kept.
     pub fn reply_stream(&self, messages: impl Stream<Item = Message> + Send + 'static) -> Reply {
-        let task = Progress::new(&self.0.1, self);
+        let task = Progress::new(self.frame(), self);
         let (first, last) = (task.started(), task.completed());
         let updates = messages.map(move |message| task.said(message));
         let events = stream::iter([first])
@@ -101,13 +105,13 @@ impl Deref for VerifiedMessage {
     type Target = Message;
 
     fn deref(&self) -> &Message {
-        &self.0.0
+        &self.0
     }
 }
 
 impl fmt::Debug for VerifiedMessage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("VerifiedMessage").field(&self.0.0).finish()
+        f.debug_tuple("VerifiedMessage").field(&self.0).finish()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The first check: a proof's signature, its claims, and whether its signer is trusted.
 
 use std::mem::take;
+use std::sync::Arc;
 
 use http::request::Parts;
 
@@ -156,7 +157,7 @@ impl Prover {
         body: &mut Body,
     ) -> Result<Option<Proved>, Refusal> {
         let (mut call, bytes) = endpoint.read(self.agent.reader(), head, take(body)).await?;
-        let weight = call.message.as_ref().map_or(0, tokens::weight);
+        let weight = call.message.as_deref().map_or(0, tokens::weight);
         self.agent.reader().admit_tree(weight, &mut head.extensions)?;
         let (by_head, signature) = self.prove_head(head).await?.unzip();
         if let Some(signature) = signature.flatten() {
@@ -176,7 +177,7 @@ impl Prover {
         by_head: Option<Proved>,
     ) -> Result<Option<Proved>, Refusal> {
         let has_uncovered_webhook = by_head.is_none() && call.sets_webhook();
-        let (peer, in_body) = match &mut call.message {
+        let (peer, in_body) = match call.message.as_mut().map(Arc::make_mut) {
             Some(message) if let Some(token) = tokens::handshake_token(message) => {
                 self.prove_handshake(token, by_head.as_ref()).await?
             }

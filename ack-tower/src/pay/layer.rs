@@ -163,7 +163,7 @@ impl Guard for Till {
         }
 
         let target = agent.target_uri(head)?;
-        let message = call.as_ref().and_then(|call| Some((call.message.as_ref()?, &call.frame)));
+        let message = call.as_ref().and_then(|call| Some((call.message.as_deref()?, &call.frame)));
         let tenant = call.as_ref().and_then(|call| call.params.get("tenant"));
         let sale = Sale {
             agent,

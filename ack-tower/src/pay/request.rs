@@ -62,7 +62,7 @@ impl PriceRequest {
 
     /// The A2A message, if one is being sent.
     pub fn message(&self) -> Option<&Message> {
-        self.head.extensions.get::<A2aCall>()?.0.message.as_ref()
+        self.head.extensions.get::<A2aCall>()?.0.message.as_deref()
     }
 }
 

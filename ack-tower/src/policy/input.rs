@@ -134,7 +134,7 @@ impl PolicyInput {
 
     /// The message, when the request sends one over A2A in JSON. One sent over gRPC is not shown.
     pub fn message(&self) -> Option<&Message> {
-        self.call.as_ref()?.message.as_ref()
+        self.call.as_ref()?.message.as_deref()
     }
 
     /// The `input` of a Rego policy: everything but the message. DIDs have their canonical

@@ -1,5 +1,7 @@
 //! One A2A server: where it is, how requests to it are written, and the handshake with it.
 
+use std::sync::Arc;
+
 use std::sync::{PoisonError, RwLock};
 
 use bytes::Bytes;
@@ -91,7 +93,7 @@ impl Party {
         }
         // One request goes on each HTTP exchange, and a quote for a task is bound to the body.
         let frame = Frame { dialect: *dialect, streams: operation.streams(), id: 1.into() };
-        Call { frame, operation, message, params }
+        Call { frame, operation, message: message.map(Arc::new), params }
     }
 
     pub(super) fn request(&self, call: &Call) -> Result<Request<Bytes>, ClientError> {

@@ -1,5 +1,7 @@
 //! A request that may have a price: finding and checking its quote, and adding a receipt to it.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue, Request};
@@ -25,7 +27,7 @@ impl Wanted {
     pub(super) fn new(request: Request<Bytes>) -> Result<Self, ClientError> {
         let target = target_of(request.uri())?;
         let call = request.extensions().get::<Outgoing>().map(|outgoing| &outgoing.call);
-        let resource = match call.and_then(|call| Some((call.message.as_ref()?, &call.params))) {
+        let resource = match call.and_then(|call| Some((call.message.as_deref()?, &call.params))) {
             Some((message, params)) => {
                 quote::message_resource(&target, params.get("tenant"), message)
             }
@@ -36,7 +38,8 @@ impl Wanted {
 
     /// Whether the caller has put a receipt in by itself.
     pub(super) fn has_receipt(request: &Request<Bytes>) -> bool {
-        let message = request.extensions().get::<Outgoing>().and_then(|o| o.call.message.as_ref());
+        let message =
+            request.extensions().get::<Outgoing>().and_then(|o| o.call.message.as_deref());
         request.headers().contains_key(ACK_RECEIPT)
             || message.is_some_and(|message| message.metadata().contains_key(PAYMENT_RECEIPT))
     }
@@ -56,8 +59,9 @@ impl Wanted {
         let receipt = purchase.receipt().as_str();
         let call = request.extensions().get::<Outgoing>().map(|outgoing| outgoing.call.clone());
         if let Some(mut call) = call.filter(|call| call.message.is_some()) {
-            call.message =
-                call.message.map(|message| message.with_metadata(PAYMENT_RECEIPT, receipt));
+            call.message = call.message.map(|message| {
+                Arc::unwrap_or_clone(message).with_metadata(PAYMENT_RECEIPT, receipt).into()
+            });
             *request.body_mut() = call.to_body().into();
             return Ok(request);
         }

@@ -1,6 +1,8 @@
 //! The three metadata fields. The extension's page puts them in the message, with `https://`. The
 //! vendor's code puts them beside the message, without.
 
+use std::sync::Arc;
+
 use http::request::Parts;
 use serde_json::Value;
 
@@ -142,7 +144,7 @@ impl Fields {
 
 fn without_token(mut call: Call) -> Call {
     let beside = call.params.get_mut("metadata").and_then(Value::as_object_mut);
-    let inside = call.message.as_mut().map(|message| &mut message.metadata);
+    let inside = call.message.as_mut().map(|message| &mut Arc::make_mut(message).metadata);
     for metadata in beside.into_iter().chain(inside) {
         metadata.retain(|key, _| Field::named(key) != Some(Field::AuthToken));
     }

@@ -1,5 +1,7 @@
 //! One request to an A2A endpoint, and the shape that its answer must have.
 
+use std::sync::Arc;
+
 use http::Method;
 use serde::Serialize;
 use serde_json::Value;
@@ -103,7 +105,7 @@ pub(crate) struct Call {
     pub(crate) frame: Frame,
     pub(crate) operation: Operation,
     /// Only a send has one.
-    pub(crate) message: Option<Message>,
+    pub(crate) message: Option<Arc<Message>>,
     /// The parameters, less the message.
     pub(crate) params: Object,
 }
@@ -158,7 +160,7 @@ impl Call {
         }
         let (_, message) = (params.take_named(&["message", "request"])?)
             .ok_or_else(|| Refusal::unreadable("the parameters have no `message`"))?;
-        let message = Some(Message::read(message)?);
+        let message = Some(Arc::new(Message::read(message)?));
         let object = |object: Object| (!object.is_empty()).then(|| object.into());
         let known = json::object([
             ("configuration", object(params.object("configuration")?)),
@@ -181,7 +183,9 @@ impl Call {
     /// The call in its dialect's clean form. A server that gets this cannot read anything else
     /// into it than was checked.
     pub(crate) fn to_body(&self) -> Vec<u8> {
-        self.body_around(self.message.as_ref().map(|message| Written(message, self.frame.dialect)))
+        self.body_around(
+            self.message.as_deref().map(|message| Written(message, self.frame.dialect)),
+        )
     }
 
     /// The same with this JSON as its message.

@@ -9,14 +9,14 @@ use crate::proto::encoding::{base64url, sha256};
 ///
 /// The crates for RFC 8785 switch on `serde_json` features for the whole program.
 pub(crate) fn digest(value: &Value) -> String {
-    let mut text = Vec::new();
+    let mut text = Vec::with_capacity(256);
     write(value, &mut text);
     base64url(sha256(&text))
 }
 
 /// The same for an object.
 pub(crate) fn digest_of_object(members: &Object) -> String {
-    let mut text = Vec::new();
+    let mut text = Vec::with_capacity(256);
     write_object(members, &mut text);
     base64url(sha256(&text))
 }
