@@ -22,7 +22,7 @@ fn asking(trust: u8, context: Value) -> PolicyInput {
     PolicyInput::new("delegate", "llm://responses")
         .with_capabilities(["delegate"])
         .with_trust(trust)
-        .with_context(serde_json::from_value(context).unwrap())
+        .with_context(context.as_object().unwrap().clone())
 }
 
 fn rules(rules: &str) -> Result<Rego, Error> {
