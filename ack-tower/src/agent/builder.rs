@@ -13,8 +13,6 @@ use crate::resolve::network::Transport;
 use crate::resolve::{Directory, Resolver, WebResolver};
 use crate::store::{FileStore, MemoryStore, Store};
 
-const CREDENTIAL_CACHE_BYTES: u64 = 32 << 20;
-
 /// The settings of an [`Agent`].
 ///
 /// ```
@@ -169,16 +167,12 @@ impl AgentBuilder {
         let did = did.unwrap_or_else(|| signer.public_key().to_did_key());
         let Self { other_keys, credential, controller, clock, limits, .. } = self;
         let profile = Profile { signer, other_keys, credential, controller, services: Vec::new() };
-        let credentials = moka::sync::Cache::builder()
-            .max_capacity(CREDENTIAL_CACHE_BYTES)
-            .weigher(|token: &Token, _| (2 * token.as_str().len()).try_into().unwrap_or(u32::MAX));
         let (resolver, loopback) = (self.resolver, self.allows_loopback);
         Ok(Agent(Arc::new(Shared {
             identity: RwLock::new(Arc::new(Identity::new(&did, profile)?)),
             store: self.store.unwrap_or_else(|| Arc::new(MemoryStore::new())),
             reader: Reader::new(&limits),
             directory: Directory::new(resolver, clock.clone(), &limits, loopback, self.transport),
-            credentials: credentials.build(),
             warned_of_memory: Once::new(),
             did,
             origin,

@@ -14,6 +14,7 @@ use crate::proto::{jwt, random, vc};
 use crate::{Error, ErrorKind};
 
 const KNOWN_QUOTES: u64 = 20_000;
+const CREDENTIAL_CACHE_BYTES: u64 = 32 << 20;
 
 /// All that can change while an agent runs.
 #[derive(Clone)]
@@ -67,6 +68,9 @@ pub(crate) struct Identity {
     jwt_header: String,
     /// Digests of the latest quotes that this key signed, which therefore need no verifying.
     quotes: moka::sync::Cache<[u8; 32], ()>,
+    /// Credentials whose signature has been checked, each until its issuer's document goes stale.
+    /// The issuer may be this agent, so they go when its keys change, a check under way included.
+    pub(super) verified: moka::sync::Cache<Token, Arc<(ControllerCredential, Timestamp)>>,
 }
 
 impl Identity {
@@ -96,6 +100,12 @@ impl Identity {
             quotes: moka::sync::Cache::builder()
                 .max_capacity(KNOWN_QUOTES)
                 .eviction_policy(EvictionPolicy::lru())
+                .build(),
+            verified: moka::sync::Cache::builder()
+                .max_capacity(CREDENTIAL_CACHE_BYTES)
+                .weigher(|token: &Token, _| {
+                    (2 * token.as_str().len()).try_into().unwrap_or(u32::MAX)
+                })
                 .build(),
             profile,
             document,

@@ -14,8 +14,7 @@ use std::sync::{Arc, Once, PoisonError, RwLock};
 
 use crate::body::Reader;
 use crate::proto::freshness::Window;
-use crate::proto::{Clock, ControllerCredential, Did, DidDocument, PublicKey};
-use crate::proto::{Signer, Timestamp, Token};
+use crate::proto::{Clock, Did, DidDocument, PublicKey, Signer, Timestamp, Token};
 use crate::resolve::{Directory, Fetcher};
 use crate::store::{Store, StoreError};
 use crate::{Code, Error, Refusal};
@@ -51,8 +50,6 @@ struct Shared {
     limits: Limits,
     reader: Reader,
     directory: Directory,
-    /// Credentials whose signature has been checked, each until its issuer's document goes stale.
-    credentials: moka::sync::Cache<Token, Arc<(ControllerCredential, Timestamp)>>,
     warned_of_memory: Once,
 }
 
@@ -149,7 +146,6 @@ impl Agent {
         let mut profile = identity.profile.clone();
         edit(&mut profile);
         *identity = Arc::new(Identity::new(self.did(), profile)?);
-        self.0.credentials.invalidate_all();
         Ok(())
     }
 

@@ -63,8 +63,8 @@ impl Agent {
         issuers: &[Did],
     ) -> Result<ControllerCredential, Refusal> {
         self.check_size("controller credential", token)?;
-        let window = self.window();
-        let known = self.0.credentials.get(token).filter(|known| window.now < known.1);
+        let (window, identity) = (self.window(), self.identity());
+        let known = identity.verified.get(token).filter(|known| window.now < known.1);
         let (credential, unverified) = match known {
             Some(known) => (known.0.clone(), None),
             None => ControllerCredential::parse(token.clone()).map(|(c, jwt)| (c, Some(jwt)))?,
@@ -79,7 +79,7 @@ impl Agent {
         if let Some(jwt) = unverified {
             let checked = self.check_assertion(&jwt, Standing::Trusted).await;
             let until = checked.map_err(ControllerCredential::blame)?;
-            self.0.credentials.insert(jwt.token, Arc::new((credential.clone(), until)));
+            identity.verified.insert(jwt.token, Arc::new((credential.clone(), until)));
         }
         if self.is_revoked(issuer, &credential.status).await? {
             return Err(refuse(Code::CredentialRevoked, "has been revoked".into()));
@@ -219,10 +219,11 @@ impl Agent {
         if list.jwt.issuer != *issuer {
             return Err(Refusal::proof_invalid("it is signed by somebody else"));
         }
-        self.check_assertion(&list.jwt, Standing::Trusted).await?;
+        let key_until = self.check_assertion(&list.jwt, Standing::Trusted).await?;
         (list.validity.check(&self.window()))
             .map_err(|why| Refusal::proof_invalid(format!("it {why}")))?;
         let encoded = list.subject().get("encodedList").as_str().unwrap_or_default();
-        Ok((StatusList::decode(encoded, max_bytes)?, list.validity.until.unwrap_or(Timestamp::MAX)))
+        let until = list.validity.until.unwrap_or(Timestamp::MAX).min(key_until);
+        Ok((StatusList::decode(encoded, max_bytes)?, until))
     }
 }

@@ -1,4 +1,4 @@
-//! JSON that has been read, in two allocations whatever its size.
+//! JSON that has been read, as one list of nodes and one string.
 //!
 //! A `Value` allocates for every key, string and object. For a token or a message, of which a
 //! check looks at each member once, that costs half as much as the signature.

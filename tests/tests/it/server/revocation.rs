@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ack_axum::Code::*;
 use ack_axum::Limits;
-use ack_axum::proto::{StatusEncoding, StatusList};
+use ack_axum::proto::{StatusEncoding, StatusList, Token};
 use ack_tests::Port;
 use axum::Router;
 use flate2::write::GzEncoder;
@@ -216,4 +216,20 @@ async fn revoking_a_credential_ends_its_handshake() {
     w.turns_away(&app, message(), StatusUnavailable, "").await;
     shop.serve(200, w.issuer.jwt(shop.list(&w.issuer, &w3c_list(0x01, 16 << 10))));
     w.turns_away(&app, message(), CredentialRevoked, "").await;
+}
+
+#[tokio::test]
+async fn a_list_is_not_kept_for_longer_than_the_document_that_it_was_checked_with() {
+    let shop = Shop::open().await;
+    let (w, issuer) = (&shop.w, shop.w.web_party("id.example"));
+    let issuers = [issuer.did.clone()];
+    let credential = |patch| Token::new(issuer.jwt(patched(issuer.vouch(&w.alice.did), &patch)));
+    let listed = credential(json!({"vc": {"credentialStatus": shop.entry(&json!({}))}}));
+    shop.serve(200, issuer.jwt(shop.list(&issuer, SDK_LIST)));
+    w.server.verify_credential(&credential(json!({})), &issuers).await.unwrap();
+    for (seconds, fetches) in [(58, 1), (1, 1), (1, 2)] {
+        w.wait(seconds);
+        w.server.verify_credential(&listed, &issuers).await.unwrap();
+        assert_eq!(shop.fetches.load(Ordering::SeqCst), fetches);
+    }
 }
