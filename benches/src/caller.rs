@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 
 use crate::{ORIGIN, Server, call};
 
+/// SHA-256 of `{}`.
+const DIGEST_OF_NO_METADATA: &str = "RBNvo1WzZ4oRRq0W9-hknpT7T8If536DEMBg9hyq_4o";
+
 /// A request that is ready to be sent.
 pub type Req = http::Request<Bytes>;
 
@@ -57,12 +60,16 @@ impl Caller {
 
     /// A token for `audience` with the usual claims, and `claims` over them.
     pub async fn jwt(&self, audience: &Did, claims: Value) -> String {
+        self.jwt_with(json!({"typ": "JWT"}), audience, claims).await
+    }
+
+    async fn jwt_with(&self, mut header: Value, audience: &Did, claims: Value) -> String {
         let (now, jti) = (self.agent.now().unix(), uuid::Uuid::new_v4().to_string());
         let mut all = json!({"iss": self.agent.did(), "aud": audience, "iat": now, "exp": now + 300, "jti": jti});
         for (name, value) in claims.as_object().expect("claims are an object") {
             all[name] = value.clone();
         }
-        let header = json!({"alg": self.key.public_key().algorithm().as_str(), "typ": "JWT"});
+        header["alg"] = self.key.public_key().algorithm().as_str().into();
         let text = [header, all].map(|part| BASE64URL.encode(part.to_string())).join(".");
         let signature = self.key.sign(text.as_bytes()).await.expect("a signature");
         format!("{text}.{}", BASE64URL.encode(signature))
@@ -75,10 +82,13 @@ impl Caller {
         assert!(call(&mut server.app.clone(), hello).await.0.is_success(), "the handshake failed");
     }
 
-    /// A signed A2A message, and the size of what was signed.
+    /// A signed A2A message with all that our client puts in one, and the size of what was signed.
     pub async fn message(&self, audience: &Did, text: &str) -> (Req, usize) {
         let mut message = message(json!({"kind": "text", "text": text}));
-        let sig = self.jwt(audience, json!({"message": message})).await;
+        let did = self.agent.did().as_str();
+        let kid = format!("{did}#{}", did.trim_start_matches("did:key:"));
+        let claims = json!({"message": message, "metadataDigest": DIGEST_OF_NO_METADATA});
+        let sig = self.jwt_with(json!({"typ": "JWT", "kid": kid}), audience, claims).await;
         message["metadata"] = json!({"sig": sig});
         (envelope(&message), sig.rfind('.').unwrap_or_default())
     }

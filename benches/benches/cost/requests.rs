@@ -12,12 +12,14 @@ use ack_axum::resolve::{Fetcher, Resolver};
 use ack_axum::testing::TestClock;
 use ack_axum::{Agent, Code, Refusal, Trust, async_trait};
 use ack_benches::{Caller, Comparison, Req, Server, bare_app, cpu_time};
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use http::StatusCode;
 use jsonwebtoken::{DecodingKey, Validation};
 use serde_json::json;
+use tower::Service;
 
 use crate::{BATCH, batch, cost, report};
 
@@ -101,11 +103,14 @@ pub(crate) async fn against_signatures() {
         let operations = sizes.map(|bytes| verifying(key, bytes));
         // A server knows the quotes that it has just made, and its twin in a fleet does not.
         let twin = server.twin(&receipts);
-        for (job, quoter) in [("Paid request", &server), ("Paid, quoted by another server", &twin)]
-        {
+        for (job, quoter, operations) in [
+            ("Paid request, against 3 verifications", &server, &operations[..]),
+            ("Paid request, against the 2 that it makes", &server, &operations[..2]),
+            ("Paid, quoted by another server", &twin, &operations[..]),
+        ] {
             let mut make =
                 || Box::pin(batch(BATCH, async || caller.paid_get(quoter, &receipts).await)) as _;
-            compare(job, &mut make, &operations).await;
+            compare(job, &mut make, operations).await;
         }
     }
 }
@@ -188,14 +193,15 @@ pub(crate) async fn refusals() {
         Caller { agent: agent.build().expect("an agent"), key: key.clone() }
     };
     let other = "did:web:other.example".parse().expect("a DID");
-    for (what, request) in [
-        (
-            "an unsigned request",
-            http::Request::get("/whoami").body(Default::default()).expect("a request"),
-        ),
-        ("an expired request", caller(3600).get("/whoami", None).await),
-        ("a misaddressed message", caller(0).message(&other, QUESTION).await.0),
+    let unsigned = http::Request::get("/whoami").body(Default::default()).expect("a request");
+    let (misaddressed, _) = caller(0).message(&other, QUESTION).await;
+    for (what, request, code) in [
+        ("an unsigned request", unsigned, Code::ProofMissing),
+        ("an expired request", caller(3600).get("/whoami", None).await, Code::ProofExpired),
+        ("a misaddressed message", misaddressed, Code::WrongAudience),
     ] {
+        let answer = server.app.clone().call(request.clone().map(Body::from)).await;
+        assert_eq!(answer.expect("infallible").extensions().get().map(Refusal::code), Some(code));
         let comparison = Comparison::of(async || {
             let ours =
                 cost(&server.app, vec![request.clone(); BATCH], StatusCode::UNAUTHORIZED).await;
