@@ -8,6 +8,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use serde_json::Value;
 
+use crate::policy::ironbook::protobuf::{entry, rewrite, value};
 use crate::proto::a2a::call::{Call, Frame};
 use crate::proto::a2a::operation::Operation;
 use crate::proto::a2a::sse::Decoder;
@@ -235,5 +236,20 @@ pub fn amount(input: &[u8]) -> Option<()> {
     assert!(left.rescale(right.decimals()).is_none_or(|same| same == left));
     let sum = left.checked_add(&right)?;
     assert!(sum >= left && sum.checked_sub(&right).unwrap() == left);
+    Some(())
+}
+
+/// A `google.protobuf.Value`, as in the metadata of a gRPC message.
+pub fn protobuf(input: &[u8]) -> Option<()> {
+    const STRUCT: u64 = 5;
+    assert_eq!(rewrite(input, u64::MAX, |_| Ok(None)).ok()?, input);
+    let without_a = rewrite(input, STRUCT, |members| {
+        rewrite(members, 1, |member| Ok((entry(member)?.0 != "a").then(|| member.to_vec())))
+            .map(Some)
+    });
+    assert!(without_a.as_ref().ok().is_none_or(|edited| edited.len() <= input.len()));
+    let mut expected = value(input).ok()?;
+    expected.as_object_mut().map(|members| members.remove("a"));
+    assert_eq!(value(&without_a.unwrap()).unwrap(), expected);
     Some(())
 }

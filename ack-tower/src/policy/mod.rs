@@ -7,7 +7,7 @@
 mod allowed;
 mod decision;
 mod input;
-mod ironbook;
+pub(crate) mod ironbook;
 mod layer;
 #[cfg(feature = "rego")]
 mod rego;

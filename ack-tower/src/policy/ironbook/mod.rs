@@ -8,6 +8,6 @@ pub(super) mod client;
 pub(super) mod fields;
 pub(super) mod grpc;
 pub(super) mod layer;
-mod protobuf;
+pub(crate) mod protobuf;
 
 const URI: &str = "https://github.com/identitymachines/ironbook-a2a-extension/v1";

@@ -62,7 +62,7 @@ fn take_record<'a>(rest: &mut &'a [u8]) -> Result<Record<'a>, Refusal> {
 
 /// Copies `message`, with each embedded message in the field `number` put through `edit`, which
 /// drops it with `None`.
-pub(super) fn rewrite(
+pub(crate) fn rewrite(
     mut message: &[u8],
     number: u64,
     mut edit: impl FnMut(&[u8]) -> Result<Option<Vec<u8>>, Refusal>,
@@ -87,7 +87,7 @@ fn text(bytes: &[u8]) -> Result<&str, Refusal> {
 }
 
 /// The key, and the encoded value, of one entry of a `google.protobuf.Struct`.
-pub(super) fn entry(mut entry: &[u8]) -> Result<(&str, &[u8]), Refusal> {
+pub(crate) fn entry(mut entry: &[u8]) -> Result<(&str, &[u8]), Refusal> {
     let (mut key, mut value) = (None, None);
     while !entry.is_empty() {
         match take_record(&mut entry)? {
@@ -104,7 +104,7 @@ pub(super) fn entry(mut entry: &[u8]) -> Result<(&str, &[u8]), Refusal> {
 }
 
 /// A `google.protobuf.Value` as JSON.
-pub(super) fn value(encoded: &[u8]) -> Result<Value, Refusal> {
+pub(crate) fn value(encoded: &[u8]) -> Result<Value, Refusal> {
     nested_value(encoded, 0)
 }
 
