@@ -65,6 +65,8 @@ async fn credentials_and_status_lists() {
         verdict(&forged(old.as_str()), ""),
         "credential dates:credential_invalid signature:credential_invalid"
     );
+    let run = User::new().ack_with("inspect -", &forged(text));
+    assert!(run.out.contains("an earlier check failed"), "{run:?}");
     let (list, life) = (StatusList::new(), Duration::from_secs(600));
     let list = issuer.issue_status_list("https://a.example/1", &list, StatusEncoding::W3c, life);
     assert_eq!(verdict(&list.await.unwrap().to_string(), ""), "status_list");

@@ -163,3 +163,10 @@ async fn a_payment_comes_again_after_a_failure_and_not_after_a_hang_up() {
     eventually("the end", async || callback.accept(&token).await.ok()).await;
     assert_eq!(calls.load(SeqCst), 2);
 }
+
+#[tokio::test]
+async fn a_callback_without_an_issuer_cannot_be_made() {
+    let world = World::new().await;
+    let error = Callback::new(&world.shop, [""; 0], async |_| Ok(())).unwrap_err();
+    assert!(error.to_string().contains("receipt issuer"), "{error}");
+}

@@ -106,3 +106,27 @@ async fn a_receipt_service_elsewhere_issues_validates_and_revokes() {
     notary.clock.advance(CACHE);
     assert_eq!(notary.verify(&payment["receipt"]).await.unwrap_err().code(), Code::ReceiptRevoked);
 }
+
+#[tokio::test]
+async fn only_its_witness_refunds_a_settlement_and_no_receipt_follows() {
+    let world = World::new().await;
+    let (witness, other) = (world.stranger(), world.stranger());
+    world.start(json!({"receipts": {"payment_services": [witness.did(), other.did()]}})).await;
+    let settlement = async |name: &str| {
+        let mut paid = world.order("1 USD").await;
+        paid["payerDid"] = json!(world.buyer.did());
+        (paid["network"], paid["settlement"]) = (json!("ledger"), json!(name));
+        paid
+    };
+    let paid = settlement("a").await;
+    let receipt = world.call(&witness, "/receipts/settled", &paid).await.1["receipt"].take();
+    assert_eq!(world.call(&other, "/receipts/refunded", &paid).await.0, 409);
+    world.verify(&receipt).await.unwrap();
+
+    // The refund of the second overtakes its receipt.
+    for paid in [paid, settlement("b").await] {
+        assert_eq!(world.call(&witness, "/receipts/refunded", &paid).await.0, 200);
+        let (status, problem) = world.call(&witness, "/receipts/settled", &paid).await;
+        assert!(status == 409 && text(&problem["detail"]).contains("refunded"), "{problem}");
+    }
+}

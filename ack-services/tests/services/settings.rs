@@ -1,4 +1,5 @@
-use ack_services::{Operator, Services, Settings};
+use ack_axum::Trust;
+use ack_services::{Operator, PaymentService, ReceiptService, Services, Settings};
 use serde_json::{Value, json};
 
 use crate::support::world::{OPERATOR_KEY, World, settings};
@@ -52,6 +53,22 @@ async fn a_wrong_setting_is_named_and_no_key_is_shown() {
                 .to_string()
                 .contains(named)
         );
+    }
+}
+
+#[tokio::test]
+async fn a_payment_service_needs_receipts_and_rails_of_distinct_names() {
+    let world = World::new().await;
+    let receipts = ReceiptService::open(&world.service, &world.database).await.unwrap();
+    let bare = || PaymentService::builder(&world.service, &world.database, Trust::any());
+    let with_rail = || bare().rail(world.ledger.clone());
+    for (builder, cause) in [
+        (bare().receipts(&receipts), "needs a rail"),
+        (with_rail(), "a receipt service"),
+        (with_rail().rail(world.ledger.clone()).receipts(&receipts), "two rails"),
+    ] {
+        let error = builder.build().await.unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
     }
 }
 

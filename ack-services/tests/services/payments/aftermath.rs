@@ -118,6 +118,17 @@ async fn an_operator_can_write_off_only_what_the_rail_cannot_tell() {
 }
 
 #[tokio::test]
+async fn the_rail_does_not_hear_of_a_write_off_that_does_not_apply() {
+    let world = World::new().await;
+    let line = line(&world, true);
+    line.is_down.store(false, SeqCst);
+    let service = world.build(|service| service.rail(line)).await;
+    let paid = world.pay("1 USD").await;
+    let error = service.decide(text(&paid["id"]), Action::WriteOff, "treasury", "").await;
+    assert!(error.unwrap_err().to_string().contains("where this cannot be done"));
+}
+
+#[tokio::test]
 async fn a_callback_is_repeated_with_growing_waits_until_it_is_taken() {
     let (world, services) = World::running().await;
     let (posts, (listener, url)) = (Arc::new(Mutex::new(Vec::new())), listen().await);

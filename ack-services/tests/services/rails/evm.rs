@@ -3,12 +3,13 @@ use std::time::Duration;
 use ack_axum::proto::{Clock, SystemClock, Timestamp};
 use ack_services::ErrorKind;
 use ack_services::rail::{Evm, EvmSettings, Outcome, Rail, Transfer};
+use axum::Router;
 use serde_json::json;
 
 use super::{finish, race};
 use crate::support::chain::{ACCOUNTS, Chain, NETWORK, pkh};
 use crate::support::proxy::{Lose, Proxy};
-use crate::support::{Place, did, eventually, money};
+use crate::support::{Place, did, eventually, listen, money, serve};
 
 fn settings(url: &str, chain: &Chain, confirmations: u64) -> EvmSettings {
     EvmSettings::new(url, 31337, confirmations.try_into().unwrap())
@@ -150,6 +151,47 @@ async fn a_refund_needs_the_recipients_key() {
     };
     eventually("the refund", refund).await;
     assert_eq!(chain.balance(1).await, 0);
+}
+
+#[tokio::test]
+#[ignore = "needs anvil"]
+async fn a_wallet_without_gas_is_declined_and_holds_up_nothing() {
+    let (place, chain) = (Place::new().await, Chain::start().await);
+    let rail = open(&place, settings(&chain.url, &chain, 1)).await;
+    chain.call("anvil_setBalance", json!([ACCOUNTS[0].0, "0x1"])).await;
+    assert_eq!(
+        rail.execute(&transfer("a", "1 USDC")).await.unwrap(),
+        Outcome::Declined("the wallet cannot pay the network's fee".into())
+    );
+    chain.call("anvil_setBalance", json!([ACCOUNTS[0].0, "0xde0b6b3a7640000"])).await; // 1 ether
+    assert!(matches!(finish(&rail, &transfer("b", "2 USDC")).await, Outcome::Settled(_)));
+    assert_eq!(chain.balance(1).await, 2_000_000);
+}
+
+#[tokio::test]
+async fn a_token_or_a_wallet_cannot_be_listed_twice() {
+    let (place, (_listener, url)) = (Place::new().await, listen().await);
+    let once = EvmSettings::new(&*url, 31337, 1.try_into().unwrap())
+        .token("usdc", ACCOUNTS[1].0, 6)
+        .wallet(did("payer"), ACCOUNTS[0].1);
+    for (twice, cause) in [
+        (once.clone().token("USDC", ACCOUNTS[2].0, 6), "USDC is listed twice"),
+        (once.wallet(did("payer"), ACCOUNTS[2].1), "payer.example is listed twice"),
+    ] {
+        let error = Evm::open(&place.open().await, twice).await.unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_node_that_answers_too_much_is_an_outage() {
+    let (place, (listener, url)) = (Place::new().await, listen().await);
+    serve(listener, Router::new().fallback(async || " ".repeat((8 << 20) + 1)));
+    let settings = EvmSettings::new(&*url, 31337, 1.try_into().unwrap())
+        .token("usdc", ACCOUNTS[1].0, 6)
+        .wallet(did("payer"), ACCOUNTS[0].1);
+    let error = open(&place, settings).await.execute(&transfer("a", "1 USDC")).await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Unavailable && error.to_string().contains("too long"));
 }
 
 #[tokio::test]

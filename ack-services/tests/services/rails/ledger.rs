@@ -45,6 +45,10 @@ async fn a_reference_is_good_for_one_deposit_or_withdrawal() {
         ledger.withdraw("out", &payer, &money("2 USD")).await.unwrap();
     }
     ledger.withdraw("too much", &payer, &money("4 USD")).await.unwrap_err();
+    for reference in ["", "two\nlines", &"x".repeat(1025)] {
+        let error = ledger.deposit(reference, &payer, &money("1 USD")).await.unwrap_err();
+        assert!(error.to_string().contains("a reference is one line"), "{error}");
+    }
     assert_eq!(ledger.balances(&payer).await.unwrap()[0].to_string(), "3.00 USD");
 }
 

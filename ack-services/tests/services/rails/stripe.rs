@@ -6,7 +6,7 @@ use ack_services::rail::{Outcome, Rail, Stripe, StripeSettings, Transfer};
 use super::{finish, race};
 use crate::support::proxy::{Lose, Proxy};
 use crate::support::stripe::{Customer, GOOD_CARD, KEY};
-use crate::support::{Place, did, env, money};
+use crate::support::{Place, did, env, listen, money};
 
 async fn open(place: &Place, proxy: &Proxy, customer: &Customer) -> Stripe {
     let settings = StripeSettings::new(KEY, did("shop")).api(&proxy.url);
@@ -113,4 +113,19 @@ async fn only_a_known_card_pays_only_the_accounts_owner_in_whole_cents() {
     let in_the_clear = StripeSettings::new(KEY, did("shop")).api("http://stripe.example");
     assert!(!format!("{in_the_clear:?} {rail:?}").contains(KEY));
     Stripe::open(&database, in_the_clear).await.unwrap_err();
+}
+
+#[tokio::test]
+async fn an_empty_secret_or_a_second_card_is_refused_at_start() {
+    let (place, (_listener, url)) = (Place::new().await, listen().await);
+    let with_key = |key| StripeSettings::new(key, did("shop")).api(&url);
+    let one_card = with_key(KEY).card(did("payer"), "cus_1", "pm_1");
+    for (settings, cause) in [
+        (with_key(""), "cannot be empty"),
+        (with_key(KEY).webhook_secret(""), "cannot be empty"),
+        (one_card.card(did("payer"), "cus_1", "pm_2"), "two cards"),
+    ] {
+        let error = Stripe::open(&place.open().await, settings).await.unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
 }

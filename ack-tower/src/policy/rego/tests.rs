@@ -152,7 +152,8 @@ async fn a_reload_reaches_clones_and_a_broken_one_changes_nothing() {
 
     policy.replace("open.rego", "package open\nallow := true").unwrap();
     assert!(allows(&clone, json!({})).await);
-    assert!(rules("allow := true").unwrap().reload().is_err());
+    let from_text = rules("allow := true").unwrap();
+    assert!(from_text.reload().unwrap_err().to_string().contains("came from no file"));
 }
 
 #[tokio::test]

@@ -89,6 +89,7 @@ async fn a_did_that_names_no_public_url_is_not_fetched() {
         "10.1.2.3",
         "%5B%3A%3Affff%3A10.1.2.3%5D",
         "a.example%2Fx",
+        "a%2Eexample",
         "u%40a.example",
         "a.example%253A1",
         "a.example%3A1%3A2",

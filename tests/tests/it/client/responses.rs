@@ -43,7 +43,8 @@ async fn a_signed_response_names_the_server_and_its_owner() {
 #[tokio::test]
 async fn an_unsigned_response_is_refused_and_an_unsigned_refusal_keeps_its_reason() {
     let s = Shop::new();
-    code(get(&strict(&s, s.app(async || "hi").layer(s.id())), "/a").await);
+    let unsigned = get(&strict(&s, s.app(async || "hi").layer(s.id())), "/a").await;
+    assert_eq!(code(unsigned), Code::ProofMissing);
     let closed = s.id_for(Trust::dids([SERVER]).unwrap()).sign_responses();
     assert_eq!(
         code(get(&strict(&s, s.app(async || "hi").layer(closed)), "/a").await),

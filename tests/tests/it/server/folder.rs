@@ -84,6 +84,16 @@ fn damaged_or_newer_keys_are_refused_and_left_alone() {
     }
 }
 
+#[test]
+fn keys_that_lost_their_store_are_not_given_an_empty_one() {
+    let (first, dir) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    KeyFolder::create(&first, key(Algorithm::EdDsa)).unwrap();
+    fs::copy(first.path().join("keys.json"), dir.path().join("keys.json")).unwrap();
+    let error = KeyFolder::create(&dir, key(Algorithm::EdDsa)).unwrap_err();
+    assert!(error.to_string().contains("already holds a key"), "{error}");
+    assert_eq!(fs::read_dir(&dir).unwrap().count(), 1);
+}
+
 #[tokio::test]
 async fn a_running_agent_follows_each_step_of_a_rotation() {
     let dir = tempfile::tempdir().unwrap();

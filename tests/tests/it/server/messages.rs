@@ -1,6 +1,7 @@
 //! Signed A2A 0.3 messages: the handler sees what was signed, and nothing else.
 
 use ack_axum::Code::*;
+use ack_axum::proto::a2a::Message;
 use aws_lc_rs::digest::{SHA256, digest};
 use axum::{Json, Router};
 use serde_json::{Value, json};
@@ -80,6 +81,18 @@ async fn what_readers_could_take_in_two_ways_is_refused() {
         (r#""method":"#, r#""Method":"tasks/cancel","#, InvalidRequest, "unknown member"),
     ] {
         w.turns_away(&app, edited(&good, at, &format!("{added}{at}")), code, cause).await;
+    }
+}
+
+#[test]
+fn a_message_or_part_that_is_of_another_kind_is_refused() {
+    for (patch, cause) in [
+        (json!({"kind": "task"}), "`kind` is not `message`"),
+        (json!({"parts": [{"kind": "data", "text": "hi"}]}), "does not fit its content"),
+        (json!({"parts": ["hi"]}), "must be an object"),
+    ] {
+        let refusal = Message::from_json(patched(says("hi"), &patch)).unwrap_err();
+        assert!(refusal.detail().contains(cause), "{refusal}");
     }
 }
 

@@ -48,6 +48,13 @@ fn a_price_that_makes_no_sense_cannot_be_configured() {
     for amount in ["", "5", "0 USD", "-1 USD", "1e3 USD", "1,5 USD", "0.0000001 USDC", "1 XYZ"] {
         assert!(Price::new(amount, OWNER).is_err(), "{amount}");
     }
+    for number in ["", ".", "5.", "1,5"] {
+        let error = Money::with_decimals(number, 2, "USD").unwrap_err();
+        assert!(error.to_string().contains("at most one point"), "{error}");
+    }
+    for (id, recipient) in [("", "0xabc"), ("usdc", "")] {
+        assert!(PaymentOption::new(id, "4 USDC".parse().unwrap(), recipient).is_err());
+    }
     let price = || Price::new("0.05 USD", OWNER).unwrap();
     for wrong in [
         Price::new("0.05 USD", "https://receipts.example"),

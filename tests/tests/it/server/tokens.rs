@@ -33,7 +33,7 @@ async fn amounts_are_exact_or_refused() {
         assert_eq!(quote.request().options()[0].amount().subunits().to_string(), expected);
     }
     let too_much = most.replace("935", "936");
-    let texts = ["", "0", "-1", "1.5", "1e3", " 5", "0x5", &too_much].map(Value::from);
+    let texts = ["", "0", "-1", "1.5", "1e3", " 5", "0x5", "1_000", &too_much].map(Value::from);
     for amount in
         texts.into_iter().chain([json!(0), json!(-1), json!(1.5), json!(1e21), json!(null)])
     {
@@ -49,7 +49,10 @@ async fn a_wrong_quote_is_refused() {
         (json!({}), json!({"decimals": -2}), "decimals"),
         (json!({}), json!({"decimals": 78}), "decimals"),
         (json!({}), json!({"currency": ""}), "currency"),
+        (json!({}), json!({"currency": "U SD"}), "not a currency"),
+        (json!({}), json!({"currency": "x".repeat(201)}), "not a currency"),
         (json!({}), json!({"recipient": null}), "recipient"),
+        (json!({"paymentOptions": ["usd"]}), json!({}), "an option is an object"),
         (json!({"paymentOptions": []}), json!({}), "1 to 16 options"),
         (json!({"expiresAt": "soon"}), json!({}), "`expiresAt`"),
         (json!({"sub": "other"}), json!({}), "`sub`"),

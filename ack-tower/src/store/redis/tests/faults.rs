@@ -129,3 +129,16 @@ async fn a_full_server_refuses_and_loses_nothing() {
     server.run::<()>("CONFIG SET maxmemory 0");
     assert_eq!(uses_left(&store, 1).await, 1);
 }
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn no_claim_is_sent_while_too_many_wait_for_repair() {
+    let server = Server::start("");
+    let store = connect(&server.url()).await;
+    for n in 0..100_000 {
+        drop(store.repairs.unless_answered(ClaimStep::Undo, &uses(&n.to_string(), 1)));
+    }
+    let error = store.claim(&uses("a", 1)).await.unwrap_err();
+    assert!(error.to_string().contains("too many claims"), "{error}");
+    assert_eq!(uses_left(&connect(&server.url()).await, 1).await, 1);
+}

@@ -2,10 +2,11 @@
 
 use std::sync::Mutex;
 
-use ack_axum::client::Event;
+use ack_axum::client::{ClientErrorKind, Event};
 use ack_axum::proto::a2a::Dialect::JsonRpc03;
 use ack_axum::{Code, VerifiedMessage};
 use axum::Json;
+use http::StatusCode;
 use serde_json::json;
 
 use super::{
@@ -97,14 +98,30 @@ async fn each_claim_of_a_reply_is_checked() {
         (&s.seller, unbound.clone(), None),
         (&s.seller, unbound, Some(Code::ProofReplayed)),
     ] {
-        let (signer, shown) = (signer.clone(), patch.to_string());
+        let (signer, shown, before) = (signer.clone(), patch.to_string(), s.wire.sent().len());
         s.wire.rewrite(move |_, text| resigned(text, SIG, &signer, &patch));
         assert_eq!(
             talk.send(hello()).await.err().map(|error| error.code()),
             code.map(Some),
             "{shown}"
         );
+        assert_eq!(s.wire.sent().len(), before + 1, "{shown} is no reason to greet again");
     }
+}
+
+#[tokio::test]
+async fn a_proxys_error_page_is_a_refusal_with_its_status() {
+    let s = Shop::new();
+    let talk = talk(&s, serving(&s, echo), JsonRpc03).await;
+    s.wire.rewrite(|head, _| {
+        head.status = StatusCode::BAD_GATEWAY;
+        "<h1>Bad Gateway</h1>".into()
+    });
+    let error = talk.send(hello()).await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.status()),
+        (ClientErrorKind::Refused, Some(StatusCode::BAD_GATEWAY))
+    );
 }
 
 #[tokio::test]

@@ -134,8 +134,12 @@ async fn document_bytes() {
         Body::from_stream(stream::iter((0..size).step_by(4096)).map(chunk))
     };
     let app = Router::new().route("/stated/{n}", get(stated)).route("/streamed/{n}", get(streamed));
-    let origin = host(app).await;
+    let never = || Body::from_stream(stream::pending::<Result<Vec<u8>, Infallible>>());
+    let promised = async move || ([("content-length", "1000000")], never());
+    let origin = host(app.route("/promised", get(promised))).await;
     for (w, most) in worlds_with(patient, Limits::document_bytes, (256 << 10, 100)) {
+        let refusal = w.server.fetcher().get(&format!("{origin}/promised")).await.unwrap_err();
+        assert_eq!(refusal.kind(), FetchErrorKind::TooLarge);
         for (way, far) in [("stated", 64 * most), ("streamed", 1 << 30)] {
             let fetch =
                 async |size| w.server.fetcher().get(&format!("{origin}/{way}/{size}")).await;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use ack_axum::proto::Did;
 use ack_axum::{Code, Limits};
 use axum::Router;
 use axum::body::Body;
@@ -178,5 +179,14 @@ async fn keys_per_token() {
             w.turns_away(&app, greet(n, json!({})), Code::SignatureInvalid, "send `kid`").await;
         }
         assert_eq!(greet(99, json!({"kid": "#99"})).send(&app).await.refusal, None);
+    }
+}
+
+#[test]
+fn did_length() {
+    let did = |length: usize| format!("did:x:{}", "a".repeat(length - 6)).parse::<Did>();
+    did(512).unwrap();
+    for length in [513, MIB] {
+        assert!(did(length).unwrap_err().to_string().contains("at most 512"));
     }
 }
