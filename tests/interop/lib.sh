@@ -19,6 +19,9 @@ need() {
   $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${@:2}" >/dev/null
 }
 
+# Ends the part of a group that installs things, which is all that `run --needs-only` does.
+needs_met() { [ -z "${ACK_NEEDS_ONLY:-}" ] || exit 0; }
+
 # node_dir NAME: copies tests/interop/NAME to $installed/NAME, and installs its package.json there.
 node_dir() {
   need npm nodejs npm
@@ -35,6 +38,6 @@ python_env() {
   local env=$installed/venv/$1
   [ "$(cat "$env/installed" 2>/dev/null)" = "${*:2}" ] && return
   python3 -m venv --clear "$env"
-  "$env/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+  "$env/bin/pip" install --quiet --no-compile --disable-pip-version-check "${@:2}"
   echo "${*:2}" >"$env/installed"
 }
