@@ -41,3 +41,10 @@ python_env() {
   "$env/bin/pip" install --quiet --no-compile --disable-pip-version-check "${@:2}"
   echo "${*:2}" >"$env/installed"
 }
+
+# Makes the environments a2a-0.3 and a2a-1: the official Python A2A clients, with Iron Book's packages.
+a2a_envs() {
+  local both=('pyjwt[crypto]==2.15.1' rfc8785==0.1.4 ironbook-sdk==0.3.3 ironbook-a2a-extension==0.0.4)
+  python_env a2a-0.3 'a2a-sdk[grpc]==0.3.26' "${both[@]}"
+  python_env a2a-1 'a2a-sdk[grpc]==1.4.1' "${both[@]}"
+}
