@@ -11,9 +11,9 @@ use crate::support::chain::{ACCOUNTS, Chain, NETWORK, pkh};
 use crate::support::proxy::{Lose, Proxy};
 use crate::support::{Place, did, eventually, listen, money, serve};
 
-fn settings(url: &str, chain: &Chain, confirmations: u64) -> EvmSettings {
+fn settings(url: &str, token: &str, confirmations: u64) -> EvmSettings {
     EvmSettings::new(url, 31337, confirmations.try_into().unwrap())
-        .token("usdc", &chain.token, 6)
+        .token("usdc", token, 6)
         .wallet(did("payer"), ACCOUNTS[0].1)
 }
 
@@ -29,7 +29,7 @@ fn transfer(id: &str, amount: &str) -> Transfer {
 #[ignore = "needs anvil"]
 async fn racing_instances_send_each_transfer_once() {
     let (place, chain) = (Place::new().await, Chain::start().await);
-    let settings = settings(&chain.url, &chain, 1);
+    let settings = settings(&chain.url, &chain.token, 1);
     let instances = [open(&place, settings.clone()).await, open(&place, settings).await];
     // There are a million tokens, so some of these revert or are never sent.
     let transfers: Vec<_> = (0..6).map(|n| transfer(&n.to_string(), "250000 USDC")).collect();
@@ -46,7 +46,7 @@ async fn racing_instances_send_each_transfer_once() {
 async fn a_lost_call_is_made_up_for_and_not_paid_twice() {
     let (place, chain) = (Place::new().await, Chain::start().await);
     let proxy = Proxy::to(&chain.url).await;
-    let rail = open(&place, settings(&proxy.url, &chain, 1)).await;
+    let rail = open(&place, settings(&proxy.url, &chain.token, 1)).await;
     for (n, what) in [Lose::Request, Lose::Answer].into_iter().enumerate() {
         proxy.lose(what, "eth_sendRawTransaction");
         proxy.lose(what, "eth_getTransactionByHash");
@@ -62,7 +62,7 @@ async fn a_lost_call_is_made_up_for_and_not_paid_twice() {
 async fn a_transfer_waits_for_its_confirmations_and_outlasts_a_reorganisation() {
     let (place, chain) = (Place::new().await, Chain::start().await);
     let (rail, transfer) =
-        (open(&place, settings(&chain.url, &chain, 3)).await, transfer("a", "1 USDC"));
+        (open(&place, settings(&chain.url, &chain.token, 3)).await, transfer("a", "1 USDC"));
     let before = chain.call("evm_snapshot", json!([])).await;
     let mined = async || {
         assert_eq!(rail.execute(&transfer).await.unwrap(), Outcome::Pending);
@@ -85,7 +85,7 @@ async fn a_transfer_is_repriced_with_its_own_nonce_and_key() {
     let (place, chain) = (Place::new().await, Chain::start().await);
     let proxy = Proxy::to(&chain.url).await;
     let (rail, transfer) =
-        (open(&place, settings(&proxy.url, &chain, 1)).await, transfer("a", "1 USDC"));
+        (open(&place, settings(&proxy.url, &chain.token, 1)).await, transfer("a", "1 USDC"));
     proxy.lose(Lose::Request, "eth_sendRawTransaction");
     rail.execute(&transfer).await.unwrap_err();
     chain.call("anvil_setNextBlockBaseFeePerGas", json!(["0xba43b7400"])).await; // 50 gwei
@@ -103,7 +103,7 @@ async fn a_transfer_is_repriced_with_its_own_nonce_and_key() {
         "0x2"
     );
 
-    let thrifty = open(&place, settings(&chain.url, &chain, 1).max_fee_gwei(10)).await;
+    let thrifty = open(&place, settings(&chain.url, &chain.token, 1).max_fee_gwei(10)).await;
     assert!(matches!(finish(&thrifty, &self::transfer("b", "1 USDC")).await, Outcome::Declined(_)));
 }
 
@@ -112,7 +112,7 @@ async fn a_transfer_is_repriced_with_its_own_nonce_and_key() {
 async fn a_transfer_is_given_up_only_if_that_leaves_no_gap_in_the_nonces() {
     let (place, chain) = (Place::new().await, Chain::start().await);
     let proxy = Proxy::to(&chain.url).await;
-    let rail = open(&place, settings(&proxy.url, &chain, 1)).await;
+    let rail = open(&place, settings(&proxy.url, &chain.token, 1)).await;
     let [late, dropped, signed, replaced] = ["a", "b", "c", "d"].map(|id| transfer(id, "1 USDC"));
     rail.abandon(&late).await.unwrap();
     assert_eq!(finish(&rail, &late).await, Outcome::Declined("the quote expired".into()));
@@ -137,14 +137,15 @@ async fn a_transfer_is_given_up_only_if_that_leaves_no_gap_in_the_nonces() {
 #[ignore = "needs anvil"]
 async fn a_refund_needs_the_recipients_key() {
     let (place, chain) = (Place::new().await, Chain::start().await);
-    let rail = open(&place, settings(&chain.url, &chain, 1)).await;
+    let rail = open(&place, settings(&chain.url, &chain.token, 1)).await;
     let Outcome::Settled(hash) = finish(&rail, &transfer("a", "1 USDC")).await else { panic!() };
     assert!(matches!(
         rail.refund(&transfer("r1", "1 USDC"), &hash).await.unwrap(),
         Outcome::Declined(_)
     ));
     let rail =
-        open(&place, settings(&chain.url, &chain, 1).wallet(did("shop"), ACCOUNTS[1].1)).await;
+        open(&place, settings(&chain.url, &chain.token, 1).wallet(did("shop"), ACCOUNTS[1].1))
+            .await;
     let refund = async || {
         matches!(rail.refund(&transfer("r2", "1 USDC"), &hash).await, Ok(Outcome::Settled(_)))
             .then_some(())
@@ -157,7 +158,7 @@ async fn a_refund_needs_the_recipients_key() {
 #[ignore = "needs anvil"]
 async fn a_wallet_without_gas_is_declined_and_holds_up_nothing() {
     let (place, chain) = (Place::new().await, Chain::start().await);
-    let rail = open(&place, settings(&chain.url, &chain, 1)).await;
+    let rail = open(&place, settings(&chain.url, &chain.token, 1)).await;
     chain.call("anvil_setBalance", json!([ACCOUNTS[0].0, "0x1"])).await;
     assert_eq!(
         rail.execute(&transfer("a", "1 USDC")).await.unwrap(),
@@ -171,9 +172,7 @@ async fn a_wallet_without_gas_is_declined_and_holds_up_nothing() {
 #[tokio::test]
 async fn a_token_or_a_wallet_cannot_be_listed_twice() {
     let (place, (_listener, url)) = (Place::new().await, listen().await);
-    let once = EvmSettings::new(&*url, 31337, 1.try_into().unwrap())
-        .token("usdc", ACCOUNTS[1].0, 6)
-        .wallet(did("payer"), ACCOUNTS[0].1);
+    let once = settings(&url, ACCOUNTS[1].0, 1);
     for (twice, cause) in [
         (once.clone().token("USDC", ACCOUNTS[2].0, 6), "USDC is listed twice"),
         (once.wallet(did("payer"), ACCOUNTS[2].1), "payer.example is listed twice"),
@@ -187,9 +186,7 @@ async fn a_token_or_a_wallet_cannot_be_listed_twice() {
 async fn a_node_that_answers_too_much_is_an_outage() {
     let (place, (listener, url)) = (Place::new().await, listen().await);
     serve(listener, Router::new().fallback(async || " ".repeat((8 << 20) + 1)));
-    let settings = EvmSettings::new(&*url, 31337, 1.try_into().unwrap())
-        .token("usdc", ACCOUNTS[1].0, 6)
-        .wallet(did("payer"), ACCOUNTS[0].1);
+    let settings = settings(&url, ACCOUNTS[1].0, 1);
     let error = open(&place, settings).await.execute(&transfer("a", "1 USDC")).await.unwrap_err();
     assert!(error.kind() == ErrorKind::Unavailable && error.to_string().contains("too long"));
 }
@@ -214,7 +211,7 @@ async fn settings_that_the_node_contradicts_move_nothing() {
 #[ignore = "needs anvil"]
 async fn a_payers_own_transfer_is_checked_in_every_part() {
     let (place, chain) = (Place::new().await, Chain::start().await);
-    let rail = open(&place, settings(&chain.url, &chain, 2)).await;
+    let rail = open(&place, settings(&chain.url, &chain.token, 2)).await;
     let start = SystemClock::default().now() - Duration::from_secs(600);
     let claim = |from: usize, to: usize, amount| {
         Transfer::new("", pkh(from), ACCOUNTS[to].0, money(amount)).on(NETWORK)
@@ -225,7 +222,7 @@ async fn a_payers_own_transfer_is_checked_in_every_part() {
     let (good, other_token) = (claim(0, 1, "1 USDC"), chain.deploy().await);
     let counterfeit = chain.pay(&other_token, 0, 1, 1_000_000).await;
     let reverted = chain.pay(&chain.token, 2, 1, 1_000_000).await;
-    let one_block = open(&place, settings(&chain.url, &chain, 1)).await;
+    let one_block = open(&place, settings(&chain.url, &chain.token, 1)).await;
     let Outcome::Settled(ours) = finish(&one_block, &transfer("a", "1 USDC")).await else {
         panic!()
     };
