@@ -47,6 +47,11 @@ impl Claim {
         Self { key, attempt, uses, start_by, max_give_backs, life }
     }
 
+    /// The claim of an earlier attempt, whose use is to be given back.
+    pub(crate) fn with_attempt(self, attempt: u128) -> Self {
+        Self { attempt, ..self }
+    }
+
     /// Names the purchase.
     pub fn key(&self) -> Key {
         self.key
@@ -88,4 +93,10 @@ pub enum Claimed {
     Granted,
     /// No use is left.
     Exhausted,
+}
+
+impl Claimed {
+    pub(super) fn granted_if(taken: bool) -> Self {
+        if taken { Self::Granted } else { Self::Exhausted }
+    }
 }

@@ -9,7 +9,12 @@ use aws_lc_rs::digest::{Context, SHA256};
 /// assert_ne!(Key::new(&["my-app", "ab"]), Key::new(&["my-app", "a", "b"]));
 /// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key([u8; 16]);
+pub struct Key {
+    name: Name,
+    home: Name,
+}
+
+pub(super) type Name = [u8; 16];
 
 impl Key {
     /// The key for a list of names. Stored records depend on this mapping, so it never changes.
@@ -19,13 +24,28 @@ impl Key {
             hash.update(&(part.len() as u64).to_be_bytes());
             hash.update(part.as_bytes());
         }
-        let mut key = [0; 16];
-        key.copy_from_slice(&hash.finish().as_ref()[..16]);
-        Self(key)
+        let mut name = Name::default();
+        name.copy_from_slice(&hash.finish().as_ref()[..16]);
+        Self { name, home: name }
+    }
+
+    /// The key of a value that can change in one step with the purchase that has this key.
+    pub(crate) fn beside(self, parts: &[&str]) -> Self {
+        let name = Self::new(&[&["beside", &hex::encode(self.name)], parts].concat()).name;
+        Self { name, home: self.home }
     }
 
     /// The key's bytes.
     pub fn as_bytes(&self) -> &[u8] {
-        &self.0
+        &self.name
+    }
+
+    pub(super) fn name(self) -> Name {
+        self.name
+    }
+
+    /// Records with one home are on one node of a cluster.
+    pub(super) fn home(self) -> Name {
+        self.home
     }
 }

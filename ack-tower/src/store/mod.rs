@@ -6,7 +6,9 @@ mod key;
 mod memory;
 #[cfg(feature = "redis")]
 mod redis;
+mod stepwise;
 mod suite;
+mod swap;
 mod tally;
 
 use std::fmt;
@@ -26,6 +28,7 @@ pub use file::FileStore;
 pub use key::Key;
 pub use memory::MemoryStore;
 pub use suite::check;
+pub use swap::Swap;
 pub use tally::Tally;
 
 /// How long the durable stores keep an expired record, for a caller whose clock is behind.
@@ -35,8 +38,8 @@ const KEPT_PAST_EXPIRY: Duration = Duration::from_secs(60);
 ///
 /// Every method is one atomic step. A record is live while `now < until`, and a store that is
 /// full fails rather than drop a live record. Marks, values and claims are three separate tables.
-/// Methods that later releases add will have a default. To write a store, see [`Tally`] for the
-/// rules of claims and [`check`] for the tests that it must pass.
+/// A value can be a little over 1 MiB. Methods that later releases add will have a default. To
+/// write a store, see [`Tally`] for the rules of claims and [`check`] for the tests to pass.
 ///
 /// ```
 /// # use ack_tower::{Agent, store::{Key, Lifetime}};
@@ -71,6 +74,36 @@ pub trait Store: Send + Sync + 'static {
     /// Returns the use that `claim` took. Returns `false` if too many have been returned already.
     /// It is called at most once for a claim, and only for one that was granted.
     async fn give_back(&self, claim: &Claim) -> Result<bool, StoreError>;
+
+    /// Removes a value.
+    ///
+    /// The default writes an empty value whose life is over.
+    async fn remove(&self, key: Key, now: Timestamp) -> Result<(), StoreError> {
+        self.put(key, Bytes::new(), Lifetime::over(now)).await
+    }
+
+    /// Writes or removes a value if the present one is the expected one, and says whether it did.
+    async fn apply(&self, swap: &Swap) -> Result<bool, StoreError> {
+        stepwise::apply(self, swap).await
+    }
+
+    /// Takes one use and applies `swap`, or does neither. Returns `None` if the value is not the
+    /// expected one, whether or not a use is left.
+    ///
+    /// The default is not atomic: it claims, and then swaps. A crash or an error between the two
+    /// loses the use, and so can a race with the same call. Nothing is served twice.
+    async fn claim_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<Claimed>, StoreError> {
+        stepwise::claim_with(self, claim, swap).await
+    }
+
+    /// Returns the use that `claim` took and applies `swap`, or does neither. Returns `None` if the
+    /// value is not the expected one. The caller may be another process than the one that claimed.
+    ///
+    /// The default is not atomic: it swaps, and then gives back. A crash or an error between the
+    /// two loses the use. Nothing is served twice.
+    async fn give_back_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<bool>, StoreError> {
+        stepwise::give_back_with(self, claim, swap).await
+    }
 
     /// Whether records outlast the process.
     fn is_durable(&self) -> bool {
@@ -110,6 +143,22 @@ impl<S: Store + ?Sized> Store for Arc<S> {
         (**self).give_back(claim).await
     }
 
+    async fn remove(&self, key: Key, now: Timestamp) -> Result<(), StoreError> {
+        (**self).remove(key, now).await
+    }
+
+    async fn apply(&self, swap: &Swap) -> Result<bool, StoreError> {
+        (**self).apply(swap).await
+    }
+
+    async fn claim_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<Claimed>, StoreError> {
+        (**self).claim_with(claim, swap).await
+    }
+
+    async fn give_back_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<bool>, StoreError> {
+        (**self).give_back_with(claim, swap).await
+    }
+
     fn is_durable(&self) -> bool {
         (**self).is_durable()
     }
@@ -132,6 +181,11 @@ impl Lifetime {
     /// From `now` until `until`. [`Timestamp::MAX`] means for good.
     pub fn new(now: Timestamp, until: Timestamp) -> Self {
         Self { now, until }
+    }
+
+    /// A life that has ended, also for a server whose clock is behind.
+    fn over(now: Timestamp) -> Self {
+        Self::new(now, Timestamp::from_unix(0))
     }
 
     /// The present time.

@@ -16,9 +16,9 @@ use bytes::Bytes;
 use tokio::sync::oneshot;
 
 use self::folder::Folder;
-use self::step::{Action, Step};
+use self::step::{Outcome, Step};
 use self::writer::{Job, Writer};
-use super::{Claim, Claimed, Key, Lifetime, Store, StoreError};
+use super::{Claim, Claimed, Key, Lifetime, Store, StoreError, Swap};
 use crate::proto::Timestamp;
 use crate::{Error, ErrorKind};
 
@@ -68,23 +68,15 @@ impl FileStore {
         Ok(Self { jobs, _thread: JoinOnDrop(Some(thread)) })
     }
 
-    /// Yields the value that the action read or wrote.
-    async fn run(
-        &self,
-        key: Key,
-        life: Lifetime,
-        action: Action,
-    ) -> Result<Option<Bytes>, StoreError> {
+    async fn run(&self, step: Step) -> Result<Outcome, StoreError> {
         let stopped = || StoreError::new("the file store's thread has stopped");
         let (reply, answer) = oneshot::channel();
-        let mut job = Job { step: Step { key, life, action }, reply };
+        let mut job = Job { step, reply };
         loop {
             job = match self.jobs.try_send(job) {
                 Ok(()) => break,
                 // It is the payer's money, and there is at most one for each claim that was granted.
-                Err(TrySendError::Full(job)) if matches!(job.step.action, Action::GiveBack(_)) => {
-                    job
-                }
+                Err(TrySendError::Full(job)) if matches!(job.step, Step::GiveBack(..)) => job,
                 Err(TrySendError::Full(_)) => {
                     return Err(StoreError::new("too many calls are waiting for the disk"));
                 }
@@ -99,15 +91,18 @@ impl FileStore {
 #[async_trait]
 impl Store for FileStore {
     async fn mark(&self, key: Key, life: Lifetime) -> Result<bool, StoreError> {
-        Ok(self.run(key, life, Action::Mark).await?.is_some())
+        Ok(self.run(Step::Mark(key, life)).await? == Outcome::Written)
     }
 
     async fn get(&self, key: Key, now: Timestamp) -> Result<Option<Bytes>, StoreError> {
-        self.run(key, Lifetime::new(now, now), Action::Get).await
+        match self.run(Step::Get(key, now)).await? {
+            Outcome::Read(value) => Ok(value),
+            _ => Ok(None),
+        }
     }
 
     async fn put(&self, key: Key, value: Bytes, life: Lifetime) -> Result<(), StoreError> {
-        self.run(key, life, Action::Put(value)).await.map(drop)
+        self.run(Step::Put(key, Some(value), life)).await.map(drop)
     }
 
     async fn swap(
@@ -117,16 +112,34 @@ impl Store for FileStore {
         value: Bytes,
         life: Lifetime,
     ) -> Result<bool, StoreError> {
-        Ok(self.run(key, life, Action::Swap { expected, value }).await?.is_some())
+        self.apply(&Swap::new(key, expected, Some(value), life)).await
     }
 
     async fn claim(&self, claim: &Claim) -> Result<Claimed, StoreError> {
-        let written = self.run(claim.key(), claim.life(), Action::Claim(claim.clone())).await?;
-        Ok(if written.is_some() { Claimed::Granted } else { Claimed::Exhausted })
+        let outcome = self.run(Step::Claim(claim.clone(), None)).await?;
+        Ok(Claimed::granted_if(outcome == Outcome::Written))
     }
 
     async fn give_back(&self, claim: &Claim) -> Result<bool, StoreError> {
-        Ok(self.run(claim.key(), claim.life(), Action::GiveBack(claim.clone())).await?.is_some())
+        Ok(self.run(Step::GiveBack(claim.clone(), None)).await? == Outcome::Written)
+    }
+
+    async fn remove(&self, key: Key, now: Timestamp) -> Result<(), StoreError> {
+        self.run(Step::Put(key, None, Lifetime::over(now))).await.map(drop)
+    }
+
+    async fn apply(&self, swap: &Swap) -> Result<bool, StoreError> {
+        Ok(self.run(Step::Swap(swap.clone())).await? == Outcome::Written)
+    }
+
+    async fn claim_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<Claimed>, StoreError> {
+        let step = Step::Claim(claim.clone(), Some(swap.beside(claim)?.clone()));
+        Ok(self.run(step).await?.taken().map(Claimed::granted_if))
+    }
+
+    async fn give_back_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<bool>, StoreError> {
+        let step = Step::GiveBack(claim.clone(), Some(swap.beside(claim)?.clone()));
+        Ok(self.run(step).await?.taken())
     }
 }
 

@@ -251,7 +251,7 @@ fn waiting_calls_share_a_commit_and_an_abandoned_claim_takes_nothing() {
     let (jobs, queue) = sync_channel(QUEUE);
     let send = |claim: Claim| {
         let (reply, answer) = oneshot::channel();
-        let step = Step { key: claim.key(), life: life(), action: Action::Claim(claim) };
+        let step = Step::Claim(claim, None);
         jobs.send(Job { step, reply }).unwrap();
         answer
     };
@@ -259,7 +259,11 @@ fn waiting_calls_share_a_commit_and_an_abandoned_claim_takes_nothing() {
     let answers: Vec<_> = (0..200).map(|n| send(once(&n.to_string()))).collect();
     drop(jobs);
     writer.run(&queue);
-    assert!(answers.into_iter().all(|answer| answer.blocking_recv().unwrap().unwrap().is_some()));
+    assert!(
+        answers
+            .into_iter()
+            .all(|answer| answer.blocking_recv().unwrap().unwrap() == Outcome::Written)
+    );
     assert!(faults.syncs.load(SeqCst) < 20);
 }
 
@@ -275,8 +279,8 @@ async fn a_full_queue_refuses_a_claim_and_lets_a_give_back_wait() {
     assert!((&mut giving_back).now_or_never().is_none());
     let writer = thread::spawn(move || {
         let job = queue.iter().nth(1).unwrap();
-        assert!(matches!(job.step.action, Action::GiveBack(_)));
-        job.reply.send(Ok(Some(Bytes::new()))).unwrap();
+        assert!(matches!(job.step, Step::GiveBack(..)));
+        job.reply.send(Ok(Outcome::Written)).unwrap();
     });
     assert!(giving_back.await.unwrap());
     writer.join().unwrap();

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use redb::{Database, ReadableTable};
 use tokio::sync::oneshot;
 
-use super::step::{Action, RECORDS, Record, Slot, Step};
+use super::step::{Outcome, RECORDS, Record, Slot, Step};
 use crate::proto::{Timestamp, random};
 use crate::store::{KEPT_PAST_EXPIRY, StoreError};
 use crate::{BoxError, Error};
@@ -20,13 +20,13 @@ const SWEPT_PER_WRITE: usize = 8;
 /// How long a file stays closed after a failure.
 const PAUSE: Duration = Duration::from_millis(250);
 
-type Answer = Result<Option<Bytes>, StoreError>;
+type Reply = Result<Outcome, StoreError>;
 type Records<'a> = redb::Table<'a, Slot, (u64, &'static [u8])>;
 type Open = Box<dyn Fn() -> Result<Database, Error> + Send>;
 
 pub(super) struct Job {
     pub(super) step: Step,
-    pub(super) reply: oneshot::Sender<Answer>,
+    pub(super) reply: oneshot::Sender<Reply>,
 }
 
 struct Outage {
@@ -75,8 +75,7 @@ impl Writer {
 
     fn serve(&mut self, jobs: impl Iterator<Item = Job>) {
         // Nobody would be served for a claim whose caller has gone.
-        let wanted =
-            |job: &Job| !(matches!(job.step.action, Action::Claim(_)) && job.reply.is_closed());
+        let wanted = |job: &Job| !(matches!(job.step, Step::Claim(..)) && job.reply.is_closed());
         let (steps, replies): (Vec<_>, Vec<_>) =
             jobs.filter(wanted).map(|job| (job.step, job.reply)).unzip();
 
@@ -100,8 +99,7 @@ impl Writer {
                     reply.send(Err(StoreError::new(format!("the file store is down: {cause}"))));
             }
         }
-        self.owed
-            .extend(steps.into_iter().filter(|step| matches!(step.action, Action::GiveBack(_))));
+        self.owed.extend(steps.into_iter().filter(|step| matches!(step, Step::GiveBack(..))));
     }
 
     fn recover(&mut self) -> Result<Database, BoxError> {
@@ -109,10 +107,7 @@ impl Writer {
         let write = begin(&database)?;
         let mut records = write.open_table(RECORDS)?;
         for (slot, record) in &self.undo {
-            match record {
-                Some((until, value)) => records.insert(slot, (*until, &value[..]))?,
-                None => records.remove(slot)?,
-            };
+            replace(&mut records, *slot, record.as_ref())?;
         }
         drop(records);
         write.commit()?;
@@ -143,26 +138,25 @@ fn commit(
     steps: &[Step],
     undo: &mut HashMap<Slot, Option<Record>>,
     sweep_from: &mut Slot,
-) -> Result<Vec<Answer>, redb::Error> {
+) -> Result<Vec<Reply>, redb::Error> {
     let write = begin(database)?;
     let mut records = write.open_table(RECORDS)?;
     let (mut answers, mut writes, mut now) = (Vec::with_capacity(steps.len()), 0, Timestamp::MAX);
     for step in steps {
-        let slot = step.slot();
-        let old = records.get(slot)?.map(|record| {
-            let (until, value) = record.value();
-            (until, Bytes::copy_from_slice(value))
-        });
-        let answer = step.apply(old.as_ref());
-        if let Ok(Some(value)) = &answer
-            && !step.only_reads()
-        {
+        let live = |slot, now: Timestamp| {
+            let record = records.get(slot)?;
+            let record = record.as_ref().map(|record| record.value());
+            let live = record.filter(|(until, _)| now < Timestamp::from_unix(*until));
+            Ok::<_, redb::Error>(live.map(|(_, value)| Bytes::copy_from_slice(value)))
+        };
+        let mut planned = Vec::new();
+        answers.push(step.plan(live, &mut planned)?);
+        for (slot, record) in planned {
+            let old = replace(&mut records, slot, record.as_ref())?;
             undo.entry(slot).or_insert(old);
-            records.insert(slot, (step.life.until().unix(), &value[..]))?;
             writes += 1;
         }
-        now = now.min(step.life.now());
-        answers.push(answer);
+        now = now.min(step.now());
     }
     if writes == 0 {
         drop(records);
@@ -174,6 +168,19 @@ fn commit(
     write.commit()?;
     undo.clear();
     Ok(answers)
+}
+
+/// Fills or empties a slot, and yields what it held.
+fn replace(
+    records: &mut Records<'_>,
+    slot: Slot,
+    record: Option<&Record>,
+) -> Result<Option<Record>, redb::Error> {
+    let old = match record {
+        Some((until, value)) => records.insert(slot, (*until, &value[..]))?,
+        None => records.remove(slot)?,
+    };
+    Ok(old.map(|old| (old.value().0, Bytes::copy_from_slice(old.value().1))))
 }
 
 /// Drops the expired ones among `count` neighbouring records, and says where to go on.

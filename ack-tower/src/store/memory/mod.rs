@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use self::table::Table;
-use super::{Claim, Claimed, Key, Lifetime, Store, StoreError, Tally};
+use super::{Claim, Claimed, Key, Lifetime, Store, StoreError, Swap, Tally};
 use crate::proto::Timestamp;
 
 const DEFAULT_RECORDS: usize = 4_000_000;
@@ -48,6 +48,31 @@ impl MemoryStore {
             claims: Table::new("purchases", records, 0, |_| 0),
         }
     }
+
+    fn take(&self, claim: &Claim) -> Result<bool, StoreError> {
+        self.claims.update(claim.key(), claim.life(), |tally| {
+            let mut tally = tally.cloned().unwrap_or_default();
+            (tally.take(claim) == Claimed::Granted).then_some(tally)
+        })
+    }
+
+    fn put_back(&self, claim: &Claim) -> Result<bool, StoreError> {
+        self.claims.update(claim.key(), claim.life(), |tally| {
+            let mut tally = tally?.clone();
+            tally.give_back(claim).then_some(tally)
+        })
+    }
+
+    /// A purchase is locked while a value is, and never the other way round.
+    fn swap_if(
+        &self,
+        swap: &Swap,
+        step: impl Fn() -> Result<bool, StoreError>,
+    ) -> Result<Option<bool>, StoreError> {
+        let copy = || swap.value().map(|value| Bytes::copy_from_slice(value));
+        let change = |present: Option<&Bytes>| (present == swap.expected()).then(copy);
+        self.values.replace(swap.key(), swap.life(), change, step)
+    }
 }
 
 impl Default for MemoryStore {
@@ -84,24 +109,31 @@ impl Store for MemoryStore {
         value: Bytes,
         life: Lifetime,
     ) -> Result<bool, StoreError> {
-        self.values.update(key, life, |present| {
-            (present == expected.as_ref()).then(|| Bytes::copy_from_slice(&value))
-        })
+        self.apply(&Swap::new(key, expected, Some(value), life)).await
     }
 
     async fn claim(&self, claim: &Claim) -> Result<Claimed, StoreError> {
-        let granted = self.claims.update(claim.key(), claim.life(), |tally| {
-            let mut tally = tally.cloned().unwrap_or_default();
-            (tally.take(claim) == Claimed::Granted).then_some(tally)
-        })?;
-        Ok(if granted { Claimed::Granted } else { Claimed::Exhausted })
+        self.take(claim).map(Claimed::granted_if)
     }
 
     async fn give_back(&self, claim: &Claim) -> Result<bool, StoreError> {
-        self.claims.update(claim.key(), claim.life(), |tally| {
-            let mut tally = tally?.clone();
-            tally.give_back(claim).then_some(tally)
-        })
+        self.put_back(claim)
+    }
+
+    async fn remove(&self, key: Key, now: Timestamp) -> Result<(), StoreError> {
+        self.values.replace(key, Lifetime::over(now), |_| Some(None), || Ok(true)).map(drop)
+    }
+
+    async fn apply(&self, swap: &Swap) -> Result<bool, StoreError> {
+        Ok(self.swap_if(swap, || Ok(true))?.is_some())
+    }
+
+    async fn claim_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<Claimed>, StoreError> {
+        Ok(self.swap_if(swap.beside(claim)?, || self.take(claim))?.map(Claimed::granted_if))
+    }
+
+    async fn give_back_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<bool>, StoreError> {
+        self.swap_if(swap.beside(claim)?, || self.put_back(claim))
     }
 
     fn is_durable(&self) -> bool {

@@ -11,9 +11,12 @@ use std::sync::{Mutex, PoisonError};
 use dashmap::DashMap;
 
 use crate::proto::Timestamp;
+use crate::store::key::Name;
 use crate::store::{Key, Lifetime, StoreError};
 
 const PARTS: u64 = 2048;
+/// A value of this many bytes frees as many expired ones, since few such records fill the table.
+const LARGE: usize = 4096;
 
 pub(super) struct Table<V> {
     name: &'static str,
@@ -27,7 +30,7 @@ pub(super) struct Table<V> {
 }
 
 struct Part<V> {
-    records: HashMap<Key, (Timestamp, V)>,
+    records: HashMap<Name, (Timestamp, V)>,
     /// No record here expires earlier.
     first_expiry: Timestamp,
     /// The latest expiry among the records that were dropped.
@@ -44,6 +47,7 @@ struct Search {
 enum Refusal {
     Full,
     Forgotten,
+    Failed(StoreError),
 }
 
 impl<V: Clone> Table<V> {
@@ -66,7 +70,10 @@ impl<V: Clone> Table<V> {
 
     pub(super) fn get(&self, key: Key, now: Timestamp) -> Option<V> {
         let part = self.parts.get(&self.part_of(key))?;
-        part.records.get(&key).filter(|(until, _)| now < *until).map(|(_, value)| value.clone())
+        part.records
+            .get(&key.name())
+            .filter(|(until, _)| now < *until)
+            .map(|(_, value)| value.clone())
     }
 
     /// Stores what `change` makes of the live record, and says whether it made anything.
@@ -76,14 +83,30 @@ impl<V: Clone> Table<V> {
         life: Lifetime,
         change: impl Fn(Option<&V>) -> Option<V>,
     ) -> Result<bool, StoreError> {
+        let written = self.replace(key, life, |live| change(live).map(Some), || Ok(true))?;
+        Ok(written.is_some())
+    }
+
+    /// Replaces the live record with the value or absence that `change` yields, if it yields one.
+    ///
+    /// `confirm` has the last word, which is returned. It runs at most once, while the record is
+    /// locked and when nothing else can fail.
+    pub(super) fn replace(
+        &self,
+        key: Key,
+        life: Lifetime,
+        change: impl Fn(Option<&V>) -> Option<Option<V>>,
+        confirm: impl Fn() -> Result<bool, StoreError>,
+    ) -> Result<Option<bool>, StoreError> {
         let mut may_find_room = true;
         loop {
-            let cause = match self.try_update(key, life, &change) {
-                Ok(changed) => return Ok(changed),
+            let cause = match self.try_replace(key, life, &change, &confirm) {
+                Ok(confirmed) => return Ok(confirmed),
                 Err(Refusal::Full) if may_find_room => {
-                    may_find_room = self.make_room(life.now());
+                    may_find_room = self.make_room(life.now()).is_some();
                     continue;
                 }
+                Err(Refusal::Failed(error)) => return Err(error),
                 Err(Refusal::Full) => "has no room for more",
                 Err(Refusal::Forgotten) => "saw the clock run back, and has dropped some of those",
             };
@@ -91,26 +114,39 @@ impl<V: Clone> Table<V> {
         }
     }
 
-    fn try_update(
+    fn try_replace(
         &self,
         key: Key,
         life: Lifetime,
-        change: impl Fn(Option<&V>) -> Option<V>,
-    ) -> Result<bool, Refusal> {
+        change: impl Fn(Option<&V>) -> Option<Option<V>>,
+        confirm: impl Fn() -> Result<bool, StoreError>,
+    ) -> Result<Option<bool>, Refusal> {
         let mut part = self.parts.entry(self.part_of(key)).or_insert_with(Part::new);
-        let old = part.records.get(&key);
+        let old = part.records.get(&key.name());
         let live = old.filter(|(until, _)| life.now() < *until);
-        let Some(value) = change(live.map(|(_, value)| value)) else { return Ok(false) };
+        let Some(value) = change(live.map(|(_, value)| value)) else { return Ok(None) };
+        let added = usize::from(old.is_none() && value.is_some());
 
         // A slow caller may ask for a record that is live by its time and was dropped by another's.
-        if old.is_none() && life.now() < life.until() && life.until() <= part.forgotten {
+        if added == 1 && life.now() < life.until() && life.until() <= part.forgotten {
             return Err(Refusal::Forgotten);
         }
-        let added = usize::from(old.is_none());
-        let (before, after) = (old.map_or(0, |(_, old)| (self.weigh)(old)), (self.weigh)(&value));
+        let before = old.map_or(0, |(_, old)| (self.weigh)(old));
+        let after = value.as_ref().map_or(0, self.weigh);
+        let growth = after.saturating_sub(before);
         self.records.take(added)?;
-        self.bytes.take(after.saturating_sub(before)).inspect_err(|_| self.records.free(added))?;
+        self.bytes.take(growth).inspect_err(|_| self.records.free(added))?;
+        let confirmed = confirm();
+        if !matches!(confirmed, Ok(true)) {
+            self.records.free(added);
+            self.bytes.free(growth);
+            return confirmed.map(Some).map_err(Refusal::Failed);
+        }
         self.bytes.free(before.saturating_sub(after));
+        let Some(value) = value else {
+            self.records.free(part.records.remove(&key.name()).map_or(0, |_| 1));
+            return Ok(Some(true));
+        };
 
         if added == 1 && part.records.len() == part.records.capacity() {
             self.sweep(&mut part, life.now());
@@ -120,29 +156,35 @@ impl<V: Clone> Table<V> {
             part.records = fitted;
         }
         part.first_expiry = part.first_expiry.min(life.until());
-        part.records.insert(key, (life.until(), value));
-        Ok(true)
+        part.records.insert(key.name(), (life.until(), value));
+        drop(part);
+
+        let mut to_free = if growth >= LARGE { growth } else { 0 };
+        while to_free > 0 {
+            to_free = self.make_room(life.now()).map_or(0, |freed| to_free.saturating_sub(freed));
+        }
+        Ok(Some(true))
     }
 
-    /// Sweeps the next part that holds an expired record, and says whether there was one.
-    fn make_room(&self, now: Timestamp) -> bool {
+    /// Sweeps the next part that holds an expired record, if any, and yields the bytes freed.
+    fn make_room(&self, now: Timestamp) -> Option<usize> {
         let mut search = self.search.lock().unwrap_or_else(PoisonError::into_inner);
         if search.in_vain_at == Some(now) {
-            return false;
+            return None;
         }
-        for _ in 0..PARTS {
+        let freed = (0..PARTS).find_map(|_| {
             search.part = (search.part + 1) % PARTS;
-            if self.parts.get_mut(&search.part).is_some_and(|mut part| self.sweep(&mut part, now)) {
-                return true;
-            }
+            self.sweep(&mut *self.parts.get_mut(&search.part)?, now)
+        });
+        if freed.is_none() {
+            search.in_vain_at = Some(now);
         }
-        search.in_vain_at = Some(now);
-        false
+        freed
     }
 
-    fn sweep(&self, part: &mut Part<V>, now: Timestamp) -> bool {
+    fn sweep(&self, part: &mut Part<V>, now: Timestamp) -> Option<usize> {
         if now < part.first_expiry {
-            return false;
+            return None;
         }
         let (mut records, mut bytes) = (0, 0);
         for (_, (until, value)) in part.records.extract_if(|_, (until, _)| *until <= now) {
@@ -154,11 +196,11 @@ impl<V: Clone> Table<V> {
         part.first_expiry = expiries.min().unwrap_or(Timestamp::MAX);
         self.records.free(records);
         self.bytes.free(bytes);
-        records > 0
+        (records > 0).then_some(bytes)
     }
 
     fn part_of(&self, key: Key) -> u64 {
-        self.spread.hash_one(key) % PARTS
+        self.spread.hash_one(key.name()) % PARTS
     }
 }
 
@@ -189,69 +231,4 @@ impl Room {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn key(n: u64) -> Key {
-        Key::new(&[&n.to_string()])
-    }
-
-    fn life(now: u64, until: u64) -> Lifetime {
-        Lifetime::new(Timestamp::from_unix(now), Timestamp::from_unix(until))
-    }
-
-    fn marks(records: usize) -> Table<()> {
-        Table::new("marks", records, 0, |()| 0)
-    }
-
-    fn mark(table: &Table<()>, n: u64, life: Lifetime) -> Result<bool, StoreError> {
-        table.update(key(n), life, |seen| seen.is_none().then_some(()))
-    }
-
-    #[test]
-    fn a_full_table_keeps_live_records_and_reuses_the_room_of_expired_ones() {
-        let table = marks(2);
-        assert!(mark(&table, 1, life(0, 10)).unwrap());
-        assert!(mark(&table, 2, life(0, 20)).unwrap());
-        assert!(mark(&table, 3, life(9, 30)).unwrap_err().to_string().contains("no room"));
-        assert!(!mark(&table, 1, life(9, 10)).unwrap());
-        assert!(mark(&table, 3, life(10, 30)).unwrap());
-        assert!(mark(&table, 4, life(10, 30)).is_err());
-        assert!(!mark(&table, 2, life(10, 20)).unwrap());
-    }
-
-    #[test]
-    fn a_record_dropped_by_a_later_time_is_not_new_to_an_earlier_one() {
-        let table = marks(2);
-        mark(&table, 1, life(0, 10)).unwrap();
-        assert!(table.make_room(Timestamp::from_unix(10)));
-        assert!(mark(&table, 1, life(9, 10)).unwrap_err().to_string().contains("clock"));
-    }
-
-    #[test]
-    fn bytes_are_counted_through_growth_refusal_and_expiry() {
-        let table = Table::new("values", 3, 10, |size: &usize| *size);
-        let put = |n, size, now| table.update(key(n), life(now, now + 5), |_| Some(size)).is_ok();
-        assert!(put(1, 6, 0));
-        assert!(!put(2, 5, 0) && !put(2, 5, 0) && !put(1, 11, 0));
-        assert_eq!(table.get(key(1), Timestamp::from_unix(0)), Some(6));
-        assert!(put(1, 5, 0) && put(2, 5, 0));
-        assert!(put(3, 10, 5));
-    }
-
-    #[test]
-    fn a_live_mark_takes_at_most_64_bytes_under_steady_load() {
-        let (table, per_second, seconds) = (marks(usize::MAX), 2_000, 50);
-        for now in 0..3 * seconds {
-            for n in 0..per_second {
-                mark(&table, now * per_second + n, life(now, now + seconds)).unwrap();
-            }
-        }
-        // A map has a power of two of slots, fills 7/8 of them, and spends one more byte on each.
-        let slots = |capacity: usize| (capacity * 8 / 7).next_power_of_two();
-        let parts = slots(table.parts.capacity()) * (size_of::<(u64, Part<()>)>() + 1);
-        let records: usize = table.parts.iter().map(|part| slots(part.records.capacity())).sum();
-        let bytes = parts + records * (size_of::<(Key, (Timestamp, ()))>() + 1);
-        assert!(bytes as u64 <= 64 * per_second * seconds, "{bytes} bytes");
-    }
-}
+mod tests;

@@ -16,9 +16,9 @@ use bytes::Bytes;
 
 use self::repairs::Repairs;
 use self::script::{ClaimStep, Script};
-use super::{Claim, Claimed, Key, Lifetime, Store, StoreError};
+use super::{Claim, Claimed, Key, Lifetime, Store, StoreError, Swap};
 use crate::Error;
-use crate::proto::Timestamp;
+use crate::proto::{Timestamp, random};
 
 pub use self::builder::RedisStoreBuilder;
 
@@ -51,6 +51,28 @@ impl RedisStore {
     pub fn builder(url: impl Into<String>) -> RedisStoreBuilder {
         RedisStoreBuilder::new(url.into())
     }
+
+    async fn take(&self, claim: &Claim, swap: Option<&Swap>) -> Result<Option<bool>, StoreError> {
+        // While there is no connection nothing is sent, so nothing has to be undone.
+        self.script.link.ready().await?;
+        self.repairs.before_claim(claim.key()).await?;
+        let reversed = swap.map(|swap| swap.reversed(claim));
+        let undo = self.repairs.unless_answered(ClaimStep::Undo, claim, reversed.as_ref());
+        let granted = self.script.on_claim(ClaimStep::Take, claim, swap).await?;
+        undo.answered();
+        Ok(granted)
+    }
+
+    async fn put_back(
+        &self,
+        claim: &Claim,
+        swap: Option<&Swap>,
+    ) -> Result<Option<bool>, StoreError> {
+        let repeat = self.repairs.unless_answered(ClaimStep::GiveBack, claim, swap);
+        let returned = self.script.on_claim(ClaimStep::GiveBack, claim, swap).await?;
+        repeat.answered();
+        Ok(returned)
+    }
 }
 
 impl fmt::Debug for RedisStore {
@@ -71,7 +93,7 @@ impl Store for RedisStore {
     }
 
     async fn put(&self, key: Key, value: Bytes, life: Lifetime) -> Result<(), StoreError> {
-        self.script.put(key, &value, life).await
+        self.script.put(key, Some(&value), life).await
     }
 
     async fn swap(
@@ -81,23 +103,33 @@ impl Store for RedisStore {
         value: Bytes,
         life: Lifetime,
     ) -> Result<bool, StoreError> {
-        self.script.swap(key, expected.as_deref(), &value, life).await
+        self.apply(&Swap::new(key, expected, Some(value), life)).await
     }
 
     async fn claim(&self, claim: &Claim) -> Result<Claimed, StoreError> {
-        // While there is no connection nothing is sent, so nothing has to be undone.
-        self.script.link.ready().await?;
-        self.repairs.before_claim(claim.key()).await?;
-        let undo = self.repairs.unless_answered(ClaimStep::Undo, claim);
-        let granted = self.script.on_claim(ClaimStep::Take, claim).await?;
-        undo.answered();
-        Ok(if granted { Claimed::Granted } else { Claimed::Exhausted })
+        Ok(Claimed::granted_if(self.take(claim, None).await? == Some(true)))
     }
 
     async fn give_back(&self, claim: &Claim) -> Result<bool, StoreError> {
-        let repeat = self.repairs.unless_answered(ClaimStep::GiveBack, claim);
-        let returned = self.script.on_claim(ClaimStep::GiveBack, claim).await?;
-        repeat.answered();
-        Ok(returned)
+        Ok(self.put_back(claim, None).await? == Some(true))
+    }
+
+    async fn remove(&self, key: Key, now: Timestamp) -> Result<(), StoreError> {
+        self.script.put(key, None, Lifetime::over(now)).await
+    }
+
+    async fn apply(&self, swap: &Swap) -> Result<bool, StoreError> {
+        self.script.swap(swap).await
+    }
+
+    async fn claim_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<Claimed>, StoreError> {
+        Ok(self.take(claim, Some(swap.beside(claim)?)).await?.map(Claimed::granted_if))
+    }
+
+    async fn give_back_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<bool>, StoreError> {
+        // Two servers may both try this for one claim. Each try has a name of its own, so that the
+        // second is not taken for a repeat of the first, and the value lets only one through.
+        let this_try = claim.clone().with_attempt(random::uuid().as_u128());
+        self.put_back(&this_try, Some(swap.beside(claim)?)).await
     }
 }

@@ -11,7 +11,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 use tokio::runtime::Handle;
 
 use super::script::{ClaimStep, Script};
-use crate::store::{Claim, Key, StoreError};
+use crate::store::{Claim, Key, StoreError, Swap};
 
 const PAUSE: Duration = Duration::from_millis(100);
 const AT_ONCE: usize = 64;
@@ -34,13 +34,14 @@ struct State {
 struct Repair {
     step: ClaimStep,
     claim: Claim,
+    swap: Option<Swap>,
     since: Instant,
 }
 
 /// Owes a step when dropped, whether by an error or because the caller stopped waiting.
 pub(super) struct Unanswered<'a> {
     repairs: &'a Arc<Repairs>,
-    owed: Option<(ClaimStep, &'a Claim)>,
+    owed: Option<(ClaimStep, &'a Claim, Option<&'a Swap>)>,
 }
 
 impl Repairs {
@@ -52,8 +53,9 @@ impl Repairs {
         self: &'a Arc<Self>,
         step: ClaimStep,
         claim: &'a Claim,
+        swap: Option<&'a Swap>,
     ) -> Unanswered<'a> {
-        Unanswered { repairs: self, owed: Some((step, claim)) }
+        Unanswered { repairs: self, owed: Some((step, claim, swap)) }
     }
 
     /// Pays what is owed on a purchase first, so that its payer's retry finds the use free.
@@ -67,8 +69,8 @@ impl Repairs {
 
     async fn settle(&self, key: Key) -> Result<(), StoreError> {
         let repairs = self.state().owed.get(&key).cloned();
-        for Repair { step, claim, .. } in repairs.into_iter().flatten() {
-            self.script.on_claim(step, &claim).await?;
+        for Repair { step, claim, swap, .. } in repairs.into_iter().flatten() {
+            self.script.on_claim(step, &claim, swap.as_ref()).await?;
             let mut state = self.state();
             let left = state.owed.entry(key).or_default();
             left.retain(|repair| repair.claim.attempt() != claim.attempt());
@@ -119,12 +121,13 @@ impl Unanswered<'_> {
 
 impl Drop for Unanswered<'_> {
     fn drop(&mut self) {
-        let Some((step, claim)) = self.owed else { return };
+        let Some((step, claim, swap)) = self.owed else { return };
         tracing::warn!(
             record = hex::encode(claim.key().as_bytes()),
             "no answer from Redis about a paid use; this process will return it when it can"
         );
-        let repair = Repair { step, claim: claim.clone(), since: Instant::now() };
+        let repair =
+            Repair { step, claim: claim.clone(), swap: swap.cloned(), since: Instant::now() };
         let mut state = self.repairs.state();
         state.owed.entry(claim.key()).or_default().push(repair);
         if !std::mem::replace(&mut state.working, true) {

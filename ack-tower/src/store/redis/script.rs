@@ -2,11 +2,12 @@
 
 use std::sync::LazyLock;
 
+use bytes::Bytes;
 use redis::{ErrorKind, FromRedisValue, ServerErrorKind, ToRedisArgs};
 
 use super::link::Link;
 use crate::proto::{Timestamp, random};
-use crate::store::{Claim, KEPT_PAST_EXPIRY, Key, Lifetime, StoreError, Uses};
+use crate::store::{Claim, KEPT_PAST_EXPIRY, Key, Lifetime, StoreError, Swap, Uses};
 
 const SOURCE: &str = include_str!("step.lua");
 static HASH: LazyLock<String> = LazyLock::new(|| redis::Script::new(SOURCE).get_hash().to_owned());
@@ -40,28 +41,30 @@ impl Script {
     pub(super) async fn put(
         &self,
         key: Key,
-        value: &[u8],
+        value: Option<&Bytes>,
         life: Lifetime,
     ) -> Result<(), StoreError> {
-        self.run("put", &self.with_attempt('v', key, random::uuid().as_u128()), life, value).await
+        self.run(
+            "put",
+            &self.with_attempt('v', key, random::uuid().as_u128()),
+            life,
+            optional(value),
+        )
+        .await
     }
 
-    pub(super) async fn swap(
-        &self,
-        key: Key,
-        expected: Option<&[u8]>,
-        value: &[u8],
-        life: Lifetime,
-    ) -> Result<bool, StoreError> {
-        let keys = self.with_attempt('v', key, random::uuid().as_u128());
-        self.run("swap", &keys, life, (value, expected)).await
+    pub(super) async fn swap(&self, swap: &Swap) -> Result<bool, StoreError> {
+        let keys = self.with_attempt('v', swap.key(), random::uuid().as_u128());
+        self.run("swap", &keys, swap.life(), values(swap)).await
     }
 
+    /// Whether the step was taken, or `None` if `swap` found another value.
     pub(super) async fn on_claim(
         &self,
         step: ClaimStep,
         claim: &Claim,
-    ) -> Result<bool, StoreError> {
+        swap: Option<&Swap>,
+    ) -> Result<Option<bool>, StoreError> {
         let step = match step {
             ClaimStep::Take => "claim",
             ClaimStep::GiveBack => "give_back",
@@ -72,13 +75,17 @@ impl Script {
             Uses::Period(period) => (0, period.as_secs()),
         };
         let terms = (count, period, claim.start_by().unix(), claim.max_give_backs());
-        self.run(step, &self.with_attempt('c', claim.key(), claim.attempt()), claim.life(), terms)
-            .await
+        let mut keys = Vec::from(self.with_attempt('c', claim.key(), claim.attempt()));
+        keys.extend(swap.map(|swap| self.record('v', swap.key())));
+        let swap = swap.map(|swap| (times(swap.life()), values(swap)));
+        let taken: i8 = self.run(step, &keys, claim.life(), (terms, swap)).await?;
+        Ok((taken >= 0).then_some(taken == 1))
     }
 
-    /// The braces put a record and its attempts on one node of a cluster.
+    /// The braces put a record, its attempts and the values beside it on one node of a cluster.
     fn record(&self, table: char, key: Key) -> String {
-        format!("{}{table}:{{{}}}", self.prefix, hex::encode(key.as_bytes()))
+        let own = if key.name() == key.home() { String::new() } else { hex::encode(key.name()) };
+        format!("{}{table}:{{{}}}{own}", self.prefix, hex::encode(key.home()))
     }
 
     fn with_attempt(&self, table: char, key: Key, attempt: u128) -> [String; 2] {
@@ -94,9 +101,7 @@ impl Script {
         life: Lifetime,
         rest: impl ToRedisArgs,
     ) -> Result<T, StoreError> {
-        // The agent's clock judges expiry. The server only cleans up, so its clock may differ.
-        let ttl = life.until().since(life.now()) + KEPT_PAST_EXPIRY;
-        let head = (keys.len(), keys, step, life.now().unix(), life.until().unix(), ttl.as_secs());
+        let head = (keys.len(), keys, step, times(life));
         let command = |name, script: &str| {
             let mut command = redis::cmd(name);
             command.arg(script).arg(head).arg(&rest);
@@ -110,4 +115,18 @@ impl Script {
         }
         .map_err(|cause| self.link.failure(&cause))
     }
+}
+
+/// The agent's clock judges expiry. The server only cleans up, so its clock may differ.
+fn times(life: Lifetime) -> (u64, u64, u64) {
+    let ttl = life.until().since(life.now()) + KEPT_PAST_EXPIRY;
+    (life.now().unix(), life.until().unix(), ttl.as_secs())
+}
+
+fn values(swap: &Swap) -> impl ToRedisArgs {
+    (optional(swap.value()), optional(swap.expected()))
+}
+
+fn optional(value: Option<&Bytes>) -> (bool, &[u8]) {
+    (value.is_some(), value.map_or(&[], |value| &value[..]))
 }

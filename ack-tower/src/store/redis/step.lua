@@ -1,4 +1,5 @@
--- One atomic step on one record. Sending a step twice does what sending it once does.
+-- One atomic step on one record, or on a purchase and a value beside it. Sending a step twice does
+-- what sending it once does.
 --
 -- Format 1: a record is the string "1:<expiry in Unix seconds>:<body>". The body of a mark is the
 -- attempt that made it, that of a value is the value, that of a purchase is
@@ -13,21 +14,38 @@ local function digits(number)
   return string.format('%.0f', number)
 end
 
+local function write(key, body, ends, seconds)
+  if body then
+    redis.call('SET', key, '1:' .. ends .. ':' .. body, 'EX', seconds)
+  else
+    -- This removes the record, and needs no right to DEL.
+    redis.call('SET', key, '1:0:', 'PX', 1)
+  end
+end
+
 local function save(body)
-  redis.call('SET', KEYS[1], '1:' .. expiry .. ':' .. body, 'EX', digits(ttl))
+  write(KEYS[1], body, expiry, ARGV[4])
 end
 
 local function note(fate, seconds)
   redis.call('SET', KEYS[2], '1:' .. fate, 'EX', digits(seconds))
 end
 
--- The body of the live record, or false.
-local live = redis.call('GET', KEYS[1])
-if live then
-  local ends, start = string.match(live, '^1:(%d+):()')
-  if not ends then return redis.error_reply(UNREADABLE) end
-  live = now < tonumber(ends) and string.sub(live, start)
+-- The body of the live record, false if there is none, and nil if it cannot be read.
+local function read(key, time)
+  local record = redis.call('GET', key)
+  if not record then return false end
+  local ends, start = string.match(record, '^1:(%d+):()')
+  return ends and time < tonumber(ends) and string.sub(record, start)
 end
+
+-- An optional value is two arguments: whether there is one, and its bytes.
+local function optional(at)
+  return ARGV[at] == '1' and ARGV[at + 1]
+end
+
+local live = read(KEYS[1], now)
+if live == nil then return redis.error_reply(UNREADABLE) end
 
 if step == 'get' then return live end
 
@@ -41,8 +59,8 @@ local fate = redis.call('GET', KEYS[2])
 
 if step == 'put' or step == 'swap' then
   if fate then return 1 end
-  if step == 'swap' and live ~= (ARGV[6] or false) then return 0 end
-  save(ARGV[5])
+  if step == 'swap' and live ~= optional(7) then return 0 end
+  save(optional(5))
   note('done', BRIEFLY)
   return 1
 end
@@ -54,12 +72,23 @@ local taken, started, returned = string.match(live or '0:0:0', '^(%d+):(%d+):(%d
 if not taken then return redis.error_reply(UNREADABLE) end
 taken, started, returned = tonumber(taken), tonumber(started), tonumber(returned)
 
+-- KEYS[3] is a value that changes with the purchase. Its arguments are the time, its expiry, its
+-- time to live, the new value and the expected one.
+local UNEXPECTED, as_expected = -1, true
+if KEYS[3] then
+  local value = read(KEYS[3], tonumber(ARGV[9]))
+  if value == nil then return redis.error_reply(UNREADABLE) end
+  as_expected = value == optional(14)
+end
+
 local function save_tally()
   save(digits(taken) .. ':' .. digits(started) .. ':' .. digits(returned))
+  if KEYS[3] then write(KEYS[3], optional(12), ARGV[10], ARGV[11]) end
 end
 
 if step == 'claim' then
   if fate then return fate == '1:done' and 1 or 0 end
+  if not as_expected then return UNEXPECTED end
   if now >= tonumber(expiry) then return 0 end
   if taken == 0 then
     if now > start_by then return 0 end
@@ -76,6 +105,7 @@ end
 
 if step == 'give_back' then
   if fate == '1:returned' then return 1 end
+  if not as_expected then return UNEXPECTED end
   if taken == 0 or returned >= max_returned then return 0 end
   taken, returned = taken - 1, returned + 1
   save_tally()
@@ -83,8 +113,9 @@ if step == 'give_back' then
   return 1
 end
 
--- Undo a claim whose answer was lost. If it has yet to arrive, the note turns it away.
-if fate == '1:done' and taken > 0 then
+-- Undo a claim whose answer was lost. If it has yet to arrive, the note turns it away. If its value
+-- has changed since, another server has built on the use, which therefore stays taken.
+if fate == '1:done' and as_expected and taken > 0 then
   taken = taken - 1
   save_tally()
 end

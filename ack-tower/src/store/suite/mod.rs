@@ -2,6 +2,7 @@
 
 mod claims;
 mod records;
+mod swaps;
 #[cfg(test)]
 mod tests;
 
@@ -35,6 +36,9 @@ pub async fn check(store: impl Store) -> Result<(), Error> {
         claims::separate_tables(suite).await?;
         claims::counts(suite).await?;
         claims::periods(suite).await?;
+        swaps::removal(suite).await?;
+        swaps::with_claims(suite).await?;
+        swaps::races(suite).await?;
         for seed in 0..SEEDS {
             let seeded = |cause| format!("{cause} (seed {seed})");
             claims::sequence(suite, Dice::new(seed)).await.map_err(seeded)?;

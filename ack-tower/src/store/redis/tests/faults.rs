@@ -136,7 +136,7 @@ async fn no_claim_is_sent_while_too_many_wait_for_repair() {
     let server = Server::start("");
     let store = connect(&server.url()).await;
     for n in 0..100_000 {
-        drop(store.repairs.unless_answered(ClaimStep::Undo, &uses(&n.to_string(), 1)));
+        drop(store.repairs.unless_answered(ClaimStep::Undo, &uses(&n.to_string(), 1), None));
     }
     let error = store.claim(&uses("a", 1)).await.unwrap_err();
     assert!(error.to_string().contains("too many claims"), "{error}");
