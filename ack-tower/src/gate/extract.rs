@@ -7,7 +7,8 @@ use axum::response::{IntoResponse, IntoResponseParts, Response, ResponseParts};
 use http::request::Parts;
 
 use super::Framing;
-use crate::{Charge, PaidReceipt, Refusal, Reply, VerifiedMessage, VerifiedPeer};
+use super::served::Charge;
+use crate::{PaidReceipt, Refusal, Reply, VerifiedMessage, VerifiedPeer};
 
 /// Why a handler's argument could not be had. It answers in the caller's protocol.
 ///

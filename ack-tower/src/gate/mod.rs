@@ -5,6 +5,7 @@ pub(crate) mod endpoint;
 #[cfg(feature = "axum")]
 mod extract;
 mod framing;
+pub(crate) mod served;
 
 use std::fmt;
 use std::pin::Pin;

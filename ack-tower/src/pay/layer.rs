@@ -10,11 +10,11 @@ use http::request::Parts;
 use http::{Extensions, Method, Response};
 use tracing::Span;
 
-use super::answer::InBand;
 use super::sale::{Sale, is_single};
 use super::spend::Spend;
 use super::{PaidReceipt, Price, PriceRequest, Priced, answer};
 use crate::gate::endpoint::A2aCall;
+use crate::gate::served::ErrorForm;
 use crate::gate::{Entry, Framing, Guard, service};
 use crate::proto::{Did, quote};
 use crate::{Agent, Body, BoxError, Code, Error, Refusal, VerifiedPeer};
@@ -136,7 +136,7 @@ service!(AckPayLayer, AckPay, Till);
 impl Guard for Till {
     const NAME: &'static str = "pay";
     /// The use that was taken, and how a failure would show.
-    type Ticket = Option<(Arc<Spend>, InBand)>;
+    type Ticket = Option<(Arc<Spend>, ErrorForm)>;
 
     async fn enter(
         &self,
@@ -191,7 +191,7 @@ impl Guard for Till {
         };
         let span = tracing::info_span!("ack_pay", payment = spend.paid.request_id());
         head.extensions.insert(spend.paid.clone());
-        let in_band = if call.is_some() { InBand::A2a } else { InBand::of(&bytes) };
+        let in_band = if call.is_some() { ErrorForm::A2a } else { ErrorForm::of_request(&bytes) };
         Ok(Entry::Pass(Some((spend, in_band)), span))
     }
 

@@ -8,7 +8,7 @@ mod request;
 mod sale;
 mod spend;
 
-pub use answer::Charge;
+pub use crate::gate::served::Charge;
 pub use layer::{AckPay, AckPayLayer};
 pub use paid::PaidReceipt;
 pub(crate) use paid::Priced;

@@ -42,6 +42,9 @@ impl Sale<'_> {
         let terms = Terms {
             v: TERMS_VERSION,
             resource: self.resource.clone(),
+            tool: None,
+            covers: None,
+            balance: None,
             variant: price.variant.clone(),
             caller: self.caller.cloned(),
             uses,

@@ -4,6 +4,12 @@ use http::HeaderName;
 
 /// A receipt.
 pub const ACK_RECEIPT: HeaderName = HeaderName::from_static("ack-receipt");
+/// Whether the use that a request took stays `spent`, or was `returned`.
+pub const ACK_USE: HeaderName = HeaderName::from_static("ack-use");
+/// Names one intended call, so that repeating the request gets the same answer.
+pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+/// Marks an answer that was kept from an earlier request.
+pub const IDEMPOTENT_REPLAYED: HeaderName = HeaderName::from_static("idempotent-replayed");
 /// The signer's controller credential.
 pub const ACK_CREDENTIAL: HeaderName = HeaderName::from_static("ack-credential");
 /// An RFC 9421 signature.
@@ -31,7 +37,7 @@ pub const A2A_VERSION: HeaderName = HeaderName::from_static("a2a-version");
 /// ```
 pub fn allowed() -> Vec<HeaderName> {
     let mut names = vec![http::header::AUTHORIZATION, http::header::CONTENT_TYPE];
-    names.extend([ACK_RECEIPT, A2A_VERSION]);
+    names.extend([ACK_RECEIPT, IDEMPOTENCY_KEY, A2A_VERSION]);
     names.extend(both_ways());
     names
 }
@@ -44,6 +50,7 @@ pub fn allowed() -> Vec<HeaderName> {
 /// ```
 pub fn exposed() -> Vec<HeaderName> {
     let mut names = vec![http::header::RETRY_AFTER, http::header::WWW_AUTHENTICATE];
+    names.extend([ACK_USE, IDEMPOTENT_REPLAYED]);
     names.extend(both_ways());
     names
 }

@@ -12,6 +12,7 @@ pub(crate) mod httpsig;
 pub(crate) mod json;
 pub(crate) mod jwt;
 pub(crate) mod key;
+pub(crate) mod mcp;
 pub(crate) mod money;
 pub(crate) mod payment_request;
 pub(crate) mod quote;

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::encoding::{base64url, sha256};
 use super::json::{self, Json, Object};
 use super::jwt::{Jwt, Kind};
+use super::mcp::ToolCall;
 use super::refusal::{Code, Refusal};
 use super::{Did, PaymentRequest, Timestamp, Token};
 
@@ -22,6 +23,15 @@ pub(crate) struct Terms {
     pub(crate) v: u32,
     /// See [`http_resource`] and [`message_resource`].
     pub(crate) resource: String,
+    /// See [`tool_resource`]. The receipt is then good for every request with this name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tool: Option<String>,
+    /// The set of routes that a pass covers, whatever the request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) covers: Option<String>,
+    /// The payment tops a balance up, on these terms.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) balance: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) variant: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,6 +56,9 @@ impl Terms {
         Some(Self {
             v: (number("v")?? == u64::from(TERMS_VERSION)).then_some(TERMS_VERSION)?,
             resource: text("resource")??.into(),
+            tool: text("tool")?.map(Into::into),
+            covers: text("covers")?.map(Into::into),
+            balance: terms.get("balance").given().map(Json::to_value),
             variant: text("variant")?.map(Into::into),
             caller: text("caller")?.map(str::parse).transpose().ok()?,
             uses: uses.transpose().ok()?,
@@ -59,6 +72,11 @@ impl Terms {
 /// Names an HTTP request. It is a digest, so the payment service does not learn the URL.
 pub(crate) fn http_resource(method: &http::Method, target_uri: &str, body: &[u8]) -> String {
     json::digest(&json!(["http", method.as_str(), target_uri, base64url(sha256(body))]))
+}
+
+/// Names a call of an MCP tool by its name and arguments, with whichever id it is sent.
+pub(crate) fn tool_resource(method: &http::Method, target_uri: &str, call: &ToolCall) -> String {
+    json::digest(&json!(["mcp", method.as_str(), target_uri, json::digest_of_object(&call.params)]))
 }
 
 /// Names an A2A message by its parts, in whichever dialect and with whichever id it is sent.

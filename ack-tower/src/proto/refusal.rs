@@ -105,6 +105,13 @@ codes! {
     ReceiptMismatch = "receipt_mismatch", 403;
     /// The receipt was for one use, which has been made.
     ReceiptSpent = "receipt_spent", 409;
+    /// An earlier request with this payment and key is still running. `Retry-After` says when to
+    /// ask again.
+    RequestInProgress = "request_in_progress", 409;
+    /// The request was paid for and has run, and its answer is gone. The seller has recorded that.
+    SaleUnanswered = "sale_unanswered", 409;
+    /// The `Idempotency-Key` has been used for another request.
+    IdempotencyKeyReused = "idempotency_key_reused", 422;
     /// A body or token is over its limit.
     TooLarge = "too_large", 413;
     /// The server's layers are missing or out of order.
@@ -125,6 +132,8 @@ codes! {
     SignerUnavailable = "signer_unavailable", 503;
     /// The application has not taken a payment's callback yet.
     CallbackUnavailable = "callback_unavailable", 503;
+    /// The payment cannot be checked or settled now, or its outcome is not known yet.
+    SettlementUnavailable = "settlement_unavailable", 503;
     /// Too many large bodies are being read at once.
     Overloaded = "overloaded", 503;
 }

@@ -17,6 +17,8 @@ pub(crate) const PAYMENT_STATUS: &str = "ack.payment.status";
 pub(crate) const PAYMENT_REQUIRED: &str = "payment-required";
 /// The member of `metadata` that holds a receipt.
 pub(crate) const PAYMENT_RECEIPT: &str = "ack.payment.receipt";
+/// The member of `metadata` that stands for the header `Idempotency-Key`.
+pub(crate) const PAYMENT_KEY: &str = "ack.payment.idempotencyKey";
 
 /// What both halves of a handshake say.
 pub(crate) fn fresh_claims(window: &Window, recipient: &Did) -> Object {

@@ -23,6 +23,7 @@ pub(crate) struct HttpSignature {
     /// The credential, if one was sent.
     pub(crate) credential: Option<Token>,
     pub(crate) covers_body: bool,
+    pub(crate) covers_key: bool,
     input: InnerList,
     base: Vec<u8>,
     signature: Vec<u8>,
@@ -92,6 +93,7 @@ impl HttpSignature {
                 .map(|text| Token::from_header(&text))
                 .transpose()?,
             covers_body: whole("content-digest"),
+            covers_key: whole("idempotency-key"),
             signature: signature.to_vec(),
             keyid: text("keyid")?.to_owned(),
             algorithm: algorithm.transpose()?,

@@ -7,7 +7,8 @@ use super::base::{RequestView, View};
 use crate::proto::encoding::base64;
 use crate::proto::error::Error;
 use crate::proto::headers::{
-    ACK_CREDENTIAL, ACK_RECEIPT, CONTENT_DIGEST, SIGNATURE, SIGNATURE_AGENT, SIGNATURE_INPUT,
+    ACK_CREDENTIAL, ACK_RECEIPT, ACK_USE, CONTENT_DIGEST, IDEMPOTENCY_KEY, SIGNATURE,
+    SIGNATURE_AGENT, SIGNATURE_INPUT,
 };
 use crate::proto::{Did, Timestamp, Token};
 
@@ -38,7 +39,8 @@ impl Unsigned<'_> {
         Ok(View::from(RequestView { method, target_uri, headers }).base(&input)?)
     }
 
-    /// The same for a response, which is bound to the request's signature with this label.
+    /// The same for a response, which is bound to the request's signature with this label, and
+    /// to the headers that name the caller if `request` has them.
     pub(crate) fn response(
         &self,
         (request, label): (RequestView<'_>, &str),
@@ -46,9 +48,14 @@ impl Unsigned<'_> {
         headers: &mut HeaderMap,
         body: Option<&[u8]>,
     ) -> Result<Vec<u8>, Error> {
-        let first = format!(
+        let mut first = format!(
             r#""@status" "@method";req "@target-uri";req "signature-input";req;key="{label}""#
         );
+        for name in [SIGNATURE_AGENT, ACK_CREDENTIAL] {
+            if request.headers.contains_key(&name) {
+                first.extend([" \"", name.as_str(), "\";req"]);
+            }
+        }
         let input = self.prepare(&first, headers, body)?;
         Ok(View { request, response: Some((status, headers)) }.base(&input)?)
     }
@@ -64,7 +71,8 @@ impl Unsigned<'_> {
         set(headers, ACK_CREDENTIAL, self.credential.map(|token| token.as_str().to_owned()))?;
         let mut input = format!("({first}");
         let content_type = http::header::CONTENT_TYPE;
-        for name in [SIGNATURE_AGENT, CONTENT_DIGEST, content_type, ACK_CREDENTIAL, ACK_RECEIPT] {
+        let of_any_call = [SIGNATURE_AGENT, CONTENT_DIGEST, content_type, ACK_CREDENTIAL];
+        for name in of_any_call.into_iter().chain([ACK_RECEIPT, IDEMPOTENCY_KEY, ACK_USE]) {
             if headers.contains_key(&name) {
                 input.extend([" \"", name.as_str(), "\""]);
             }
