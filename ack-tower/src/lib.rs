@@ -7,6 +7,7 @@
 
 mod agent;
 mod body;
+pub mod books;
 pub mod client;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]

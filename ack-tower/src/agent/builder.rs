@@ -8,6 +8,7 @@ use super::identity::{Identity, Profile};
 use super::{Agent, KeyFolder, Limits, Origin, Shared};
 use crate::Error;
 use crate::body::Reader;
+use crate::books::Books;
 use crate::proto::{Clock, Did, PublicKey, Signer, SystemClock, Token};
 use crate::resolve::network::Transport;
 use crate::resolve::{Directory, Resolver, WebResolver};
@@ -33,6 +34,7 @@ pub struct AgentBuilder {
     controller: Option<Did>,
     credential: Option<Token>,
     store: Option<Arc<dyn Store>>,
+    books: Option<Arc<dyn Books>>,
     resolver: Arc<dyn Resolver>,
     clock: Arc<dyn Clock>,
     limits: Limits,
@@ -67,6 +69,7 @@ impl AgentBuilder {
             controller: None,
             credential: None,
             store: None,
+            books: None,
             resolver: Arc::new(WebResolver),
             clock: Arc::new(SystemClock),
             limits: Limits::default(),
@@ -117,6 +120,13 @@ impl AgentBuilder {
     /// Uses this store. All servers that act as one agent must share it.
     pub fn store(mut self, store: impl Store) -> Self {
         self.store = Some(Arc::new(store));
+        self
+    }
+
+    /// Writes every sale to these [books](crate::books) before it is served. All servers that act
+    /// as one agent must share them.
+    pub fn books(mut self, books: impl Books) -> Self {
+        self.books = Some(Arc::new(books));
         self
     }
 
@@ -171,6 +181,7 @@ impl AgentBuilder {
         Ok(Agent(Arc::new(Shared {
             identity: RwLock::new(Arc::new(Identity::new(&did, profile)?)),
             store: self.store.unwrap_or_else(|| Arc::new(MemoryStore::new())),
+            books: self.books,
             reader: Reader::new(&limits),
             directory: Directory::new(resolver, clock.clone(), &limits, loopback, self.transport),
             warned_of_memory: Once::new(),

@@ -6,6 +6,7 @@ mod identity;
 mod issue;
 mod limits;
 mod origin;
+mod record;
 mod verify;
 
 use std::fmt;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once, PoisonError, RwLock};
 
 use crate::body::Reader;
+use crate::books::Books;
 use crate::proto::freshness::Window;
 use crate::proto::{Clock, Did, DidDocument, PublicKey, Signer, Timestamp, Token};
 use crate::resolve::{Directory, Fetcher};
@@ -25,6 +27,8 @@ pub(crate) use identity::Identity;
 pub(crate) use issue::target_of;
 pub use limits::Limits;
 use origin::Origin;
+#[allow(unused_imports)]
+pub(crate) use record::books_failed;
 pub use verify::VerifiedJwt;
 
 /// One party, as a server or as a caller: a cheap handle on its keys, resolver, clock and store.
@@ -47,6 +51,7 @@ struct Shared {
     folder: Option<(PathBuf, Vec<PublicKey>)>,
     clock: Arc<dyn Clock>,
     store: Arc<dyn Store>,
+    books: Option<Arc<dyn Books>>,
     limits: Limits,
     reader: Reader,
     directory: Directory,

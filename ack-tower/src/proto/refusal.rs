@@ -120,6 +120,8 @@ codes! {
     ReplyInvalid = "reply_invalid", 500;
     /// The store is down or full.
     StoreUnavailable = "store_unavailable", 503;
+    /// The books cannot be written or read.
+    BooksUnavailable = "books_unavailable", 503;
     /// The host of a DID document cannot be reached.
     DidUnavailable = "did_unavailable", 503;
     /// Whether a credential is revoked cannot be established.

@@ -1,0 +1,107 @@
+//! A seller's books: what was sold to whom, what was answered, and what was returned.
+//!
+//! Give an agent books, and its layers write every sale there before they serve it.
+//!
+//! ```
+//! use ack_tower::Agent;
+//! use ack_tower::books::{Books, Kind, MemoryBooks, Query};
+//! # use ack_tower::proto::{Algorithm, PrivateKey};
+//! # async fn example() -> Result<(), ack_tower::BoxError> {
+//! # let key = PrivateKey::generate(Algorithm::EdDsa)?;
+//!
+//! let books = MemoryBooks::new();
+//! let agent = Agent::builder(key).books(books.clone()).build()?;
+//! for sale in books.read(&Query::new().of_kinds([Kind::Sale])).await? {
+//!     println!("{} for {:?}", sale.amount(), sale.route());
+//! }
+//! # Ok(()) }
+//! ```
+#![allow(dead_code)]
+
+mod entry;
+mod kind;
+mod memory;
+mod pages;
+mod query;
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::proto::error::{BoxError, Error, ErrorKind};
+
+pub use entry::Entry;
+pub use kind::Kind;
+pub use memory::MemoryBooks;
+pub use pages::Pages;
+#[allow(unused_imports)]
+pub(crate) use pages::unsettled;
+pub use query::{Position, Query};
+
+/// Where a seller's entries are kept. All servers that act as one agent share the same books.
+///
+/// Entries are only ever added. To keep them in a database of your own, save
+/// [`Entry::to_record`] under a unique [`Entry::id`] and a number that counts up, and index what
+/// a [`Query`] asks for. Methods that later releases add will have a default.
+///
+/// The [module](self) has an example.
+#[async_trait]
+pub trait Books: Send + Sync + 'static {
+    /// Adds all of these entries or none. They survive a crash once this returns.
+    ///
+    /// An entry whose id is in the books already is left out, and the first one stands, also when
+    /// two servers write at once.
+    async fn record(&self, entries: &[Entry]) -> Result<(), BooksError>;
+
+    /// One page of the entries that [match](Query::matches), in the order of their [`Position`].
+    /// It sees every entry whose `record` has returned.
+    async fn read(&self, query: &Query) -> Result<Vec<Entry>, BooksError>;
+}
+
+#[async_trait]
+impl<B: Books + ?Sized> Books for Arc<B> {
+    async fn record(&self, entries: &[Entry]) -> Result<(), BooksError> {
+        (**self).record(entries).await
+    }
+
+    async fn read(&self, query: &Query) -> Result<Vec<Entry>, BooksError> {
+        (**self).read(query).await
+    }
+}
+
+/// Whether the seller has begun to return this payment.
+pub(crate) async fn is_refunded(books: &dyn Books, payment: &str) -> Result<bool, BooksError> {
+    let query = Query::new().of_payment(payment).of_kinds([Kind::Refunding]);
+    Ok(books.read(&query).await?.iter().any(|entry| entry.balance().is_none()))
+}
+
+/// The books cannot be written or read. Callers get a 503; the cause goes to the log.
+///
+/// ```
+/// # use ack_tower::books::BooksError;
+/// assert_eq!(BooksError::new("the disk is full").to_string(), "the disk is full");
+/// ```
+#[derive(Debug)]
+pub struct BooksError(BoxError);
+
+impl BooksError {
+    /// Wraps the cause, which must hold no password.
+    pub fn new(cause: impl Into<BoxError>) -> Self {
+        Self(cause.into())
+    }
+}
+
+impl fmt::Display for BooksError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for BooksError {}
+
+impl From<BooksError> for Error {
+    fn from(error: BooksError) -> Self {
+        Self::new(ErrorKind::Store, format!("the books failed: {error}"))
+    }
+}
