@@ -9,6 +9,8 @@ mod agent;
 mod body;
 pub mod books;
 pub mod client;
+#[cfg(feature = "evm")]
+pub mod evm;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod fuzzing;
@@ -23,6 +25,7 @@ pub mod resolve;
 pub mod store;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
+mod ways;
 
 /// The attribute for implementing this crate's traits.
 pub use async_trait::async_trait;

@@ -1,0 +1,1 @@
+//! Tokens on EVM chains, which x402 and MPP pay with.

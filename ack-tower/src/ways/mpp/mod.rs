@@ -1,0 +1,1 @@
+//! The Machine Payments Protocol: the `evm` charge.

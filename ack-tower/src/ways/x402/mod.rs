@@ -1,0 +1,1 @@
+//! x402, versions 1 and 2: the `exact` scheme on EVM chains.
