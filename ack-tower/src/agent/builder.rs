@@ -30,6 +30,7 @@ pub struct AgentBuilder {
     other_keys: Vec<PublicKey>,
     origin: Option<String>,
     keeps_prefix: bool,
+    shares_folder: bool,
     did: Option<Did>,
     controller: Option<Did>,
     credential: Option<Token>,
@@ -65,6 +66,7 @@ impl AgentBuilder {
             other_keys: Vec::new(),
             origin: None,
             keeps_prefix: false,
+            shares_folder: false,
             did: None,
             controller: None,
             credential: None,
@@ -130,6 +132,13 @@ impl AgentBuilder {
         self
     }
 
+    /// Lets other processes that say the same use the folder's store at the same time. See
+    /// [`FileStore::open_shared`].
+    pub fn share_folder(mut self) -> Self {
+        self.shares_folder = true;
+        self
+    }
+
     /// Looks DIDs up with this resolver.
     pub fn resolver(mut self, resolver: impl Resolver) -> Self {
         self.resolver = Arc::new(resolver);
@@ -166,7 +175,9 @@ impl AgentBuilder {
                 let folder = KeyFolder::open_or_create(&dir)?;
                 if self.store.is_none() {
                     folder.check_store()?;
-                    self.store = Some(Arc::new(FileStore::open(&dir)?));
+                    let open =
+                        if self.shares_folder { FileStore::open_shared } else { FileStore::open };
+                    self.store = Some(Arc::new(open(&dir)?));
                 }
                 let extra_keys = self.other_keys.clone();
                 self.other_keys.extend(folder.other_keys());

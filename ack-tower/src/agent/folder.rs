@@ -58,9 +58,8 @@ impl KeyFolder {
         if has_keys(&dir) {
             return Err(failure(&dir.join(KEYS), "it already holds a key"));
         }
-        // The store comes first, so keys without a store always mean that the store was lost. It
-        // also keeps other processes out until the key is written.
-        let _store = FileStore::open(&dir)?;
+        // The store comes first, so keys without a store always mean that the store was lost.
+        FileStore::create(&dir)?;
         let folder = Self { dir, signing: key, staged: None, former: Vec::new() };
         write(&folder.dir, KEYS, &folder.to_text(), false)?;
         Ok(folder)
@@ -91,10 +90,12 @@ impl KeyFolder {
     }
 
     pub(super) fn open_or_create(dir: &Path) -> Result<Self, Error> {
-        match has_keys(dir) {
-            true => Self::open(dir),
-            false => Self::create(dir, PrivateKey::generate(Algorithm::EdDsa)?),
+        if has_keys(dir) {
+            return Self::open(dir);
         }
+        // Of several processes that start together, one writes the key.
+        Self::create(dir, PrivateKey::generate(Algorithm::EdDsa)?)
+            .or_else(|error| if has_keys(dir) { Self::open(dir) } else { Err(error) })
     }
 
     pub(super) fn check_store(&self) -> Result<(), Error> {

@@ -2,10 +2,10 @@
 
 use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
+use std::io::ErrorKind::{AlreadyExists, InvalidData, NotFound, UnexpectedEof};
 use std::path::{Path, PathBuf};
 
-use redb::{Database, ReadableDatabase, TableDefinition};
+use redb::{ConcurrencyMode, Database, ReadableDatabase, TableDefinition};
 use tempfile::NamedTempFile;
 
 use super::step::RECORDS;
@@ -19,10 +19,18 @@ const CACHE_BYTES: usize = 64 << 20;
 pub(super) const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
 const FORMAT: u64 = 1;
 
-/// A folder that this process alone uses, even while its file is closed after a failed write.
+/// Whether other processes may use a folder meanwhile.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Alone,
+    Shared,
+}
+
+/// A folder that stays locked, even while its file is closed after a failed write.
 pub(super) struct Folder {
     file: PathBuf,
     lock: File,
+    access: Access,
 }
 
 pub(super) fn has_file(dir: &Path) -> bool {
@@ -31,26 +39,30 @@ pub(super) fn has_file(dir: &Path) -> bool {
 
 impl Folder {
     /// Takes the folder, and gives it an empty store if it has none.
-    pub(super) fn lock(dir: &Path) -> Result<Self, Error> {
+    pub(super) fn lock(dir: &Path, access: Access) -> Result<Self, Error> {
         let file = dir.join(FILE);
         let file = std::path::absolute(&file).map_err(|cause| failure(&file, cause))?;
         let dir = file.parent().unwrap_or(dir);
         let lock = fs::create_dir_all(dir).and_then(|()| File::create(dir.join(LOCK)));
         let lock = lock.map_err(|cause| failure(&file, cause))?;
-        lock.try_lock().map_err(|cause| match cause {
+        let locked = if access == Access::Alone { lock.try_lock() } else { lock.try_lock_shared() };
+        locked.map_err(|cause| match cause {
             TryLockError::WouldBlock => in_use(&file),
             TryLockError::Error(cause) => failure(&file, cause),
         })?;
         if !has_file(dir) {
             create(dir).map_err(|cause| failure(&file, cause))?;
         }
-        Ok(Self { file, lock })
+        Ok(Self { file, lock, access })
     }
 
     pub(super) fn open(&self) -> Result<Database, Error> {
         let open = || -> Result<_, redb::Error> {
             let mut builder = Database::builder();
             builder.set_cache_size(CACHE_BYTES).set_check_integrity_on_open(true);
+            if self.access == Access::Shared {
+                builder.set_concurrency_mode(ConcurrencyMode::MultiWriter);
+            }
             let database = builder.open(&self.file)?;
             let read = database.begin_read()?;
             let format = read.open_table(META)?.get_owned("format")?.map(|format| format.value());
@@ -91,7 +103,12 @@ fn create(dir: &Path) -> Result<(), redb::Error> {
     write.open_table(RECORDS)?;
     write.commit()?;
     database.close()?;
-    draft.persist(dir.join(FILE)).map_err(|error| error.error)?;
+    // A process that shares the folder may have been quicker.
+    if let Err(refused) = draft.persist_noclobber(dir.join(FILE))
+        && refused.error.kind() != AlreadyExists
+    {
+        return Err(refused.error.into());
+    }
     #[cfg(unix)]
     File::open(dir)?.sync_all()?;
     Ok(())
@@ -102,7 +119,9 @@ fn failure(file: &Path, cause: impl Display) -> Error {
 }
 
 fn in_use(file: &Path) -> Error {
-    failure(file, "it is in use, by another process or by this one; several servers need Redis")
+    let advice = "to share it, each must use `AgentBuilder::share_folder` or \
+        `FileStore::open_shared`; servers on several machines need Redis";
+    failure(file, format!("it is in use, by another process or by this one; {advice}"))
 }
 
 fn damaged(file: &Path, cause: impl Display) -> Error {

@@ -1,6 +1,10 @@
 //! A store in one file.
 
+#[cfg(test)]
+mod disk_tests;
 mod folder;
+#[cfg(test)]
+mod sharing_tests;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -15,7 +19,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::oneshot;
 
-use self::folder::Folder;
+use self::folder::{Access, Folder};
 use self::step::{Outcome, Step};
 use self::writer::{Job, Writer};
 use super::{Claim, Claimed, Key, Lifetime, Store, StoreError, Swap};
@@ -25,7 +29,7 @@ use crate::{Error, ErrorKind};
 /// How many calls may wait for the disk.
 const QUEUE: usize = 16_384;
 
-/// A store in one file, for one server. What a call changes is on disk before the call returns.
+/// A store in one file, for one machine. What a call changes is on disk before the call returns.
 ///
 /// A thread of its own commits all waiting calls together. Dropping the store closes the file and
 /// frees the folder before it returns.
@@ -50,8 +54,33 @@ impl FileStore {
     /// This blocks while it checks the whole file. It fails if another process uses the folder, or
     /// if the file is damaged or from a newer release. It never replaces a file.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self, Error> {
-        let folder = Folder::lock(dir.as_ref())?;
-        Self::start(Writer::new(Box::new(move || folder.open()))?)
+        Self::open_with(dir.as_ref(), Access::Alone)
+    }
+
+    /// Like [`open`](Self::open), for any number of processes that all open the folder this way.
+    ///
+    /// They take turns for one commit at a time, and a crash of one does not disturb the others.
+    /// Commits cost more, and one that fails is not undone, so a failing disk can lose a use. It
+    /// needs Linux, macOS or Windows.
+    ///
+    /// ```
+    /// # use ack_tower::store::FileStore;
+    /// # let folder = tempfile::tempdir()?;
+    /// let (one, another) = (FileStore::open_shared(&folder)?, FileStore::open_shared(&folder)?);
+    /// # Ok::<(), ack_tower::BoxError>(())
+    /// ```
+    pub fn open_shared(dir: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::open_with(dir.as_ref(), Access::Shared)
+    }
+
+    fn open_with(dir: &Path, access: Access) -> Result<Self, Error> {
+        let folder = Folder::lock(dir, access)?;
+        Self::start(Writer::new(Box::new(move || folder.open()), access)?)
+    }
+
+    /// Gives `dir` an empty store if it has none. Several processes may do so at once.
+    pub(crate) fn create(dir: &Path) -> Result<(), Error> {
+        Folder::lock(dir, Access::Shared).map(drop)
     }
 
     /// Whether `dir` holds a store, sound or not.

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use redb::{Database, ReadableTable};
 use tokio::sync::oneshot;
 
+use super::folder::Access;
 use super::step::{Outcome, RECORDS, Record, Slot, Step};
 use crate::proto::{Timestamp, random};
 use crate::store::{KEPT_PAST_EXPIRY, StoreError};
@@ -38,6 +39,7 @@ pub(super) struct Writer {
     // The order matters: the file closes before `open` gives up the folder.
     database: Result<Database, Outage>,
     open: Open,
+    access: Access,
     /// A commit that fails may still have reached the disk. These are the records from before it.
     undo: HashMap<Slot, Option<Record>>,
     /// Give-backs that failed. Each follows a granted claim, so there are few.
@@ -46,11 +48,18 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn new(open: Open) -> Result<Self, Error> {
+    pub(super) fn new(open: Open, access: Access) -> Result<Self, Error> {
         // A server that restarts often must not sweep only the start of the table.
         let mut sweep_from = Slot::default();
         sweep_from[..16].copy_from_slice(random::uuid().as_bytes());
-        Ok(Self { database: Ok(open()?), open, undo: HashMap::new(), owed: Vec::new(), sweep_from })
+        Ok(Self {
+            database: Ok(open()?),
+            open,
+            access,
+            undo: HashMap::new(),
+            owed: Vec::new(),
+            sweep_from,
+        })
     }
 
     pub(super) fn run(mut self, queue: &Receiver<Job>) {
@@ -100,6 +109,11 @@ impl Writer {
             }
         }
         self.owed.extend(steps.into_iter().filter(|step| matches!(step, Step::GiveBack(..))));
+        // Another process may change these records first. To undo that could free a spent use.
+        if self.access == Access::Shared {
+            self.undo.clear();
+            self.owed.clear();
+        }
     }
 
     fn recover(&mut self) -> Result<Database, BoxError> {

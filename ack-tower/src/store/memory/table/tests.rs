@@ -1,4 +1,3 @@
-
 use super::*;
 
 fn key(n: u64) -> Key {

@@ -102,6 +102,38 @@ async fn a_give_back_that_failed_is_made_later_and_only_once() {
 
 #[tokio::test]
 #[ignore = "needs a Redis server"]
+async fn a_step_with_a_value_is_repeated_and_counts_once() {
+    let Fleet { proxy, store, other, .. } = &fleet().await;
+    let (claim, write, remove) = (uses("a", 2), beside(None, Some("1")), beside(Some("1"), None));
+    store.claim(&uses("a", 2)).await.unwrap();
+    proxy.state().fault = Some(Fault::Cut);
+    assert_eq!(store.claim_with(&claim, &write).await.unwrap(), Some(Granted));
+    proxy.state().fault = Some(Fault::Cut);
+    assert_eq!(store.give_back_with(&claim, &remove).await.unwrap(), Some(true));
+    assert_eq!(other.give_back_with(&claim, &remove).await.unwrap(), None);
+    assert_eq!(uses_left(store, 2).await, 1);
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn a_lost_claim_is_undone_with_its_value_unless_another_server_built_on_it() {
+    for is_taken_over in [false, true] {
+        let Fleet { proxy, store, other, .. } = &fleet().await;
+        proxy.state().fault = Some(Fault::LoseAnswer);
+        assert!(store.claim_with(&uses("a", 1), &beside(None, Some("1"))).await.is_err());
+        if is_taken_over {
+            assert!(other.apply(&beside(Some("1"), Some("2"))).await.unwrap());
+        }
+        proxy.state().down = false;
+        let _ = store.script.link.ready().await;
+        assert_eq!(uses_left(store, 1).await, u32::from(!is_taken_over));
+        let value = other.get(key("a").beside(&[]), NOW).await.unwrap();
+        assert_eq!(value, is_taken_over.then(|| "2".into()));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
 async fn a_restart_keeps_records_and_needs_no_new_store() {
     let mut server = Server::start("");
     let store = connect(&server.url()).await;

@@ -28,6 +28,11 @@ fn uses(name: &str, count: u32) -> Claim {
     Claim::new(key(name), Uses::Count(NonZeroU32::new(count).unwrap()), NOW, 3, life())
 }
 
+/// Changes the value beside the purchase "a".
+fn beside(from: Option<&'static str>, to: Option<&'static str>) -> Swap {
+    Swap::new(key("a").beside(&[]), from.map(Bytes::from), to.map(Bytes::from), life())
+}
+
 async fn connect(url: &str) -> RedisStore {
     RedisStore::builder(url).timeout(PATIENT).connect().await.unwrap()
 }
@@ -100,6 +105,7 @@ async fn a_user_with_the_documented_rights_works_and_no_password_shows() {
 
     let store = builder("hunter2%2F%40").prefix("shop:").connect().await.unwrap();
     assert_eq!(store.claim(&uses("a", 1)).await.unwrap(), Granted);
+    store.remove(key("a"), NOW).await.unwrap();
     let wrong_password = builder("hunter2").prefix("shop:").connect().await.unwrap_err();
     let wrong_prefix = builder("hunter2%2F%40").connect().await.unwrap_err();
     assert!(wrong_password.to_string().contains("WRONGPASS"), "{wrong_password}");
@@ -145,6 +151,25 @@ async fn each_step_is_one_round_trip_and_every_key_expires() {
         let least = if is_record { 1000 } else { 1 };
         assert!(key.starts_with("ack:") && (least..=1060).contains(&ttl), "{key}: {ttl}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs a Redis server"]
+async fn a_step_with_a_large_value_is_one_round_trip_and_removal_frees_its_key() {
+    let server = Server::start("");
+    let proxy = Proxy::to(server.port);
+    let (store, claim) = (connect(&proxy.url).await, uses("a", 1));
+    proxy.state().requests = 0;
+    assert_eq!(store.claim_with(&claim, &beside(None, Some("1"))).await.unwrap(), Some(Granted));
+    assert_eq!(store.give_back_with(&claim, &beside(Some("1"), None)).await.unwrap(), Some(true));
+    assert!(store.apply(&beside(None, None)).await.unwrap());
+    store.remove(key("a"), NOW).await.unwrap();
+    assert_eq!(proxy.state().requests, 4);
+
+    let large = Bytes::from(vec![7; 1_200_000]);
+    store.put(key("a"), large.clone(), life()).await.unwrap();
+    assert!(store.apply(&Swap::new(key("a"), Some(large), None, life())).await.unwrap());
+    eventually(async || server.run::<Vec<String>>("KEYS ack:v:*}").is_empty()).await;
 }
 
 #[tokio::test]
