@@ -1,1 +1,4 @@
 //! The Machine Payments Protocol: the `evm` charge.
+
+mod header;
+pub(crate) mod wire;

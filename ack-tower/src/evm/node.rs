@@ -1,0 +1,196 @@
+//! Asking a chain what became of an authorization.
+
+use std::time::Duration;
+
+use alloy_primitives::{B256, U256};
+use alloy_sol_types::{SolCall, SolEvent, sol};
+use http::HeaderMap;
+use serde_json::{Value, json};
+
+use super::address::{Address, Bytes32, digits, from_hex};
+use super::asset::Asset;
+use super::authorization::Authorization;
+use super::endpoint::{CallError, Endpoint};
+use crate::Error;
+use crate::proto::Timestamp;
+
+const MAX_ANSWER: usize = 1 << 20;
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// Hosted nodes limit the blocks that one search for logs may span.
+const BLOCKS_AT_ONCE: u64 = 500;
+const MAX_SEARCHES: usize = 64;
+
+sol! {
+    function authorizationState(address authorizer, bytes32 nonce) returns (bool);
+    event AuthorizationUsed(address indexed authorizer, bytes32 indexed nonce);
+    event AuthorizationCanceled(address indexed authorizer, bytes32 indexed nonce);
+    event Transfer(address indexed from, address indexed to, uint256 value);
+}
+
+/// What the chain says of an authorization.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    /// It moved its amount to its recipient, in this transaction.
+    Transferred(Bytes32),
+    /// It can still be settled.
+    Open,
+    /// It ran out unused.
+    Expired,
+    /// It was cancelled, or its nonce went to another transfer.
+    Void,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Block {
+    number: u64,
+    time: Timestamp,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Node(Endpoint);
+
+impl Node {
+    pub(super) fn new(url: &str) -> Result<Self, Error> {
+        Endpoint::new("node", url, MAX_ANSWER).map(Self)
+    }
+
+    /// The state of an authorization that was still unused at the time `since`.
+    pub(super) async fn state(
+        &self,
+        asset: &Asset,
+        authorization: &Authorization,
+        since: Timestamp,
+    ) -> Result<State, CallError> {
+        if number(&self.call("eth_chainId", json!([])).await?) != Some(asset.chain_id()) {
+            return Err(self.unusable(&format!("is not on the chain {}", asset.network())));
+        }
+        // The state is read at a block whose time is known, so that "unused" and "too late" are
+        // one fact, also behind a balancer whose nodes lag.
+        let head = self.block(json!("latest")).await?;
+        let question = authorizationStateCall {
+            authorizer: authorization.from().to_bytes().into(),
+            nonce: authorization.nonce().to_bytes().into(),
+        };
+        let data = format!("0x{}", hex::encode(question.abi_encode()));
+        let call = json!([{"to": asset.address(), "data": data}, quantity(head.number)]);
+        match word(&self.call("eth_call", call).await?).map(|word| word.is_zero()) {
+            Some(true) if head.time >= authorization.valid_before() => Ok(State::Expired),
+            Some(true) => Ok(State::Open),
+            Some(false) => self.find_use(asset, authorization, since, head).await,
+            None => Err(self.unusable("gives no `authorizationState` for the token")),
+        }
+    }
+
+    async fn find_use(
+        &self,
+        asset: &Asset,
+        authorization: &Authorization,
+        since: Timestamp,
+        head: Block,
+    ) -> Result<State, CallError> {
+        let kinds = [AuthorizationUsed::SIGNATURE_HASH, AuthorizationCanceled::SIGNATURE_HASH];
+        let kinds = kinds.map(|kind| Bytes32::from_bytes(kind.0));
+        let payer = Bytes32::from_bytes(topic(authorization.from()).0);
+        let first = self.last_block_before(since, head).await?;
+        for from in (first..=head.number).step_by(BLOCKS_AT_ONCE as usize).take(MAX_SEARCHES) {
+            let to = head.number.min(from.saturating_add(BLOCKS_AT_ONCE - 1));
+            let filter = json!([{
+                "address": asset.address(), "topics": [kinds, payer, authorization.nonce()],
+                "fromBlock": quantity(from), "toBlock": quantity(to),
+            }]);
+            let logs = self.call("eth_getLogs", filter).await?;
+            if let Some(log) = items(&logs).iter().find(|log| log["removed"] != true) {
+                return self.outcome_of(&log["transactionHash"], asset, authorization).await;
+            }
+        }
+        Err(self.unusable("says that the nonce is used, and has no log of it"))
+    }
+
+    /// The token logs the transfer right after the use. An equal transfer elsewhere in the
+    /// transaction belongs to another authorization.
+    async fn outcome_of(
+        &self,
+        hash: &Value,
+        asset: &Asset,
+        authorization: &Authorization,
+    ) -> Result<State, CallError> {
+        let receipt = self.call("eth_getTransactionReceipt", json!([hash])).await?;
+        let (payer, nonce) = (topic(authorization.from()), authorization.nonce().to_bytes().into());
+        let used = [AuthorizationUsed::SIGNATURE_HASH, payer, nonce];
+        let cancelled = [AuthorizationCanceled::SIGNATURE_HASH, payer, nonce];
+        let moved = [Transfer::SIGNATURE_HASH, payer, topic(authorization.to())];
+        let value = U256::from_be_bytes(authorization.value().to_be_bytes()).into();
+
+        let mut logs = (items(&receipt["logs"]).iter())
+            .filter(|log| log["address"].as_str().and_then(Address::read) == Some(asset.address()))
+            .skip_while(|log| !has_topics(log, used) && !has_topics(log, cancelled));
+        let (Some(first), Some(hash)) = (logs.next(), word(hash)) else {
+            return Err(self.unusable("has no receipt with the use of the nonce"));
+        };
+        let is_ours = |log: &Value| has_topics(log, moved) && word(&log["data"]) == Some(value);
+        Ok(match has_topics(first, used) && logs.next().is_some_and(is_ours) {
+            true => State::Transferred(Bytes32::from_bytes(hash.0)),
+            false => State::Void,
+        })
+    }
+
+    /// A block from before `time`, and less than one search before it.
+    async fn last_block_before(&self, time: Timestamp, head: Block) -> Result<u64, CallError> {
+        let (mut early, mut late) = (0, head.number);
+        let mut step = BLOCKS_AT_ONCE / 2;
+        while late - early > BLOCKS_AT_ONCE / 2 {
+            // Steps back from the head double, until halving what is left gets further.
+            let probe = late.saturating_sub(step).max(early.midpoint(late));
+            match self.block(quantity(probe)).await?.time < time {
+                true => early = probe,
+                false => late = probe,
+            }
+            step = step.saturating_mul(2);
+        }
+        Ok(early)
+    }
+
+    async fn block(&self, which: Value) -> Result<Block, CallError> {
+        let block = self.call("eth_getBlockByNumber", json!([which, false])).await?;
+        match (number(&block["number"]), number(&block["timestamp"])) {
+            (Some(number), Some(time)) => Ok(Block { number, time: Timestamp::from_unix(time) }),
+            _ => Err(self.unusable("gives no usable block")),
+        }
+    }
+
+    async fn call(&self, method: &str, params: Value) -> Result<Value, CallError> {
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let url = self.0.url.clone();
+        let (_, mut answer) = self.0.post(url, HeaderMap::new(), &call, CALL_TIMEOUT).await?;
+        let result = answer.get_mut("result").map(Value::take);
+        result.ok_or_else(|| self.unusable(&format!("gives no result for {method}")))
+    }
+
+    fn unusable(&self, why: &str) -> CallError {
+        CallError::Unanswered(format!("the node {:?} {why}", self.0))
+    }
+}
+
+fn quantity(number: u64) -> Value {
+    format!("{number:#x}").into()
+}
+
+fn number(quantity: &Value) -> Option<u64> {
+    u64::from_str_radix(digits(quantity.as_str()?), 16).ok()
+}
+
+fn word(text: &Value) -> Option<B256> {
+    from_hex(text.as_str()?).map(B256::new)
+}
+
+fn topic(address: Address) -> B256 {
+    B256::left_padding_from(&address.to_bytes())
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn has_topics(log: &Value, topics: [B256; 3]) -> bool {
+    items(&log["topics"]).iter().map(word).eq(topics.map(Some))
+}

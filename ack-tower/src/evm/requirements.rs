@@ -1,0 +1,157 @@
+//! x402's terms and payments for the `exact` scheme. A facilitator is told in these words what to
+//! settle, whichever protocol the buyer spoke.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::address::Address;
+use super::asset::Asset;
+use super::authorization::{Authorization, SignedAuthorization};
+use super::reason::Reason;
+use crate::proto::Amount;
+
+/// Version 1 knows chains by name. Its official client throws on any name but these.
+const V1_NAMES: [(u64, &str); 15] = [
+    (8453, "base"),
+    (84532, "base-sepolia"),
+    (43114, "avalanche"),
+    (43113, "avalanche-fuji"),
+    (137, "polygon"),
+    (80002, "polygon-amoy"),
+    (2741, "abstract"),
+    (11124, "abstract-testnet"),
+    (1329, "sei"),
+    (1328, "sei-testnet"),
+    (4689, "iotex"),
+    (3338, "peaq"),
+    (1514, "story"),
+    (41923, "educhain"),
+    (324_705_682, "skale-base-sepolia"),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Version {
+    V1 = 1,
+    V2 = 2,
+}
+
+impl Version {
+    /// The `x402Version` of a message.
+    pub(crate) fn of(message: &Value) -> Result<Self, Reason> {
+        let number = Amount::from_json(message.get("x402Version").ok_or(Reason::PAYLOAD)?);
+        match number.and_then(u64::try_from) {
+            Ok(1) => Ok(Self::V1),
+            Ok(2) => Ok(Self::V2),
+            _ => Err(Reason::VERSION),
+        }
+    }
+
+    /// What this version calls a chain, if it can name it.
+    pub(crate) fn network(self, chain_id: u64) -> Option<String> {
+        match self {
+            Self::V1 => V1_NAMES.iter().find(|(id, _)| *id == chain_id).map(|v1| v1.1.into()),
+            Self::V2 => Some(format!("eip155:{chain_id}")),
+        }
+    }
+}
+
+/// Reads either version's name of a chain.
+pub(crate) fn chain_id(network: &Value) -> Result<u64, Reason> {
+    let name = network.as_str().ok_or(Reason::PAYLOAD)?.to_ascii_lowercase();
+    let id = match name.strip_prefix("eip155:") {
+        Some(id) => id.parse().ok(),
+        None => V1_NAMES.iter().find(|(_, known)| *known == name).map(|(id, _)| *id),
+    };
+    id.ok_or(Reason::NETWORK)
+}
+
+fn check_scheme(terms: &Value) -> Result<(), Reason> {
+    let method = terms["extra"]["assetTransferMethod"].as_str().unwrap_or("eip3009");
+    match terms["scheme"].as_str() {
+        Some("exact") if method == "eip3009" => Ok(()),
+        Some(_) => Err(Reason::SCHEME),
+        None => Err(Reason::PAYLOAD),
+    }
+}
+
+/// An entry of `accepts`, less the token's domain, which each side takes from its own list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Requirements {
+    pub(crate) chain_id: u64,
+    pub(crate) asset: Address,
+    pub(crate) pay_to: Address,
+    pub(crate) amount: Amount,
+    /// `maxTimeoutSeconds`: how long the authorization is to be valid.
+    pub(crate) window: Duration,
+}
+
+impl Requirements {
+    /// Reads an entry of either version.
+    pub(crate) fn read(entry: &Value) -> Result<Self, Reason> {
+        check_scheme(entry)?;
+        let chain_id = chain_id(&entry["network"])?;
+        let address = |name| Address::read(entry.get(name)?.as_str()?);
+        let number = |name| Amount::from_json(entry.get(name)?).ok();
+        let read = || {
+            Some(Self {
+                chain_id,
+                asset: address("asset")?,
+                pay_to: address("payTo")?,
+                amount: number("amount").or_else(|| number("maxAmountRequired"))?,
+                window: Duration::from_secs(number("maxTimeoutSeconds")?.try_into().ok()?),
+            })
+        };
+        read().ok_or(Reason::REQUIREMENTS)
+    }
+
+    /// The entry of version 2, with the domain of `asset`.
+    pub(crate) fn to_v2(self, asset: &Asset) -> Value {
+        let (name, version) = asset.domain();
+        json!({
+            "scheme": "exact", "network": asset.network(), "amount": self.amount,
+            "asset": self.asset, "payTo": self.pay_to, "maxTimeoutSeconds": self.window.as_secs(),
+            "extra": {"name": name, "version": version},
+        })
+    }
+
+    pub(crate) fn is_in(&self, asset: &Asset) -> bool {
+        (self.chain_id, self.asset) == (asset.chain_id(), asset.address())
+    }
+
+    /// Refuses an authorization for another recipient or amount.
+    pub(crate) fn check(&self, authorization: &Authorization) -> Result<(), Reason> {
+        if authorization.to() != self.pay_to {
+            return Err(Reason::RECIPIENT);
+        }
+        if authorization.value() != self.amount {
+            return Err(Reason::VALUE);
+        }
+        Ok(())
+    }
+}
+
+/// x402's `PaymentPayload`. Only the authorization is signed: the rest can choose among a seller's
+/// terms, and never be them.
+#[derive(Debug, Clone)]
+pub(crate) struct Payment {
+    pub(crate) version: Version,
+    pub(crate) chain_id: u64,
+    /// Version 1 does not name the token.
+    pub(crate) asset: Option<Address>,
+    pub(crate) signed: SignedAuthorization,
+}
+
+impl Payment {
+    pub(crate) fn read(payment: &Value) -> Result<Self, Reason> {
+        let version = Version::of(payment)?;
+        let echo = if version == Version::V1 { payment } else { &payment["accepted"] };
+        check_scheme(echo)?;
+        Ok(Self {
+            version,
+            chain_id: chain_id(&echo["network"])?,
+            asset: echo["asset"].as_str().and_then(Address::read),
+            signed: SignedAuthorization::from_payload(&payment["payload"])?,
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! How a seller is paid in a token.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::address::Address;
+use super::asset::Asset;
+use super::facilitator::Facilitator;
+use super::node::Node;
+use crate::Error;
+
+impl Asset {
+    /// Starts a seller's terms, with the address that is paid. The seller needs no key for it.
+    pub fn pay_to(self, address: &str) -> Result<Payee, Error> {
+        let pay_to: Address = address.parse()?;
+        if pay_to == self.address() || pay_to.to_bytes() == [0; 20] {
+            return Err(Error::invalid(format!(
+                "what is paid to {pay_to} is lost: it is zero, or the token's own address"
+            )));
+        }
+        Ok(Payee { asset: self, pay_to })
+    }
+}
+
+/// A token and the address that is paid in it. A facilitator makes [`Terms`] of them.
+///
+/// [`Terms`] has an example.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Payee {
+    asset: Asset,
+    pay_to: Address,
+}
+
+impl Payee {
+    /// Settles through the facilitator at `url`, which needs no signing in.
+    pub fn facilitator(self, url: &str) -> Result<Terms, Error> {
+        Ok(self.settled_by(Facilitator::new(url)?))
+    }
+
+    /// Settles through a facilitator that has been set up, as with an API key.
+    pub fn settled_by(self, facilitator: Facilitator) -> Terms {
+        Terms(Arc::new(Settings {
+            asset: self.asset,
+            pay_to: self.pay_to,
+            facilitator,
+            node: None,
+            handler_time: Duration::from_secs(30),
+            settles_first: false,
+        }))
+    }
+}
+
+/// How a seller is paid in one token: to which address, and through which facilitator. Make them
+/// once, and add them to any number of prices.
+///
+/// ```
+/// # use ack_tower::evm::Chain;
+/// let usdc = Chain::base_sepolia()
+///     .usdc()
+///     .pay_to("0x71C7656EC7ab88b098defB751B7401B5f6d8976F")?
+///     .facilitator("https://facilitator.example.com")?
+///     .node("https://node.example.com")?;
+/// let before_the_handler = usdc.clone().settle_first();
+/// # Ok::<(), ack_tower::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Terms(pub(super) Arc<Settings>);
+
+#[derive(Debug, Clone)]
+pub(super) struct Settings {
+    pub(super) asset: Asset,
+    pub(super) pay_to: Address,
+    pub(super) facilitator: Facilitator,
+    pub(super) node: Option<Node>,
+    pub(super) handler_time: Duration,
+    pub(super) settles_first: bool,
+}
+
+impl Terms {
+    /// Asks this JSON-RPC node of the chain when the facilitator leaves open whether a payment
+    /// was made. Without one, a buyer whose settlement got no answer may have paid for nothing.
+    pub fn node(self, url: &str) -> Result<Self, Error> {
+        let node = Node::new(url)?;
+        Ok(self.with(|settings| settings.node = Some(node)))
+    }
+
+    /// Settles before the handler runs, for work that is costly or cannot be undone. If the
+    /// handler then fails, the buyer has paid, and can send the same payment again.
+    pub fn settle_first(self) -> Self {
+        self.with(|settings| settings.settles_first = true)
+    }
+
+    /// How long the handler may take to start its answer. An authorization that would expire
+    /// sooner is refused, and the offers ask for one that lasts. The default is 30 seconds.
+    pub fn handler_time(self, time: Duration) -> Self {
+        self.with(|settings| settings.handler_time = time)
+    }
+
+    /// The token.
+    pub fn asset(&self) -> &Asset {
+        &self.0.asset
+    }
+
+    /// The address that is paid.
+    pub fn pay_to(&self) -> Address {
+        self.0.pay_to
+    }
+
+    fn with(mut self, set: impl FnOnce(&mut Settings)) -> Self {
+        set(Arc::make_mut(&mut self.0));
+        self
+    }
+}
