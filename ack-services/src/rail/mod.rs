@@ -8,11 +8,12 @@ mod evm;
 #[cfg(any(feature = "evm", feature = "stripe"))]
 mod http;
 mod ledger;
+mod setback;
 #[cfg(feature = "stripe")]
 mod stripe;
 mod transfer;
 
-use ack_axum::proto::Timestamp;
+use ack_axum::proto::{Did, Money, Timestamp};
 use async_trait::async_trait;
 use axum::http::HeaderMap;
 use serde_json::{Map, Value};
@@ -23,6 +24,7 @@ use crate::{Error, ErrorKind};
 #[cfg(feature = "evm")]
 pub use evm::{Evm, EvmSettings};
 pub use ledger::Ledger;
+pub use setback::{Setback, SetbackKind};
 #[cfg(feature = "stripe")]
 pub use stripe::{Stripe, StripeSettings};
 pub use transfer::Transfer;
@@ -68,6 +70,13 @@ pub trait Rail: Send + Sync + 'static {
     /// this rail cannot make it.
     async fn currencies(&self, transfer: &Transfer) -> Result<Vec<String>, Error>;
 
+    /// Why there are no [`currencies`](Self::currencies) for a transfer on this rail's network, if
+    /// the payer can be told.
+    fn objection(&self, transfer: &Transfer) -> Option<String> {
+        let _ = transfer;
+        None
+    }
+
     /// Whether the payer seems to have enough for the transfer's charge. It only picks among the
     /// [`currencies`](Self::currencies), and reserves nothing.
     async fn covers(&self, transfer: &Transfer) -> Result<bool, Error> {
@@ -99,6 +108,37 @@ pub trait Rail: Send + Sync + 'static {
         Ok(Outcome::Declined("this rail makes no refunds".into()))
     }
 
+    /// Returns a part of what settled as `settlement`. `part` has the refund's own id, and the
+    /// amount and charge to return. The caller keeps the sum of all parts within the payment.
+    async fn refund_part(&self, part: &Transfer, settlement: &str) -> Result<Outcome, Error> {
+        let _ = (part, settlement);
+        Ok(Outcome::Declined("this rail makes no partial refunds".into()))
+    }
+
+    /// Whether `party` is who the transfer pays, and so may ask for its refund.
+    fn is_recipient(&self, party: &Did, transfer: &Transfer) -> bool {
+        transfer.is_to(party)
+    }
+
+    /// The accounts that the rail itself keeps, each with its balances: at most `limit`, in the
+    /// order of their owners, starting at `from`.
+    async fn accounts(&self, from: &str, limit: u16) -> Result<Vec<(String, Vec<Money>)>, Error> {
+        let _ = (from, limit);
+        Ok(Vec::new())
+    }
+
+    /// What went wrong with transfers after they had settled, oldest first. Each is told again
+    /// until it is acknowledged.
+    async fn setbacks(&self) -> Result<Vec<Setback>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// Called once the setback is stored with its payment.
+    async fn acknowledge(&self, setback: &Setback) -> Result<(), Error> {
+        let _ = setback;
+        Ok(())
+    }
+
     /// Checks a transfer that the payer says it made itself, no earlier than `not_before`.
     /// `evidence` is the payer's word for where to look. `None` if the network is not this rail's.
     async fn verify(
@@ -109,6 +149,18 @@ pub trait Rail: Send + Sync + 'static {
     ) -> Result<Option<Outcome>, Error> {
         let _ = (transfer, evidence, not_before);
         Ok(None)
+    }
+
+    /// Like [`verify`](Self::verify), for a network on which the evidence can show several equal
+    /// transfers: a settlement for each, always in the same order. Empty if the network is not
+    /// this rail's. The default asks `verify`.
+    async fn verify_all(
+        &self,
+        transfer: &Transfer,
+        evidence: &Map<String, Value>,
+        not_before: Timestamp,
+    ) -> Result<Vec<Outcome>, Error> {
+        Ok(self.verify(transfer, evidence, not_before).await?.into_iter().collect())
     }
 
     /// Verifies a notice from the network, and returns the id of the transfer to look at again.

@@ -48,16 +48,35 @@ pub(crate) struct Settlement {
     pub(crate) payment_id: Option<String>,
 }
 
+/// The terms of a transaction whose transfers each back a receipt of their own.
+const BY_LOG: &str = "by log";
+
 impl Settlement {
     /// The same for each spelling of one movement of money.
     fn basis(&self) -> String {
+        match self.log() {
+            Some((hash, place)) => self.basis_of(&format!("0x{hash}#{place}")),
+            None => self.basis_of(&self.settlement),
+        }
+    }
+
+    fn basis_of(&self, name: &str) -> String {
         // An option that names no network is paid on the ledger.
         let network = if self.network.is_empty() { "ledger" } else { &self.network };
-        let lower = self.settlement.to_ascii_lowercase();
-        let digits = lower.strip_prefix("0x").unwrap_or(&lower);
-        let is_hash = digits.bytes().all(|byte| byte.is_ascii_hexdigit());
-        digest(&[&network.to_ascii_lowercase(), if is_hash { digits } else { &self.settlement }])
+        digest(&[&network.to_ascii_lowercase(), hex_digits(name).as_deref().unwrap_or(name)])
     }
+
+    /// The transaction and the place among its logs, if the name is `HASH#PLACE`.
+    fn log(&self) -> Option<(String, u32)> {
+        let (hash, place) = self.settlement.split_once('#')?;
+        hex_digits(hash).filter(|digits| digits.len() == 64).zip(place.parse().ok())
+    }
+}
+
+fn hex_digits(text: &str) -> Option<String> {
+    let lower = text.to_ascii_lowercase();
+    let digits = lower.strip_prefix("0x").unwrap_or(&lower);
+    digits.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| digits.to_owned())
 }
 
 /// A receipt holds the token and the option's id, encoded once more, and sellers read 16 KiB.
@@ -107,7 +126,15 @@ impl ReceiptService {
     async fn entry(&self, witness: &Did, paid: &Settlement) -> Result<Entry, Error> {
         let (token, payer) = (paid.payment_request_token.as_str(), paid.payer_did.canonical());
         let terms = digest(&[token, &paid.payment_option_id, payer]);
-        let entry = self.register.reserve(&paid.basis(), &terms, &[witness]).await?;
+        let mut basis = paid.basis();
+        // A transaction backs receipts as a whole or log by log, whichever came first. A receipt
+        // that names the whole does not say which of the transfers it used up.
+        if let Some(whole) = paid.log().map(|(hash, _)| paid.basis_of(&hash))
+            && self.register.reserve(&whole, BY_LOG, &[]).await?.is_none()
+        {
+            basis = whole;
+        }
+        let entry = self.register.reserve(&basis, &terms, &[witness]).await?;
         entry
             .ok_or_else(|| Error::new(ErrorKind::Conflict, "this settlement backs another receipt"))
     }

@@ -114,23 +114,32 @@ async fn claim(
             "the option names another receipt service",
         ));
     }
-    let settlement = if is_believed {
+    let settlements = if is_believed {
         let name =
             ["settlement", "txHash", "eventId"].into_iter().find_map(|name| claim.text(name));
-        name.ok_or_else(|| Problem::unreadable("metadata has no settlement, txHash or eventId"))?
-            .to_owned()
+        let missing = || Problem::unreadable("metadata has no settlement, txHash or eventId");
+        vec![name.ok_or_else(missing)?.to_owned()]
     } else {
         check_on_rail(&service, &claim, &quote, option).await?
     };
-    let paid = Settlement {
+    let mut paid = Settlement {
         payment_request_token: claim.payment_request_token,
         payment_option_id: option.id().to_owned(),
         payer_did: claim.payer_did,
         network: option.network().unwrap_or_default().to_owned(),
-        settlement,
+        settlement: String::new(),
         payment_id: None,
     };
-    answer(&service.issue(signer, &paid).await?)
+    // Of equal transfers, the claim gets the first that backs no other receipt.
+    let mut problem = Problem::refused("not_paid", "no transfer was found");
+    for settlement in settlements {
+        paid.settlement = settlement;
+        match service.issue(signer, &paid).await {
+            Err(taken) if taken.kind() == ErrorKind::Conflict => problem = taken.into(),
+            issued => return answer(&issued?),
+        }
+    }
+    Err(problem)
 }
 
 async fn check_on_rail(
@@ -138,7 +147,7 @@ async fn check_on_rail(
     claim: &Claim,
     quote: &Quote,
     option: &PaymentOption,
-) -> Result<String, Problem> {
+) -> Result<Vec<String>, Problem> {
     // Its payer could date it back, and pay it with a transfer that was for something else.
     if quote.request().reference().is_some() {
         return Err(Problem::refused(
@@ -151,19 +160,25 @@ async fn check_on_rail(
     })?;
     let transfer = Transfer::for_option("", &claim.payer_did, option);
     for rail in &service.rails {
-        return Err(match rail.verify(&transfer, &claim.metadata, issued_at - SKEW).await? {
-            None => continue,
-            Some(Outcome::Settled(settlement)) => return Ok(settlement),
-            Some(Outcome::Pending) => Problem::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "not_confirmed",
-                "the transfer is not known, or not confirmed yet; ask again",
-            ),
-            Some(Outcome::Declined(why)) => Problem::refused("not_paid", why),
-            Some(Outcome::InsufficientFunds) => Problem::refused("not_paid", "the transfer failed"),
-        });
+        let outcomes = rail.verify_all(&transfer, &claim.metadata, issued_at - SKEW).await?;
+        if !outcomes.is_empty() {
+            return outcomes.into_iter().map(settlement_of).collect();
+        }
     }
     Err(Problem::refused("unsupported_option", "transfers on this network cannot be checked here"))
+}
+
+fn settlement_of(outcome: Outcome) -> Result<String, Problem> {
+    Err(match outcome {
+        Outcome::Settled(settlement) => return Ok(settlement),
+        Outcome::Pending => Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "not_confirmed",
+            "the transfer is not known, or not confirmed yet; ask again",
+        ),
+        Outcome::Declined(why) => Problem::refused("not_paid", why),
+        Outcome::InsufficientFunds => Problem::refused("not_paid", "the transfer failed"),
+    })
 }
 
 #[derive(Deserialize)]

@@ -1,7 +1,9 @@
 //! Ending a transfer without sending it.
 
-use super::Chain;
-use super::account::Address;
+use super::account::address_on;
+use super::chain::Chain;
+use super::mined::Progress;
+use super::outbox::newest;
 use crate::error::QueryResult;
 use crate::rail::Outcome;
 use crate::rail::decision::Decision;
@@ -19,27 +21,45 @@ impl Chain {
         decision.note().err().ok_or_else(|| Error::unavailable(why))
     }
 
-    /// Fails while the transfer holds a nonce that the chain has not used: all of the wallet's
-    /// later transactions would wait for it for ever.
+    /// Fails if the transfer paid. Fails also while it holds a nonce that the chain has not used
+    /// for good: it may yet pay, and all of the wallet's later transactions wait for it.
     pub(super) async fn write_off(&self, id: &str) -> Result<(), Error> {
         let refusal = Decision::Refuse("the network did not take the payment".into());
         let Decision::Go(sender) = self.refuse(id, refusal).await? else { return Ok(()) };
-        let query = sqlx::query_scalar("SELECT nonce FROM evm_transactions WHERE transfer = $1");
-        let nonce: i64 = query.bind(id).fetch_one(self.database.pool()).await.db()?;
-        if let Some(address) = Address::parse(&sender, &self.network)
-            && self.check().await.is_ok()
-            && self
-                .node
-                .nonce(address, "latest")
-                .await
-                .is_ok_and(|next| next > nonce.unsigned_abs())
-        {
-            return Ok(());
-        }
-        let detail = format!(
-            "a transaction with the nonce {nonce} of {sender} is signed and may yet be mined; \
-             mend the cause and retry, or use up that nonce first"
-        );
+        let nonce = newest(&self.stored(id).await?)?.transaction.nonce;
+        let detail = match self.ending(id, &sender, nonce).await {
+            Ok(Ending::Unpaid) => return Ok(()),
+            Ok(Ending::Paid(hash)) => {
+                format!("the transaction {hash} has charged the payer; retry the payment instead")
+            }
+            Ok(Ending::Open) | Err(_) => format!(
+                "a transaction with the nonce {nonce} of {sender} is signed and may yet be mined; \
+                 mend the cause and retry, or use up that nonce first"
+            ),
+        };
         Err(Error::new(ErrorKind::Conflict, detail))
     }
+
+    async fn ending(&self, id: &str, sender: &str, nonce: u64) -> Result<Ending, Error> {
+        self.check().await?;
+        let Some(sender) = address_on(&self.network, sender) else { return Ok(Ending::Open) };
+        // The nonce is read first, or our own transaction could use it between the two questions.
+        let deep = self.node.height().await?.saturating_sub(self.confirmations - 1);
+        let is_used = self.node.nonce(sender, &format!("{deep:#x}")).await? > nonce;
+        Ok(match self.progress(id, self.confirmations).await? {
+            Progress::Final(mined) if mined.transfers().any(|(_, made)| made.from == sender) => {
+                Ending::Paid(mined.hash)
+            }
+            Progress::Final(_) => Ending::Unpaid,
+            Progress::Unseen if is_used => Ending::Unpaid,
+            Progress::Unseen | Progress::Shallow => Ending::Open,
+        })
+    }
+}
+
+/// What became of a transfer that was signed.
+enum Ending {
+    Open,
+    Paid(String),
+    Unpaid,
 }

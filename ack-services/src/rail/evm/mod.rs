@@ -1,26 +1,31 @@
 //! ERC-20 tokens on an EVM chain.
 
+mod abi;
 mod account;
+mod chain;
+mod claim;
+mod fees;
 mod give_up;
+mod mined;
 mod node;
+mod outbox;
 mod send;
 mod settings;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use ack_axum::proto::{Amount, Did, Money, Timestamp};
+use ack_axum::proto::{Did, Timestamp};
 use async_trait::async_trait;
 use serde_json::{Map, Value};
-use tokio::sync::OnceCell;
 
-use self::account::{Address, TokenTransfer, Wallet, from_hex, to_hex};
-use self::node::{Node, Progress};
+use self::abi::TokenTransfer;
+use self::account::address_on;
+use self::chain::Chain;
+use self::outbox::Outbox;
 use self::send::Sending;
 use super::decision::Decision;
 use super::{Outcome, Rail, SCHEMA, Transfer};
-use crate::error::QueryResult;
 use crate::{Database, Error};
 
 pub use settings::EvmSettings;
@@ -43,89 +48,19 @@ pub use settings::EvmSettings;
 #[derive(Clone)]
 pub struct Evm(Arc<Chain>);
 
-struct Chain {
-    database: Database,
-    node: Node,
-    id: u64,
-    network: String,
-    confirmations: u64,
-    max_fee: u64,
-    tokens: HashMap<String, (Address, u8)>,
-    wallets: HashMap<Did, Wallet>,
-    checked: OnceCell<()>,
-}
-
 impl Evm {
     /// Checks the settings. The node is first asked, about its chain and tokens, when it is needed.
     pub async fn open(database: &Database, settings: EvmSettings) -> Result<Self, Error> {
-        let network = format!("eip155:{}", settings.chain_id);
-        let (mut tokens, mut wallets) = (HashMap::new(), HashMap::new());
-        for token in &settings.tokens {
-            let zero = Money::new(Amount::ZERO, token.decimals, &token.currency)?;
-            let wrong = |why| Error::invalid(format!("the token {} {why}", zero.currency()));
-            let address = Address::parse(&token.address, &network)
-                .ok_or_else(|| wrong("needs an address of 0x and 40 hex digits"))?;
-            if tokens.insert(zero.currency().to_owned(), (address, token.decimals)).is_some() {
-                return Err(wrong("is listed twice"));
-            }
-        }
-        for wallet in &settings.wallets {
-            let wrong = |why| Error::invalid(format!("the wallet of {} {why}", wallet.owner));
-            let key =
-                Wallet::new(&wallet.key).ok_or_else(|| wrong("needs a key of 64 hex digits"))?;
-            if wallets.insert(wallet.owner.clone(), key).is_some() {
-                return Err(wrong("is listed twice"));
-            }
-        }
+        let chain = Chain::new(database, &settings)?;
         database.migrate(&SCHEMA).await?;
-        Ok(Self(Arc::new(Chain {
-            database: database.clone(),
-            node: Node::new(settings.rpc.expose())?,
-            id: settings.chain_id,
-            network,
-            confirmations: settings.confirmations.get(),
-            max_fee: u64::from(settings.max_fee_gwei) * 1_000_000_000,
-            tokens,
-            wallets,
-            checked: OnceCell::new(),
-        })))
-    }
-}
-
-impl Chain {
-    /// A node on another chain, or a token with other decimals, would move the wrong money.
-    async fn check(&self) -> Result<(), Error> {
-        let check = || async {
-            let id = self.node.chain_id().await?;
-            if id != self.id {
-                return Err(Error::unavailable(format!(
-                    "the node is on chain {id}, not {}",
-                    self.id
-                )));
-            }
-            for (currency, &(token, decimals)) in &self.tokens {
-                let real = self.node.decimals(token).await?;
-                if real != u64::from(decimals).into() {
-                    let problem = format!("{currency} has {real} decimals, not {decimals}");
-                    return Err(Error::unavailable(problem));
-                }
-            }
-            Ok(())
-        };
-        self.checked.get_or_try_init(check).await.copied()
-    }
-
-    fn read(&self, transfer: &Transfer, from: Address) -> Option<TokenTransfer> {
-        let &(token, decimals) = self.tokens.get(transfer.amount().currency())?;
-        let to = Address::parse(transfer.recipient(), &self.network)?;
-        let amount = transfer.amount().rescale(decimals)?.subunits();
-        transfer.is_on(&self.network).then_some(TokenTransfer { token, from, to, amount })
+        Ok(Self(Arc::new(chain)))
     }
 
     fn sending<'a>(&'a self, transfer: &'a Transfer) -> Result<Sending<'a>, Error> {
-        let sending = self.wallets.get(transfer.payer()).and_then(|wallet| {
-            let (id, transfer) = (transfer.id(), self.read(transfer, wallet.address)?);
-            Some(Sending { chain: self, id, wallet, transfer })
+        let chain = &*self.0;
+        let sending = chain.wallets.get(transfer.payer()).and_then(|wallet| {
+            let (id, transfer) = (transfer.id(), chain.read(transfer, wallet.address)?);
+            Some(Sending { outbox: Outbox { chain, wallet }, id, transfer })
         });
         sending.ok_or_else(|| Error::unavailable("the settings have no wallet or token for this"))
     }
@@ -138,13 +73,13 @@ impl Rail for Evm {
     }
 
     async fn currencies(&self, transfer: &Transfer) -> Result<Vec<String>, Error> {
-        let currency = self.0.sending(transfer).map(|_| transfer.amount().currency().to_owned());
+        let currency = self.sending(transfer).map(|_| transfer.amount().currency().to_owned());
         Ok(currency.into_iter().collect())
     }
 
     async fn execute(&self, transfer: &Transfer) -> Result<Outcome, Error> {
         self.0.check().await?;
-        self.0.sending(transfer)?.run().await
+        self.sending(transfer)?.run().await
     }
 
     async fn abandon(&self, transfer: &Transfer) -> Result<(), Error> {
@@ -156,7 +91,7 @@ impl Rail for Evm {
     }
 
     async fn refund(&self, transfer: &Transfer, _: &str) -> Result<Outcome, Error> {
-        let paid = self.0.sending(transfer)?;
+        let paid = self.sending(transfer)?;
         let TokenTransfer { from, to, .. } = paid.transfer;
         let Some(wallet) = self.0.wallets.values().find(|wallet| wallet.address == to) else {
             return self
@@ -166,7 +101,21 @@ impl Rail for Evm {
         };
         self.0.check().await?;
         let transfer = TokenTransfer { from: to, to: from, ..paid.transfer };
-        Sending { wallet, transfer, ..paid }.run().await
+        Sending { outbox: Outbox { wallet, ..paid.outbox }, transfer, ..paid }.run().await
+    }
+
+    async fn refund_part(&self, part: &Transfer, settlement: &str) -> Result<Outcome, Error> {
+        if self.0.in_token(part.amount()).is_none() {
+            let why = format!("no token of this chain can carry {}", part.amount());
+            return self.0.decline(part.id(), &why).await;
+        }
+        self.refund(part, settlement).await
+    }
+
+    fn is_recipient(&self, party: &Did, transfer: &Transfer) -> bool {
+        let held = self.0.wallets.get(party).map(|wallet| wallet.address);
+        let recipient = address_on(&self.0.network, transfer.recipient());
+        transfer.is_to(party) || (held.is_some() && held == recipient)
     }
 
     async fn verify(
@@ -175,38 +124,19 @@ impl Rail for Evm {
         evidence: &Map<String, Value>,
         not_before: Timestamp,
     ) -> Result<Option<Outcome>, Error> {
-        let chain = &*self.0;
-        let decline = |why: &str| Ok(Some(Outcome::Declined(why.to_owned())));
-        if !transfer.is_on(&chain.network) {
-            return Ok(None);
+        Ok(self.verify_all(transfer, evidence, not_before).await?.into_iter().next())
+    }
+
+    async fn verify_all(
+        &self,
+        transfer: &Transfer,
+        evidence: &Map<String, Value>,
+        not_before: Timestamp,
+    ) -> Result<Vec<Outcome>, Error> {
+        if !transfer.is_on(&self.0.network) {
+            return Ok(Vec::new());
         }
-        let payer = Some(transfer.payer()).filter(|payer| payer.method() == "pkh");
-        let Some(from) = payer.and_then(|did| Address::parse(did.as_str(), &chain.network)) else {
-            return decline("the payer is not a did:pkh on this chain");
-        };
-        let Some(wanted) = chain.read(transfer, from) else {
-            return decline("the option's currency, amount or recipient is not one of this chain");
-        };
-        let Some(hash) = evidence.get("txHash").and_then(|hash| from_hex::<32>(hash.as_str()?))
-        else {
-            return decline("metadata.txHash is not a transaction's hash");
-        };
-        let hash = to_hex(&hash);
-        let ours = sqlx::query("SELECT 1 FROM evm_transactions WHERE hash = $1").bind(&hash);
-        if ours.fetch_optional(chain.database.pool()).await.db()?.is_some() {
-            return decline("the transaction belongs to a payment that this service made");
-        }
-        chain.check().await?;
-        match chain.node.progress(&hash, chain.confirmations).await? {
-            Progress::Unseen | Progress::Shallow => Ok(Some(Outcome::Pending)),
-            Progress::Final(mined) if !mined.made(&wanted) => {
-                decline("the transaction did not move this amount from the payer to the recipient")
-            }
-            Progress::Final(mined) if mined.time < not_before => {
-                decline("the transaction is older than the payment request")
-            }
-            Progress::Final(_) => Ok(Some(Outcome::Settled(hash))),
-        }
+        self.0.check_claim(transfer, evidence, not_before).await
     }
 }
 

@@ -1,56 +1,62 @@
 //! The JSON-RPC calls that the rail needs.
 
-use ack_axum::proto::{Amount, Timestamp};
+use ack_axum::proto::Timestamp;
+use alloy_primitives::{Address, Bytes, U256};
+use alloy_sol_types::SolCall;
 use reqwest::header::CONTENT_TYPE;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::account::{Address, TokenTransfer, from_hex, keccak, to_hex};
+use super::abi::{Call, balanceOfCall, decimalsCall};
+use super::mined::{Mined, Progress};
 use crate::Error;
 use crate::rail::http;
 
-pub(super) struct Node {
+/// How nodes say that the contract, and not the node, failed. Before Solidity 0.8 a failed
+/// `assert` was an invalid opcode.
+const REVERTS: [&str; 9] = [
+    "revert",
+    "invalidopcode",
+    "invalidfeopcode",
+    "opcodenotfound",
+    "invalidjump",
+    "badinstruction",
+    "badjumpdestination",
+    "outofgas",
+    "gasrequiredexceeds",
+];
+
+pub(crate) struct Node {
     client: reqwest::Client,
     url: Url,
 }
 
-/// A transaction in a block that is deep enough.
-pub(super) struct Mined {
-    pub(super) time: Timestamp,
-    succeeded: bool,
-    logs: Vec<Value>,
+/// The node's own words for why it has no result.
+pub(super) struct Refusal {
+    method: &'static str,
+    pub(super) words: String,
 }
 
-pub(super) enum Progress {
-    Unseen,
-    Shallow,
-    Final(Mined),
-}
-
-impl Mined {
-    fn logs_of(&self, token: Address) -> impl Iterator<Item = &Value> {
-        let logs = if self.succeeded { self.logs.as_slice() } else { &[] };
-        logs.iter().filter(move |log| {
-            log["address"].as_str().is_some_and(|at| at.eq_ignore_ascii_case(&token.to_string()))
-        })
-    }
-
-    pub(super) fn touched(&self, token: Address) -> bool {
-        self.logs_of(token).next().is_some()
-    }
-
-    pub(super) fn made(&self, transfer: &TokenTransfer) -> bool {
-        let event = keccak(b"Transfer(address,address,uint256)");
-        let wanted = [event, transfer.from.word(), transfer.to.word()];
-        self.logs_of(transfer.token).any(|log| {
-            wanted.iter().enumerate().all(|(n, topic)| word(&log["topics"][n]) == Some(*topic))
-                && word(&log["data"]) == Some(transfer.amount.to_be_bytes())
-        })
+impl Refusal {
+    /// Whether it holds one of the phrases, which are in lower case and without spaces.
+    pub(super) fn says(&self, phrases: &[&str]) -> bool {
+        let words = self.words.to_ascii_lowercase().replace([' ', '_'], "");
+        phrases.iter().any(|phrase| words.contains(phrase))
     }
 }
 
-fn word(value: &Value) -> Option<[u8; 32]> {
-    from_hex(value.as_str()?)
+impl From<Refusal> for Error {
+    fn from(Refusal { method, words }: Refusal) -> Self {
+        Self::unavailable(format!("the node refused {method}: {words:?}"))
+    }
+}
+
+/// What a transaction has to offer now, in wei per unit of gas.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Market {
+    pub(super) base_fee: u128,
+    pub(super) tip: u128,
 }
 
 fn unreadable() -> Error {
@@ -63,78 +69,109 @@ fn quantity<T: TryFrom<u128>>(value: &Value) -> Result<T, Error> {
     number.and_then(|number| number.try_into().ok()).ok_or_else(unreadable)
 }
 
+fn read<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
+    serde_json::from_value(value).map_err(|_| unreadable())
+}
+
+fn no_token(token: Address) -> Error {
+    Error::unavailable(format!("there is no ERC-20 token at {token}"))
+}
+
 impl Node {
     pub(super) fn new(url: &str) -> Result<Self, Error> {
         Ok(Self { client: http::client()?, url: http::endpoint(url, "rpc")? })
     }
 
-    /// The result, or the node's own words for why there is none.
-    async fn ask(&self, method: &str, params: Value) -> Result<Result<Value, String>, Error> {
+    async fn ask(
+        &self,
+        method: &'static str,
+        params: Value,
+    ) -> Result<Result<Value, Refusal>, Error> {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         let request = self.client.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
         let (_, mut answer) = http::send(request.body(call.to_string()), "the node").await?;
         if let Some(message) = answer["error"]["message"].as_str() {
-            return Ok(Err(message.chars().take(200).collect()));
+            // Nethermind puts the cause into `data`.
+            let data = answer["error"]["data"].as_str().filter(|data| !data.starts_with("0x"));
+            let words =
+                data.map_or_else(|| message.to_owned(), |data| format!("{message}: {data}"));
+            return Ok(Err(Refusal { method, words: words.chars().take(200).collect() }));
         }
         answer.get_mut("result").map(|result| Ok(result.take())).ok_or_else(unreadable)
     }
 
-    async fn call(&self, method: &str, params: Value) -> Result<Value, Error> {
-        self.ask(method, params).await?.map_err(|why| refused(method, &why))
+    async fn call(&self, method: &'static str, params: Value) -> Result<Value, Error> {
+        Ok(self.ask(method, params).await??)
+    }
+
+    /// Runs a contract's code and changes nothing. `None` if it reverts.
+    async fn simulate(&self, method: &'static str, params: Value) -> Result<Option<Value>, Error> {
+        match self.ask(method, params).await? {
+            Err(refusal) if refusal.says(&REVERTS) => Ok(None),
+            answer => Ok(Some(answer?)),
+        }
     }
 
     pub(super) async fn chain_id(&self) -> Result<u64, Error> {
         quantity(&self.call("eth_chainId", json!([])).await?)
     }
 
-    async fn view(&self, token: Address, function: &str, argument: &[u8]) -> Result<Amount, Error> {
-        let data = to_hex(&[&keccak(function.as_bytes())[..4], argument].concat());
-        let call = json!([{"to": token.to_string(), "data": data}, "latest"]);
-        let result = word(&self.call("eth_call", call).await?);
-        let missing = || Error::unavailable(format!("there is no ERC-20 token at {token}"));
-        result.map(Amount::from_be_bytes).ok_or_else(missing)
-    }
-
-    pub(super) async fn decimals(&self, token: Address) -> Result<Amount, Error> {
-        self.view(token, "decimals()", &[]).await
-    }
-
-    pub(super) async fn token_balance(&self, token: Address, of: Address) -> Result<Amount, Error> {
-        self.view(token, "balanceOf(address)", &of.word()).await
-    }
-
-    pub(super) async fn gas_balance(&self, of: Address) -> Result<u128, Error> {
-        quantity(&self.call("eth_getBalance", json!([of.to_string(), "latest"])).await?)
-    }
-
-    /// The account's next nonce, as of the block `latest` or `pending`.
-    pub(super) async fn nonce(&self, of: Address, block: &str) -> Result<u64, Error> {
-        quantity(&self.call("eth_getTransactionCount", json!([of.to_string(), block])).await?)
-    }
-
-    /// `None` if the token would refuse the transfer.
-    pub(super) async fn estimate_gas(
+    /// `None` if there is no contract with this function, or it reverts.
+    pub(crate) async fn view<F: SolCall>(
         &self,
-        transfer: &TokenTransfer,
+        contract: Address,
+        function: F,
+    ) -> Result<Option<F::Return>, Error> {
+        let Call { to, input } = Call::new(contract, &function);
+        let result =
+            self.simulate("eth_call", json!([{"to": to, "data": input}, "latest"])).await?;
+        let result = result.map(read::<Bytes>).transpose()?;
+        Ok(result.and_then(|bytes| F::abi_decode_returns(&bytes).ok()))
+    }
+
+    pub(super) async fn decimals(&self, token: Address) -> Result<U256, Error> {
+        self.view(token, decimalsCall {}).await?.ok_or_else(|| no_token(token))
+    }
+
+    pub(crate) async fn token_balance(&self, token: Address, of: Address) -> Result<U256, Error> {
+        self.view(token, balanceOfCall { owner: of }).await?.ok_or_else(|| no_token(token))
+    }
+
+    pub(super) async fn gas_balance(&self, of: Address) -> Result<U256, Error> {
+        read(self.call("eth_getBalance", json!([of, "latest"])).await?)
+    }
+
+    /// The account's next nonce, as of the block `latest`, `pending`, or one with a number in hex.
+    pub(crate) async fn nonce(&self, of: Address, block: &str) -> Result<u64, Error> {
+        quantity(&self.call("eth_getTransactionCount", json!([of, block])).await?)
+    }
+
+    /// `None` if the contract would refuse the call.
+    pub(crate) async fn estimate_gas(
+        &self,
+        from: Address,
+        call: &Call,
     ) -> Result<Option<u64>, Error> {
-        let (from, to) = (transfer.from.to_string(), transfer.token.to_string());
-        let call = json!([{"from": from, "to": to, "data": to_hex(&transfer.calldata())}]);
-        match self.ask("eth_estimateGas", call).await? {
-            Ok(gas) => quantity(&gas).map(Some),
-            Err(why) if why.to_ascii_lowercase().contains("revert") => Ok(None),
-            Err(why) => Err(refused("eth_estimateGas", &why)),
-        }
+        let params = json!([{"from": from, "to": call.to, "data": call.input}]);
+        self.simulate("eth_estimateGas", params).await?.as_ref().map(quantity).transpose()
     }
 
-    /// The base fee and the usual tip.
-    pub(super) async fn fees(&self) -> Result<(u64, u64), Error> {
-        let block = self.call("eth_getBlockByNumber", json!(["latest", false])).await?;
-        let tip = self.call("eth_maxPriorityFeePerGas", json!([])).await?;
-        Ok((quantity(&block["baseFeePerGas"])?, quantity(&tip)?))
+    async fn block(&self, which: &Value) -> Result<Value, Error> {
+        self.call("eth_getBlockByNumber", json!([which, false])).await
     }
 
-    pub(super) async fn send(&self, raw: &str) -> Result<(), Error> {
-        self.call("eth_sendRawTransaction", json!([raw])).await.map(drop)
+    pub(super) async fn height(&self) -> Result<u64, Error> {
+        quantity(&self.call("eth_blockNumber", json!([])).await?)
+    }
+
+    pub(super) async fn market(&self) -> Result<Market, Error> {
+        let base_fee: u64 = quantity(&self.block(&json!("latest")).await?["baseFeePerGas"])?;
+        let tip: u64 = quantity(&self.call("eth_maxPriorityFeePerGas", json!([])).await?)?;
+        Ok(Market { base_fee: base_fee.into(), tip: tip.into() })
+    }
+
+    pub(super) async fn send(&self, raw: &str) -> Result<Result<(), Refusal>, Error> {
+        Ok(self.ask("eth_sendRawTransaction", json!([raw])).await?.map(drop))
     }
 
     pub(super) async fn knows(&self, hash: &str) -> Result<bool, Error> {
@@ -142,26 +179,21 @@ impl Node {
     }
 
     pub(super) async fn progress(&self, hash: &str, confirmations: u64) -> Result<Progress, Error> {
-        let receipt = self.call("eth_getTransactionReceipt", json!([hash])).await?;
+        let mut receipt = self.call("eth_getTransactionReceipt", json!([hash])).await?;
         if receipt["blockNumber"].is_null() {
             return Ok(Progress::Unseen);
         }
         let number: u64 = quantity(&receipt["blockNumber"])?;
-        let head: u64 = quantity(&self.call("eth_blockNumber", json!([])).await?)?;
-        let block =
-            self.call("eth_getBlockByNumber", json!([receipt["blockNumber"], false])).await?;
+        let (head, block) = (self.height().await?, self.block(&receipt["blockNumber"]).await?);
         let is_canonical = block["hash"].is_string() && block["hash"] == receipt["blockHash"];
         if !is_canonical || head.saturating_add(1).saturating_sub(number) < confirmations {
             return Ok(Progress::Shallow);
         }
+        let succeeded = quantity::<u64>(&receipt["status"])? == 1;
         Ok(Progress::Final(Mined {
+            hash: hash.to_owned(),
             time: Timestamp::from_unix(quantity(&block["timestamp"])?),
-            succeeded: quantity::<u64>(&receipt["status"])? == 1,
-            logs: receipt["logs"].as_array().cloned().ok_or_else(unreadable)?,
+            logs: if succeeded { read(receipt["logs"].take())? } else { Vec::new() },
         }))
     }
-}
-
-fn refused(method: &str, why: &str) -> Error {
-    Error::unavailable(format!("the node refused {method}: {why:?}"))
 }

@@ -174,6 +174,19 @@ pub(super) async fn balances(database: &Database, owner: &str) -> Result<Vec<Mon
     accounts.into_iter().map(balance).collect()
 }
 
+pub(super) async fn owners(
+    database: &Database,
+    from: &str,
+    limit: u16,
+) -> Result<Vec<String>, Error> {
+    let query = sqlx::query_scalar(
+        "SELECT DISTINCT owner FROM ledger_accounts WHERE owner >= $1 AND owner NOT IN ($2, $3)
+         ORDER BY owner LIMIT $4",
+    );
+    let query = query.bind(from).bind(CASH).bind(EXCHANGE).bind(i64::from(limit));
+    query.fetch_all(database.pool()).await.db()
+}
+
 fn broken(owner: &str) -> Error {
     Error::new(
         ErrorKind::Conflict,

@@ -132,4 +132,17 @@ impl Rail for Ledger {
     async fn refund(&self, transfer: &Transfer, _: &str) -> Result<Outcome, Error> {
         self.post(transfer, true).await
     }
+
+    async fn refund_part(&self, part: &Transfer, _: &str) -> Result<Outcome, Error> {
+        self.post(part, true).await
+    }
+
+    async fn accounts(&self, from: &str, limit: u16) -> Result<Vec<(String, Vec<Money>)>, Error> {
+        let mut accounts = Vec::new();
+        for owner in books::owners(&self.database, from, limit).await? {
+            let balances = books::balances(&self.database, &owner).await?;
+            accounts.push((owner, balances));
+        }
+        Ok(accounts)
+    }
 }
