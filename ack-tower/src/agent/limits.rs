@@ -55,6 +55,9 @@ limits! {
     redeemable: Duration = seconds(86_400);
     /// How many failed uses of one receipt are given back. The default is 3.
     give_backs: u32 = 3;
+    /// How long a metered call's reservation outlasts the server that made it. A running call
+    /// renews its own. Keep it at twice `clock_skew` or more. The default is 120 s.
+    reservation: Duration = seconds(120);
     /// The size of a body that has to be read whole, and of a streamed event. The default is 4 MiB.
     body_bytes: usize = 4 << 20;
     /// How long such a body may take to arrive. The default is 30 s.

@@ -10,6 +10,10 @@ pub const ACK_USE: HeaderName = HeaderName::from_static("ack-use");
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 /// Marks an answer that was kept from an earlier request.
 pub const IDEMPOTENT_REPLAYED: HeaderName = HeaderName::from_static("idempotent-replayed");
+/// What a metered call was charged, and the balance. See [`Standing`](super::Standing).
+pub const ACK_BALANCE: HeaderName = HeaderName::from_static("ack-balance");
+/// Asks a metered route for the caller's [`Statement`](super::Statement), in place of a call.
+pub const ACK_STATEMENT: HeaderName = HeaderName::from_static("ack-statement");
 /// The signer's controller credential.
 pub const ACK_CREDENTIAL: HeaderName = HeaderName::from_static("ack-credential");
 /// An RFC 9421 signature.
@@ -37,7 +41,7 @@ pub const A2A_VERSION: HeaderName = HeaderName::from_static("a2a-version");
 /// ```
 pub fn allowed() -> Vec<HeaderName> {
     let mut names = vec![http::header::AUTHORIZATION, http::header::CONTENT_TYPE];
-    names.extend([ACK_RECEIPT, IDEMPOTENCY_KEY, A2A_VERSION]);
+    names.extend([ACK_RECEIPT, ACK_STATEMENT, IDEMPOTENCY_KEY, A2A_VERSION]);
     names.extend(both_ways());
     names
 }
@@ -50,7 +54,7 @@ pub fn allowed() -> Vec<HeaderName> {
 /// ```
 pub fn exposed() -> Vec<HeaderName> {
     let mut names = vec![http::header::RETRY_AFTER, http::header::WWW_AUTHENTICATE];
-    names.extend([ACK_USE, IDEMPOTENT_REPLAYED]);
+    names.extend([ACK_USE, ACK_BALANCE, IDEMPOTENT_REPLAYED]);
     names.extend(both_ways());
     names
 }

@@ -1,6 +1,7 @@
 //! The values that travel between agents. Nothing here does I/O.
 
 pub mod a2a;
+pub(crate) mod balance;
 pub(crate) mod credential;
 pub(crate) mod did;
 pub(crate) mod document;
@@ -24,6 +25,7 @@ pub(crate) mod status;
 pub(crate) mod time;
 pub(crate) mod vc;
 
+pub use balance::{LineKind, Standing, Statement, StatementLine, Tariff};
 pub use credential::{ControllerCredential, NewCredential};
 pub use did::Did;
 pub use document::DidDocument;

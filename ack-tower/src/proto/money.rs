@@ -163,6 +163,16 @@ impl Money {
         Self::new(format!("0{whole}{fraction:0<places$}").parse()?, decimals, currency)
     }
 
+    /// Nothing of a currency, at its usual decimals if those are known.
+    pub(crate) fn zero(currency: &str) -> Result<Self, Error> {
+        Self::new(Amount::ZERO, usual_decimals(currency).unwrap_or(0), currency)
+    }
+
+    /// Another amount of the same currency.
+    pub(crate) fn with_subunits(&self, subunits: Amount, decimals: u8) -> Self {
+        Self { subunits, decimals: decimals.min(MAX_DECIMALS), currency: self.currency.clone() }
+    }
+
     /// The amount in the smallest unit.
     pub fn subunits(&self) -> Amount {
         self.subunits

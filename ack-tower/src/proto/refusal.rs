@@ -81,6 +81,10 @@ codes! {
     DidNotAllowed = "did_not_allowed", 401;
     /// The resource has a price and no receipt was given, or a pass ran out.
     PaymentRequired = "payment_required", 402;
+    /// A metered stream was ended, because the caller's balance ran out.
+    BalanceExhausted = "balance_exhausted", 402;
+    /// A metered stream was ended, because it had used all that one call may.
+    CeilingReached = "ceiling_reached", 402;
     /// The caller, its credential's issuer or its owner is not trusted.
     NotTrusted = "not_trusted", 403;
     /// A controller credential is required and none was sent.
