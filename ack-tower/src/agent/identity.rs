@@ -119,7 +119,12 @@ impl Identity {
         self.sign_payload(&json::to_vec(&claims)).await
     }
 
-    pub(super) async fn sign_payload(&self, payload: &[u8]) -> Result<Token, Error> {
+    #[cfg(feature = "x402")]
+    pub(crate) fn algorithm(&self) -> crate::proto::Algorithm {
+        self.key.algorithm()
+    }
+
+    pub(crate) async fn sign_payload(&self, payload: &[u8]) -> Result<Token, Error> {
         let mut text = String::with_capacity(self.jwt_header.len() + payload.len() * 4 / 3 + 92);
         text.push_str(&self.jwt_header);
         jwt::append(&mut text, payload);

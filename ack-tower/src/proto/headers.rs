@@ -32,6 +32,22 @@ pub const A2A_EXTENSIONS: HeaderName = HeaderName::from_static("a2a-extensions")
 pub const X_A2A_EXTENSIONS: HeaderName = HeaderName::from_static("x-a2a-extensions");
 /// The version of A2A in use.
 pub const A2A_VERSION: HeaderName = HeaderName::from_static("a2a-version");
+/// An x402 offer.
+pub const PAYMENT_REQUIRED: HeaderName = HeaderName::from_static("payment-required");
+/// An x402 payment.
+pub const PAYMENT_SIGNATURE: HeaderName = HeaderName::from_static("payment-signature");
+/// How an x402 payment ended.
+pub const PAYMENT_RESPONSE: HeaderName = HeaderName::from_static("payment-response");
+/// An x402 payment, in version 1.
+pub const X_PAYMENT: HeaderName = HeaderName::from_static("x-payment");
+/// How an x402 payment ended, in version 1.
+pub const X_PAYMENT_RESPONSE: HeaderName = HeaderName::from_static("x-payment-response");
+/// The MPP methods that a caller can pay by.
+pub const ACCEPT_PAYMENT: HeaderName = HeaderName::from_static("accept-payment");
+/// An MPP credential, when `Authorization` is taken.
+pub const PAYMENT_AUTHORIZATION: HeaderName = HeaderName::from_static("payment-authorization");
+/// An MPP receipt.
+pub const PAYMENT_RECEIPT: HeaderName = HeaderName::from_static("payment-receipt");
 
 /// The headers that callers send, for `CorsLayer::allow_headers`.
 ///
@@ -42,6 +58,9 @@ pub const A2A_VERSION: HeaderName = HeaderName::from_static("a2a-version");
 pub fn allowed() -> Vec<HeaderName> {
     let mut names = vec![http::header::AUTHORIZATION, http::header::CONTENT_TYPE];
     names.extend([ACK_RECEIPT, ACK_STATEMENT, IDEMPOTENCY_KEY, A2A_VERSION]);
+    names.extend([PAYMENT_SIGNATURE, X_PAYMENT, ACCEPT_PAYMENT, PAYMENT_AUTHORIZATION]);
+    // x402's official clients send this response header with their payment.
+    names.push(http::header::ACCESS_CONTROL_EXPOSE_HEADERS);
     names.extend(both_ways());
     names
 }
@@ -55,6 +74,7 @@ pub fn allowed() -> Vec<HeaderName> {
 pub fn exposed() -> Vec<HeaderName> {
     let mut names = vec![http::header::RETRY_AFTER, http::header::WWW_AUTHENTICATE];
     names.extend([ACK_USE, ACK_BALANCE, IDEMPOTENT_REPLAYED]);
+    names.extend([PAYMENT_REQUIRED, PAYMENT_RESPONSE, X_PAYMENT_RESPONSE, PAYMENT_RECEIPT]);
     names.extend(both_ways());
     names
 }

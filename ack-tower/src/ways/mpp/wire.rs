@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 use super::header::{self, Parameters};
 use crate::evm::{Address, Asset, Bytes32, SignedAuthorization};
 use crate::proto::encoding::{base64url, from_any_base64};
+use crate::proto::headers::{PAYMENT_AUTHORIZATION, PAYMENT_RECEIPT};
 use crate::proto::{Amount, Timestamp, json};
 
-const PAYMENT_AUTHORIZATION: HeaderName = HeaderName::from_static("payment-authorization");
-const PAYMENT_RECEIPT: HeaderName = HeaderName::from_static("payment-receipt");
 const MAX_HEADER_BYTES: usize = 32 * 1024;
 
 /// JSON in base64url. Members are sorted, as RFC 8785 asks of `request` and `opaque`.

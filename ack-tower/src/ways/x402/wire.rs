@@ -7,13 +7,11 @@ use crate::evm::facilitator::Settlement;
 use crate::evm::requirements::{Requirements, Version};
 use crate::evm::{Reason, SignedAuthorization};
 use crate::proto::encoding::{base64, from_any_base64};
+use crate::proto::headers::{
+    PAYMENT_REQUIRED, PAYMENT_RESPONSE, PAYMENT_SIGNATURE, X_PAYMENT, X_PAYMENT_RESPONSE,
+};
 use crate::proto::json;
 
-const PAYMENT_REQUIRED: HeaderName = HeaderName::from_static("payment-required");
-const PAYMENT_RESPONSE: HeaderName = HeaderName::from_static("payment-response");
-const PAYMENT_SIGNATURE: HeaderName = HeaderName::from_static("payment-signature");
-const X_PAYMENT: HeaderName = HeaderName::from_static("x-payment");
-const X_PAYMENT_RESPONSE: HeaderName = HeaderName::from_static("x-payment-response");
 const MAX_HEADER_BYTES: usize = 32 * 1024;
 pub(super) const PAYMENT_IDENTIFIER: &str = "payment-identifier";
 
