@@ -22,6 +22,9 @@ pub mod pay;
 pub mod policy;
 pub mod proto;
 pub mod resolve;
+#[cfg(feature = "books")]
+#[doc(hidden)]
+pub mod sql;
 pub mod store;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

@@ -17,9 +17,10 @@ impl Agent {
     /// The books are read after the write, so that a refund that races with it is seen.
     pub(crate) async fn record(&self, entries: &[Entry]) -> Result<(), Refusal> {
         let Some(books) = self.books() else { return Ok(()) };
-        books.record(entries).await.map_err(books_failed)?;
-        let serving = entries.iter().filter(|e| matches!(e.kind(), Kind::Sale | Kind::Answered));
-        for entry in serving {
+        let entries: Vec<_> = entries.iter().map(|e| e.clone().with_seller(self.did())).collect();
+        books.record(&entries).await.map_err(books_failed)?;
+        let serves = |kind| matches!(kind, Kind::Sale | Kind::TopUp | Kind::Answered);
+        for entry in entries.iter().filter(|entry| serves(entry.kind())) {
             let Some(payment) = entry.payment() else { continue };
             if books::is_refunded(books, payment).await.map_err(books_failed)? {
                 let detail = "the seller has refunded this payment";

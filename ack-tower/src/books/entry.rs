@@ -6,16 +6,13 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{BooksError, Kind, Position};
-use crate::proto::{Did, Money, Timestamp};
+use crate::proto::{Money, Timestamp};
 
 const FORMAT: u8 = 1;
 
-/// Longer descriptions are cut here, in characters.
-const MAX_DESCRIPTION: usize = 500;
-
 /// One thing that happened to a payment or a balance.
 ///
-/// Only the layers make entries. DIDs are in their [canonical](Did::canonical) form.
+/// Only the layers make entries. DIDs are in their [canonical](crate::proto::Did::canonical) form.
 ///
 /// The [module](super) has an example.
 #[derive(Clone, PartialEq, Eq)]
@@ -32,6 +29,7 @@ pub struct Entry {
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Facts {
+    pub(super) seller: Option<String>,
     pub(super) payment: Option<String>,
     pub(super) balance: Option<String>,
     pub(super) route: Option<String>,
@@ -101,6 +99,8 @@ impl Entry {
     }
 
     getters! {
+        /// The agent that made the sale.
+        seller;
         /// The payment that the entry belongs to. For ACK it is the id of the payment request.
         payment;
         /// The name of the caller's balance that the entry changes.
@@ -145,7 +145,11 @@ impl Entry {
             credited: self.credited.as_ref().map(Money::to_string),
             facts: self.facts.clone(),
         };
-        serde_json::json!(record).to_string()
+        let mut record = serde_json::json!(record);
+        if let Some(members) = record.as_object_mut() {
+            members.retain(|_, value| !value.is_null());
+        }
+        record.to_string()
     }
 
     /// Reads the stored form of the entry to which the books gave this number.
@@ -162,7 +166,9 @@ impl Entry {
                 facts: record.facts,
             })
         };
-        read().ok_or_else(|| unreadable(number))
+        read().ok_or_else(|| {
+            BooksError::new(format!("entry {number} is damaged or was written by a newer release"))
+        })
     }
 }
 
@@ -171,105 +177,6 @@ fn read_money(text: &str) -> Option<Money> {
     let (number, currency) = text.split_once(' ')?;
     let decimals = number.split_once('.').map_or(0, |(_, fraction)| fraction.len());
     Money::with_decimals(number, decimals.try_into().ok()?, currency).ok()
-}
-
-pub(super) fn unreadable(number: u64) -> BooksError {
-    BooksError::new(format!("entry {number} is damaged or was written by a newer release"))
-}
-
-impl Entry {
-    /// An entry about a payment. There is one of each kind for a payment, unless it is
-    /// [`repeated`](Self::repeated).
-    pub(crate) fn of_payment(kind: Kind, payment: &str, time: Timestamp, amount: Money) -> Self {
-        let mut entry = Self::new(kind, payment, time, amount);
-        entry.facts.payment = Some(storable(payment));
-        entry
-    }
-
-    /// An entry that belongs to no one payment, such as a charge. There is one of each kind for a
-    /// `key`.
-    pub(crate) fn new(kind: Kind, key: &str, time: Timestamp, amount: Money) -> Self {
-        Self {
-            id: id_of(kind, key),
-            number: 0,
-            kind,
-            time,
-            amount,
-            credited: None,
-            facts: Facts::default(),
-        }
-    }
-
-    /// What happened next to the same payment. The proof, the reason and the units are not copied.
-    pub(crate) fn then(&self, kind: Kind, time: Timestamp) -> Self {
-        let key = self.payment().unwrap_or(&self.id);
-        let facts =
-            Facts { proof: None, reason: None, units: BTreeMap::new(), ..self.facts.clone() };
-        Self { facts, ..Self::new(kind, key, time, self.amount.clone()) }
-    }
-
-    /// For what can happen to a payment more than once: one entry for each `attempt`.
-    pub(crate) fn repeated(mut self, attempt: impl fmt::Display) -> Self {
-        self.id = storable(&format!("{}#{attempt}", self.id));
-        self
-    }
-
-    pub(crate) fn with_parties(mut self, caller: Option<&Did>, owner: Option<&Did>) -> Self {
-        self.facts.caller = caller.map(|did| did.canonical().into());
-        self.facts.owner = owner.map(|did| did.canonical().into());
-        self
-    }
-
-    pub(crate) fn with_payer(mut self, payer: &Did) -> Self {
-        self.facts.payer = Some(payer.canonical().into());
-        self
-    }
-
-    pub(crate) fn with_credited(mut self, credited: Money) -> Self {
-        self.credited = Some(credited);
-        self
-    }
-
-    pub(crate) fn with_units(mut self, unit: &str, count: u64) -> Self {
-        self.facts.units.insert(description(unit), count);
-        self
-    }
-}
-
-macro_rules! setters {
-    ($($setter:ident: $name:ident = $clean:ident;)*) => {
-        impl Entry {$(
-            pub(crate) fn $setter(mut self, text: &str) -> Self {
-                self.facts.$name = Some($clean(text));
-                self
-            }
-        )*}
-    };
-}
-
-setters! {
-    with_balance: balance = storable;
-    with_route: route = description;
-    with_protocol: protocol = description;
-    with_network: network = description;
-    with_asset: asset = description;
-    with_recipient: recipient = storable;
-    with_settlement: settlement = description;
-    with_proof: proof = storable;
-    with_reason: reason = description;
-}
-
-fn id_of(kind: Kind, key: &str) -> String {
-    storable(&format!("{kind}:{key}"))
-}
-
-/// PostgreSQL cannot hold a NUL.
-pub(super) fn storable(text: &str) -> String {
-    text.replace('\0', "\u{fffd}")
-}
-
-fn description(text: &str) -> String {
-    storable(text.char_indices().nth(MAX_DESCRIPTION).map_or(text, |(end, _)| &text[..end]))
 }
 
 impl fmt::Debug for Entry {

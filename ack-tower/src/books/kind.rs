@@ -43,7 +43,7 @@ kinds! {
     Sale = "sale";
     /// A call that this payment bought was answered.
     Answered = "answered";
-    /// A call failed and its use was given back, so the caller can try again.
+    /// A call failed, and its use or its charge was given back.
     GiveBack = "give_back";
     /// A use was spent and the caller got no answer.
     Unanswered = "unanswered";
@@ -51,10 +51,14 @@ kinds! {
     TopUp = "top_up";
     /// A call was paid for from a balance.
     Charge = "charge";
+    /// Money was taken off a balance, to be returned.
+    Withdrawal = "withdrawal";
     /// The seller is about to return money. From here on, that money buys nothing.
     Refunding = "refunding";
     /// Money was returned.
     Refund = "refund";
+    /// A refund from a balance was called off, because the caller spent the money first.
+    NotRefunded = "not_refunded";
 }
 
 impl fmt::Display for Kind {

@@ -19,25 +19,36 @@
 #![allow(dead_code)]
 
 mod entry;
+mod error;
+pub mod export;
 mod kind;
 mod memory;
+mod new_entry;
 mod pages;
+mod position;
 mod query;
+mod report;
+#[cfg(feature = "books")]
+mod sql;
+mod totals;
 
-use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::proto::error::{BoxError, Error, ErrorKind};
-
 pub use entry::Entry;
+pub use error::BooksError;
 pub use kind::Kind;
 pub use memory::MemoryBooks;
 pub use pages::Pages;
 #[allow(unused_imports)]
 pub(crate) use pages::unsettled;
-pub use query::{Position, Query};
+pub use position::Position;
+pub use query::Query;
+pub use report::{Report, State};
+#[cfg(feature = "books")]
+pub use sql::SqlBooks;
+pub use totals::Totals;
 
 /// Where a seller's entries are kept. All servers that act as one agent share the same books.
 ///
@@ -74,34 +85,4 @@ impl<B: Books + ?Sized> Books for Arc<B> {
 pub(crate) async fn is_refunded(books: &dyn Books, payment: &str) -> Result<bool, BooksError> {
     let query = Query::new().of_payment(payment).of_kinds([Kind::Refunding]);
     Ok(books.read(&query).await?.iter().any(|entry| entry.balance().is_none()))
-}
-
-/// The books cannot be written or read. Callers get a 503; the cause goes to the log.
-///
-/// ```
-/// # use ack_tower::books::BooksError;
-/// assert_eq!(BooksError::new("the disk is full").to_string(), "the disk is full");
-/// ```
-#[derive(Debug)]
-pub struct BooksError(BoxError);
-
-impl BooksError {
-    /// Wraps the cause, which must hold no password.
-    pub fn new(cause: impl Into<BoxError>) -> Self {
-        Self(cause.into())
-    }
-}
-
-impl fmt::Display for BooksError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl std::error::Error for BooksError {}
-
-impl From<BooksError> for Error {
-    fn from(error: BooksError) -> Self {
-        Self::new(ErrorKind::Store, format!("the books failed: {error}"))
-    }
 }

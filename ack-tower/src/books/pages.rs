@@ -43,13 +43,12 @@ impl fmt::Debug for Pages<'_> {
     }
 }
 
-/// For each payment of one page, its entries of these kinds, oldest first.
-pub(super) async fn by_payment(
+/// For each of these payments, one page of them at most, its entries of these kinds, oldest first.
+pub(crate) async fn by_payment(
     books: &dyn Books,
-    page: &[Entry],
+    payments: Vec<&str>,
     kinds: &[Kind],
 ) -> Result<HashMap<String, Vec<Entry>>, BooksError> {
-    let payments = page.iter().filter_map(Entry::payment);
     let query = Query::new().of_payments(payments).of_kinds(kinds.iter().copied());
     let (mut pages, mut found) = (Pages::new(books, query), HashMap::<_, Vec<_>>::new());
     while let Some(page) = pages.next().await? {
@@ -69,7 +68,8 @@ pub(crate) async fn unsettled(books: &dyn Books, range: Query) -> Result<Vec<Ent
     while open.len() < limit {
         let Some(page) = pages.next().await? else { break };
         let kinds = [Kind::Settling, Kind::NotSettled, Kind::Sale, Kind::TopUp];
-        let stories = by_payment(books, &page, &kinds).await?;
+        let stories =
+            by_payment(books, page.iter().filter_map(Entry::payment).collect(), &kinds).await?;
         open.extend(page.into_iter().filter(|entry| {
             let story = entry.payment().and_then(|payment| stories.get(payment));
             story.and_then(|story| open_settling(story)).is_some_and(|open| open.id == entry.id)

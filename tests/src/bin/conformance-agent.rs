@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use ack_axum::books::SqlBooks;
 use ack_axum::proto::{PrivateKey, Token};
 use ack_axum::store::{FileStore, RedisStore};
 use ack_axum::{AckIdLayer, AckPayLayer, Agent, BoxError, Limits, PaidReceipt, Price, Reply};
@@ -46,6 +47,9 @@ struct Flags {
     /// `memory`, `file:DIR` or a Redis URL.
     #[arg(long, default_value = "memory")]
     store: String,
+    /// Keeps books, in this SQLite file or at this PostgreSQL URL.
+    #[arg(long)]
+    books: Option<String>,
 }
 
 /// How often a guarded handler has been entered.
@@ -107,6 +111,9 @@ async fn agent(flags: &Flags) -> Result<Agent, BoxError> {
         None if flags.store == "memory" => agent,
         None => agent.store(RedisStore::connect(&flags.store).await?),
     };
+    if let Some(location) = &flags.books {
+        agent = agent.books(SqlBooks::open(location).await?);
+    }
     Ok(agent.build()?)
 }
 

@@ -1,3 +1,5 @@
+use tempfile::TempDir;
+
 use super::*;
 
 const CREATE: &str = "CREATE TABLE notes (id AUTO_ID, text TEXT NOT NULL);
@@ -39,7 +41,8 @@ async fn instances_that_start_at_once_migrate_postgres_once() {
 
 #[tokio::test]
 async fn an_upgrade_keeps_rows_and_a_downgrade_is_refused() {
-    let database = Database::temporary().await.unwrap();
+    let folder = TempDir::new().unwrap();
+    let database = Database::sqlite(folder.path().join("notes.db")).await.unwrap();
     database.migrate(&V1).await.unwrap();
     database.migrate(&V2).await.unwrap();
     assert_eq!(notes(&database).await.len(), 1);
@@ -48,7 +51,8 @@ async fn an_upgrade_keeps_rows_and_a_downgrade_is_refused() {
 
 #[tokio::test]
 async fn a_failed_step_leaves_nothing_behind() {
-    let database = Database::temporary().await.unwrap();
+    let folder = TempDir::new().unwrap();
+    let database = Database::sqlite(folder.path().join("notes.db")).await.unwrap();
     database.migrate(&Schema { name: "notes", steps: &[CREATE, "nonsense"] }).await.unwrap_err();
     database.migrate(&V1).await.unwrap();
 }

@@ -1,4 +1,6 @@
-//! The SQL database that the services share.
+//! Opening a SQL database and upgrading its tables, for the books and for `ack-services`.
+//!
+//! This module is no part of the stable API.
 //!
 //! Queries are written once for both engines: parameters are `$1`, `$2`, ..., and columns are
 //! `TEXT` or `BIGINT`.
@@ -9,38 +11,24 @@ mod tests;
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyPool};
-use tempfile::TempDir;
 use url::Url;
 
-use crate::Error;
-use crate::error::QueryResult;
+use crate::proto::error::{Error, ErrorKind};
 
-pub(crate) use schema::Schema;
+pub use schema::Schema;
 
-pub(crate) type Transaction = sqlx::Transaction<'static, Any>;
+/// A transaction on either engine.
+pub type Transaction = sqlx::Transaction<'static, Any>;
 
-/// Where the services keep their state: a SQLite file, or PostgreSQL for several machines.
-///
-/// A clone shares the connections. Each service creates and upgrades its own tables when it is
-/// built, which is safe while other instances do the same.
-///
-/// ```no_run
-/// # use ack_services::Database;
-/// # async fn open() -> Result<(), ack_services::Error> {
-/// let embedded = Database::open("./ack.db").await?;
-/// let shared = Database::open("postgres://ack@db.example.com/ack?sslmode=verify-full").await?;
-/// # Ok(()) }
-/// ```
+/// A SQLite file or a PostgreSQL database. A clone shares the connections.
 #[derive(Clone)]
 pub struct Database {
     pool: AnyPool,
     engine: Engine,
-    _folder: Option<Arc<TempDir>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,15 +41,9 @@ impl Database {
     /// Opens a `postgres://` URL, or a SQLite file given as a path or as `sqlite:PATH`.
     /// A file that does not exist is created, readable by its owner alone.
     pub async fn open(location: &str) -> Result<Self, Error> {
-        let location = location.trim();
-        let (scheme, rest) = location.split_once(':').unwrap_or(("", location));
-        match scheme.to_ascii_lowercase().as_str() {
-            "postgres" | "postgresql" => Self::connect(location, Engine::Postgres).await,
-            "sqlite" => Self::sqlite(rest.strip_prefix("//").unwrap_or(rest)).await,
-            _ if rest.starts_with("//") || location.contains("password=") => {
-                Err(Error::invalid("a database is a postgres:// URL or the path of a SQLite file"))
-            }
-            _ => Self::sqlite(location).await,
+        match file_of(location)? {
+            Some(path) => Self::sqlite(path).await,
+            None => Self::connect(location.trim(), Engine::Postgres).await,
         }
     }
 
@@ -69,7 +51,9 @@ impl Database {
     pub async fn sqlite(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         if path == Path::new(":memory:") {
-            return Err(Error::invalid("for a database that is not kept, use Database::temporary"));
+            return Err(Error::invalid(
+                "\":memory:\" would be lost; use a file, `Database::temporary` or `MemoryBooks`",
+            ));
         }
         let url = create_file(path)
             .map_err(|error| Error::invalid(format!("cannot create {path:?}: {error}")))?;
@@ -77,14 +61,6 @@ impl Database {
             Self::connect(&format!("sqlite://{}?mode=rw", url.path()), Engine::Sqlite).await?;
         database.use_write_ahead_log().await?;
         Ok(database)
-    }
-
-    /// An empty SQLite database that is deleted with its last clone, for tests and play money.
-    pub async fn temporary() -> Result<Self, Error> {
-        let folder = TempDir::new()
-            .map_err(|error| Error::unavailable(format!("no temporary folder: {error}")))?;
-        let database = Self::sqlite(folder.path().join("ack.db")).await?;
-        Ok(Self { _folder: Some(Arc::new(folder)), ..database })
     }
 
     async fn connect(url: &str, engine: Engine) -> Result<Self, Error> {
@@ -99,7 +75,7 @@ impl Database {
                 sqlx::raw_sql(setup).execute(connection).await.map(drop)
             })
         });
-        Ok(Self { pool: options.connect(url).await.db()?, engine, _folder: None })
+        Ok(Self { pool: options.connect(url).await.map_err(failed)?, engine })
     }
 
     /// SQLite does not wait for its lock in this one statement, so two that start at once retry.
@@ -111,36 +87,51 @@ impl Database {
             let is_busy =
                 code.and_then(|code| code.parse::<u32>().ok()).is_some_and(|c| c & 0xff == 5);
             if !is_busy || tries_left == 0 {
-                return result.map(drop).db();
+                return result.map(drop).map_err(failed);
             }
             tries_left -= 1;
             tokio::time::sleep(Duration::from_millis(25)).await;
         }
     }
 
-    /// Fails unless the database answers, for a readiness check.
-    pub async fn ping(&self) -> Result<(), Error> {
-        sqlx::raw_sql("SELECT 1").execute(&self.pool).await.map(drop).db()
-    }
-
-    pub(crate) fn pool(&self) -> &AnyPool {
+    /// The connections.
+    pub fn pool(&self) -> &AnyPool {
         &self.pool
     }
 
     /// Begins a transaction that no other one with the same `name` overlaps, on any instance.
     /// Do no network I/O, and use no second connection, while it is open.
-    pub(crate) async fn lock(&self, name: &str) -> Result<Transaction, Error> {
+    pub async fn lock(&self, name: &str) -> Result<Transaction, Error> {
         if self.engine == Engine::Sqlite {
-            return self.pool.begin_with("BEGIN IMMEDIATE").await.db();
+            return self.pool.begin_with("BEGIN IMMEDIATE").await.map_err(failed);
         }
-        let mut transaction = self.pool.begin().await.db()?;
+        let mut transaction = self.pool.begin().await.map_err(failed)?;
         sqlx::query("SELECT 1 FROM pg_advisory_xact_lock(hashtextextended($1, 0))")
             .bind(name)
             .execute(&mut *transaction)
             .await
-            .db()?;
+            .map_err(failed)?;
         Ok(transaction)
     }
+}
+
+/// The SQLite file that `location` names, or `None` for PostgreSQL.
+pub(crate) fn file_of(location: &str) -> Result<Option<&Path>, Error> {
+    let location = location.trim();
+    let (scheme, rest) = location.split_once(':').unwrap_or(("", location));
+    match scheme.to_ascii_lowercase().as_str() {
+        "postgres" | "postgresql" => Ok(None),
+        "sqlite" => Ok(Some(Path::new(rest.strip_prefix("//").unwrap_or(rest)))),
+        _ if rest.starts_with("//") || location.contains("password=") => {
+            Err(Error::invalid("a database is a postgres:// URL or the path of a SQLite file"))
+        }
+        _ => Ok(Some(Path::new(location))),
+    }
+}
+
+/// The error of a query that failed.
+pub fn failed(error: sqlx::Error) -> Error {
+    Error::new(ErrorKind::Store, format!("the database failed: {error}"))
 }
 
 fn create_file(path: &Path) -> std::io::Result<Url> {

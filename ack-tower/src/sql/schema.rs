@@ -2,33 +2,49 @@
 
 use sqlx::AssertSqlSafe;
 
-use super::{Database, Engine};
-use crate::Error;
-use crate::error::QueryResult;
+use super::{Database, Engine, failed};
+use crate::proto::error::Error;
 
 /// The tables of one service, as the steps that build them. Its version is the number of steps.
 ///
 /// The steps are the files `migrations/0001_name.sql`, ... in the service's folder. A released
 /// step never changes. In a step, the type `AUTO_ID` is a primary key that counts up.
-pub(crate) struct Schema {
-    pub(crate) name: &'static str,
-    pub(crate) steps: &'static [&'static str],
+#[derive(Debug)]
+pub struct Schema {
+    /// The name under which the version is kept.
+    pub name: &'static str,
+    /// The steps, oldest first.
+    pub steps: &'static [&'static str],
 }
 
 const VERSIONS: &str =
     "CREATE TABLE IF NOT EXISTS ack_schema (name TEXT PRIMARY KEY, version BIGINT NOT NULL)";
+const VERSION: &str = "SELECT version FROM ack_schema WHERE name = $1";
 
 impl Database {
+    /// How many steps of the schema this database has seen. It writes nothing.
+    pub(crate) async fn version(&self, schema: &Schema) -> Result<i64, Error> {
+        let has_versions = match self.engine {
+            Engine::Sqlite => "SELECT 1 FROM sqlite_master WHERE name = 'ack_schema'",
+            Engine::Postgres => "SELECT 1 WHERE to_regclass('ack_schema') IS NOT NULL",
+        };
+        if sqlx::query(has_versions).fetch_optional(&self.pool).await.map_err(failed)?.is_none() {
+            return Ok(0);
+        }
+        let version = sqlx::query_scalar(VERSION).bind(schema.name).fetch_optional(&self.pool);
+        Ok(version.await.map_err(failed)?.unwrap_or(0))
+    }
+
     /// Runs the steps that this database has not seen: all of them, or none.
-    pub(crate) async fn migrate(&self, schema: &Schema) -> Result<(), Error> {
+    pub async fn migrate(&self, schema: &Schema) -> Result<(), Error> {
         let Schema { name, steps } = *schema;
         let mut transaction = self.lock("schema").await?;
-        sqlx::raw_sql(VERSIONS).execute(&mut *transaction).await.db()?;
-        let version: i64 = sqlx::query_scalar("SELECT version FROM ack_schema WHERE name = $1")
+        sqlx::raw_sql(VERSIONS).execute(&mut *transaction).await.map_err(failed)?;
+        let version: i64 = sqlx::query_scalar(VERSION)
             .bind(name)
             .fetch_optional(&mut *transaction)
             .await
-            .db()?
+            .map_err(failed)?
             .unwrap_or(0);
         let missing = usize::try_from(version).ok().and_then(|done| steps.get(done..));
         let missing = missing.ok_or_else(|| {
@@ -44,7 +60,7 @@ impl Database {
         };
         for step in missing {
             let step = AssertSqlSafe(step.replace("AUTO_ID", auto_id));
-            sqlx::raw_sql(step).execute(&mut *transaction).await.db()?;
+            sqlx::raw_sql(step).execute(&mut *transaction).await.map_err(failed)?;
         }
         sqlx::query(
             "INSERT INTO ack_schema (name, version) VALUES ($1, $2)
@@ -54,7 +70,7 @@ impl Database {
         .bind(steps.len() as i64)
         .execute(&mut *transaction)
         .await
-        .db()?;
-        transaction.commit().await.db()
+        .map_err(failed)?;
+        transaction.commit().await.map_err(failed)
     }
 }
