@@ -196,6 +196,7 @@ impl AgentBuilder {
             reader: Reader::new(&limits),
             directory: Directory::new(resolver, clock.clone(), &limits, loopback, self.transport),
             warned_of_memory: Once::new(),
+            parts: Default::default(),
             did,
             origin,
             folder,

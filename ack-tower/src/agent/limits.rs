@@ -58,6 +58,21 @@ limits! {
     /// How long a metered call's reservation outlasts the server that made it. A running call
     /// renews its own. Keep it at twice `clock_skew` or more. The default is 120 s.
     reservation: Duration = seconds(120);
+    /// How long a paid answer is kept for a call that is repeated. The default is 24 h.
+    kept_answer_time: Duration = seconds(86_400);
+    /// The size of a paid answer's body that is kept. The default is 1 MiB.
+    kept_answer_bytes: usize = 1 << 20;
+    /// The size of all answers that one process keeps. Past it the oldest go, before their time.
+    /// The default is 128 MiB. A store in memory gets an eighth of it.
+    all_kept_answer_bytes: usize = 128 << 20;
+    /// How often a paid call whose answer was not kept runs again, where that is safe. The default
+    /// is 3.
+    reruns: u32 = 3;
+    /// How long a paid call with a key goes on after its caller has hung up. The default is 1 h.
+    unattended_time: Duration = seconds(3600);
+    /// How long a paid call counts as running after the last sign of life from its process. The
+    /// default is 20 s.
+    lease: Duration = seconds(20);
     /// The size of a body that has to be read whole, and of a streamed event. The default is 4 MiB.
     body_bytes: usize = 4 << 20;
     /// How long such a body may take to arrive. The default is 30 s.

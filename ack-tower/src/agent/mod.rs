@@ -11,7 +11,7 @@ mod verify;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Once, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, Once, PoisonError, RwLock};
 
 use crate::body::Reader;
 use crate::books::Books;
@@ -56,6 +56,7 @@ struct Shared {
     reader: Reader,
     directory: Directory,
     warned_of_memory: Once,
+    parts: Mutex<http::Extensions>,
 }
 
 impl Agent {
@@ -160,6 +161,12 @@ impl Agent {
 
     pub(crate) fn limits(&self) -> &Limits {
         &self.0.limits
+    }
+
+    /// The one `T` that all layers of this agent share. It must not hold the agent.
+    pub(crate) fn part<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let mut parts = self.0.parts.lock().unwrap_or_else(PoisonError::into_inner);
+        parts.get_or_insert_default::<Arc<T>>().clone()
     }
 
     pub(crate) fn reader(&self) -> &Reader {

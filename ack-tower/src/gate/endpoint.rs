@@ -113,9 +113,6 @@ impl A2aCall {
         }
         let call = Self(Arc::new(call));
         head.extensions.insert(call.clone());
-        if head.extensions.get::<crate::VerifiedMessage>().is_some() {
-            crate::VerifiedMessage::publish(&mut head.extensions);
-        }
         call
     }
 }

@@ -2,13 +2,12 @@
 
 use std::fmt;
 
-use axum::extract::{FromRequestParts, OptionalFromRequestParts};
 use axum::response::{IntoResponse, IntoResponseParts, Response, ResponseParts};
 use http::request::Parts;
 
 use super::Framing;
 use super::served::Charge;
-use crate::{PaidReceipt, Refusal, Reply, VerifiedMessage, VerifiedPeer};
+use crate::Refusal;
 
 /// Why a handler's argument could not be had. It answers in the caller's protocol.
 ///
@@ -53,12 +52,6 @@ impl IntoResponse for Refusal {
     }
 }
 
-impl IntoResponse for Reply {
-    fn into_response(self) -> Response {
-        http::Response::<crate::Body>::from(self).into_response()
-    }
-}
-
 impl IntoResponseParts for Charge {
     type Error = std::convert::Infallible;
 
@@ -68,25 +61,33 @@ impl IntoResponseParts for Charge {
     }
 }
 
-/// Each type has `from_extensions`, and `find`, which is `None` when its layer rightly left nothing.
-macro_rules! extractors {
-    ($($name:ident),*) => {$(
-        impl<S: Sync> OptionalFromRequestParts<S> for $name {
-            type Rejection = Rejection;
+/// Makes a type a handler's argument. It has `from_extensions`, and `find`, which is `None` when
+/// its layer rightly left nothing.
+macro_rules! extractor {
+    ($name:ident) => {
+        impl<S: Sync> axum::extract::OptionalFromRequestParts<S> for $name {
+            type Rejection = $crate::gate::Rejection;
 
-            async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Option<Self>, Rejection> {
-                Self::find(&head.extensions).map_err(|refusal| Rejection::new(refusal, head))
+            async fn from_request_parts(
+                head: &mut http::request::Parts,
+                _: &S,
+            ) -> Result<Option<Self>, Self::Rejection> {
+                Self::find(&head.extensions).map_err(|why| Self::Rejection::new(why, head))
             }
         }
 
-        impl<S: Sync> FromRequestParts<S> for $name {
-            type Rejection = Rejection;
+        impl<S: Sync> axum::extract::FromRequestParts<S> for $name {
+            type Rejection = $crate::gate::Rejection;
 
-            async fn from_request_parts(head: &mut Parts, _: &S) -> Result<Self, Rejection> {
-                Self::from_extensions(&head.extensions).map_err(|refusal| Rejection::new(refusal, head))
+            async fn from_request_parts(
+                head: &mut http::request::Parts,
+                _: &S,
+            ) -> Result<Self, Self::Rejection> {
+                let found = Self::from_extensions(&head.extensions);
+                found.map_err(|why| Self::Rejection::new(why, head))
             }
         }
-    )*};
+    };
 }
 
-extractors!(VerifiedPeer, VerifiedMessage, PaidReceipt);
+pub(crate) use extractor;

@@ -58,6 +58,8 @@ impl Framing {
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
         if code.is_outage() {
             headers.insert(RETRY_AFTER, FAILURE_LASTS.as_secs().into());
+        } else if code == Code::RequestInProgress {
+            headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));
         }
         if is_unauthorized {
             let wanted = r#"ack=("@method" "@target-uri" "signature-agent");created"#;

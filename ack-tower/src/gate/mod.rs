@@ -1,10 +1,15 @@
 //! What all of the server's layers share: a check before the handler, and a step after it.
 
+pub(crate) mod buffered;
 pub(crate) mod caching;
+pub(crate) mod call;
 pub(crate) mod endpoint;
 #[cfg(feature = "axum")]
 mod extract;
 mod framing;
+pub(crate) mod grpc;
+pub(crate) mod offer;
+pub(crate) mod presence;
 pub(crate) mod served;
 
 use std::fmt;
@@ -20,16 +25,22 @@ use http::{Request, Response};
 use tower_service::Service;
 use tracing::{Instrument, Span};
 
+use self::presence::Presence;
 use crate::{Body, BoxError, Refusal};
 
 #[cfg(feature = "axum")]
 pub use extract::Rejection;
+#[cfg(feature = "axum")]
+pub(crate) use extract::extractor;
 pub(crate) use framing::{Framing, whole};
 
 /// What a layer does. It is not generic, so it is compiled once for all services.
 pub(crate) trait Guard: Send + Sync + 'static {
     /// The layer's label in metrics.
     const NAME: &'static str;
+
+    /// Whether requests get a [`Presence`], by which they can go on without their caller.
+    const OUTLASTS_CALLER: bool = false;
 
     /// What the check leaves for the step after the handler.
     type Ticket: Send;
@@ -68,6 +79,10 @@ pub(crate) enum Entry<T> {
 #[derive(Clone)]
 pub(crate) struct Undo(pub(crate) Arc<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>);
 
+/// In a request's extensions: the caller's signature covers its `Idempotency-Key`.
+#[derive(Clone)]
+pub(crate) struct SignedKey;
+
 /// The response future of the server's layers.
 #[must_use = "futures do nothing unless polled"]
 pub struct ResponseFuture<E>(BoxFuture<'static, Result<Response<Body>, E>>);
@@ -102,8 +117,12 @@ where
     // Only the service that was polled is known to be ready, so the clone stays behind.
     let clone = inner.clone();
     let mut ready = std::mem::replace(inner, clone);
-    ResponseFuture(Box::pin(async move {
-        let (mut head, mut body) = request.into_parts();
+    let (mut head, mut body) = request.into_parts();
+    let presence = G::OUTLASTS_CALLER.then(Presence::default);
+    if let Some(presence) = &presence {
+        head.extensions.insert(presence.clone());
+    }
+    let work: BoxFuture<'static, _> = Box::pin(async move {
         let started = Instant::now();
         let entry = guard.enter(&mut head, &mut body).await;
         metrics::histogram!("ack_check_seconds", "layer" => G::NAME).record(started.elapsed());
@@ -119,7 +138,11 @@ where
                 Err(error)
             }
         }
-    }))
+    });
+    ResponseFuture(match presence {
+        Some(presence) => Box::pin(presence.attend(work)),
+        None => work,
+    })
 }
 
 /// Defines the service of a layer, which keeps its [`Guard`] in the field `guard: Arc<_>`.

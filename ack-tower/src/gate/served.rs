@@ -39,6 +39,9 @@ pub enum Charge {
     Keep,
     /// The receipt can be used again.
     GiveBack,
+    /// The same, however often it happens. It is only for a request on which no work was done, such
+    /// as one whose upstream could not be reached: otherwise one payment buys work without end.
+    Waive,
 }
 
 /// How a failure can show in a 200.

@@ -4,14 +4,14 @@ use http::Response;
 use http::request::Parts;
 use tracing::Span;
 
-use super::answer::Answer;
 use super::peer::Anonymous;
 use super::proof::{InBody, Proved};
 use super::replay::Fresh;
 use super::session::Session;
+use super::signing::Signing;
 use super::{VerifiedMessage, VerifiedPeer};
 use crate::agent::signer_failed;
-use crate::gate::Entry;
+use crate::gate::{Entry, SignedKey};
 use crate::proto::a2a::call::Call;
 use crate::proto::a2a::{Message, tokens};
 use crate::proto::{json, random};
@@ -21,25 +21,28 @@ use crate::{Body, Refusal};
 pub(super) async fn admit(
     caller: Option<Fresh>,
     head: &mut Parts,
-) -> Result<Entry<Answer>, Refusal> {
+) -> Result<Entry<Signing>, Refusal> {
     let Some(Fresh(proved)) = caller else {
         // Another agent's layer may have verified somebody, but not by this layer's trust.
         head.extensions.remove::<VerifiedPeer>();
         head.extensions.remove::<VerifiedMessage>();
         head.extensions.insert(Anonymous);
-        return Ok(Entry::Pass(Answer::default(), Span::none()));
+        return Ok(Entry::Pass(Signing::default(), Span::none()));
     };
     if let (Some(InBody::Handshake { nonce, .. }), Some(call)) = (&proved.in_body, &proved.call) {
         let reply = Box::pin(greet(&proved, nonce, &call.0)).await?;
-        let answer = Answer::new(Proved { call: None, ..proved }, head);
-        return Ok(Entry::Answer(answer.finish(reply).await));
+        let signing = Signing::new(Proved { call: None, ..proved }, head);
+        return Ok(Entry::Answer(signing.finish(reply).await));
     }
     let span = tracing::info_span!("ack_id", did = %proved.peer.did());
     head.extensions.insert(proved.peer.clone());
+    if proved.in_head.as_ref().is_some_and(|in_head| in_head.covers_key) {
+        head.extensions.insert(SignedKey);
+    }
     if proved.call.is_some() {
         VerifiedMessage::publish(&mut head.extensions);
     }
-    Ok(Entry::Pass(Answer::new(proved, head), span))
+    Ok(Entry::Pass(Signing::new(proved, head), span))
 }
 
 async fn greet(proved: &Proved, nonce: &str, call: &Call) -> Result<Response<Body>, Refusal> {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use http::Response;
 use http::request::Parts;
 
-use super::answer::Answer;
 use super::proof::Prover;
+use super::signing::Signing;
 use super::{Trust, handshake};
 use crate::gate::{Entry, Guard, service};
 use crate::{Agent, Body, Refusal};
@@ -75,7 +75,8 @@ macro_rules! options {
             }
 
             /// Signs the response to each signed request, by RFC 9421. The signature covers the
-            /// body if its size is known and within the limit, and otherwise the head alone.
+            /// body if its size is known and within the limit, and otherwise the head alone. A
+            /// caller that is not trusted gets its 403 signed too.
             pub fn sign_responses(self) -> Self {
                 self.with(|prover| prover.signs_responses = true)
             }
@@ -95,21 +96,22 @@ service!(AckIdLayer, AckId, AllChecks);
 
 impl Guard for AllChecks {
     const NAME: &'static str = "id";
-    type Ticket = Answer;
+    type Ticket = Signing;
 
     async fn enter(
         &self,
         head: &mut Parts,
         body: &mut Body,
     ) -> Result<Entry<Self::Ticket>, Refusal> {
-        let fresh = match self.0.prove(head, body).await? {
-            Some(proved) => Some(proved.spend().await?),
-            None => None,
+        let fresh = match self.0.prove_or_refuse(head, body).await? {
+            Ok(Some(proved)) => Some(proved.spend().await?),
+            Ok(None) => None,
+            Err(refused) => return Ok(refused),
         };
         handshake::admit(fresh, head).await
     }
 
-    async fn leave(&self, answer: Self::Ticket, response: Response<Body>) -> Response<Body> {
-        answer.finish(response).await
+    async fn leave(&self, signing: Self::Ticket, response: Response<Body>) -> Response<Body> {
+        signing.finish(response).await
     }
 }

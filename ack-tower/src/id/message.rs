@@ -109,6 +109,9 @@ impl Deref for VerifiedMessage {
     }
 }
 
+#[cfg(feature = "axum")]
+crate::gate::extractor!(VerifiedMessage);
+
 impl fmt::Debug for VerifiedMessage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("VerifiedMessage").field(&self.0).finish()
@@ -131,5 +134,12 @@ pub struct Reply(Response<Body>);
 impl From<Reply> for Response<Body> {
     fn from(reply: Reply) -> Self {
         reply.0
+    }
+}
+
+#[cfg(feature = "axum")]
+impl axum::response::IntoResponse for Reply {
+    fn into_response(self) -> axum::response::Response {
+        self.0.into_response()
     }
 }

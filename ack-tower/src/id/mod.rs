@@ -4,7 +4,6 @@
 //! [`HandshakeLayer`], which can also be stacked by hand, in that order, to put other layers
 //! between them. Only the last one yields a [`VerifiedPeer`].
 
-mod answer;
 mod handshake;
 mod layer;
 mod message;
@@ -13,6 +12,7 @@ mod peer;
 mod proof;
 mod replay;
 mod session;
+mod signing;
 mod trust;
 
 pub use layer::{AckId, AckIdLayer};

@@ -6,10 +6,10 @@ use http::Response;
 use http::request::Parts;
 use tracing::Span;
 
-use super::answer::Answer;
 use super::layer::options;
 use super::proof::{Proved, Prover};
 use super::replay::Fresh;
+use super::signing::Signing;
 use super::{Trust, handshake};
 use crate::gate::{Entry, Guard, service};
 use crate::{Agent, Body, Code, Refusal};
@@ -88,7 +88,10 @@ impl Guard for ProofCheck {
     type Ticket = ();
 
     async fn enter(&self, head: &mut Parts, body: &mut Body) -> Result<Entry<()>, Refusal> {
-        let proved: Option<Proved> = self.0.prove(head, body).await?;
+        let proved: Option<Proved> = match self.0.prove_or_refuse(head, body).await? {
+            Ok(proved) => proved,
+            Err(refused) => return Ok(refused),
+        };
         head.extensions.insert(proved);
         Ok(Entry::Pass((), Span::none()))
     }
@@ -116,13 +119,13 @@ struct Admission;
 
 impl Guard for Admission {
     const NAME: &'static str = "handshake";
-    type Ticket = Answer;
+    type Ticket = Signing;
 
     async fn enter(&self, head: &mut Parts, _: &mut Body) -> Result<Entry<Self::Ticket>, Refusal> {
         handshake::admit(handed_on::<Fresh>(head)?, head).await
     }
 
-    async fn leave(&self, answer: Self::Ticket, response: Response<Body>) -> Response<Body> {
-        answer.finish(response).await
+    async fn leave(&self, signing: Self::Ticket, response: Response<Body>) -> Response<Body> {
+        signing.finish(response).await
     }
 }

@@ -67,6 +67,9 @@ impl VerifiedPeer {
     }
 }
 
+#[cfg(feature = "axum")]
+crate::gate::extractor!(VerifiedPeer);
+
 impl fmt::Debug for VerifiedPeer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("VerifiedPeer").field("did", self.did()))

@@ -39,6 +39,7 @@ pub(super) struct Proved {
     pub(super) peer: VerifiedPeer,
     pub(super) in_head: Option<InHead>,
     pub(super) in_body: Option<InBody>,
+    pub(super) signs_response: bool,
     /// The A2A call, if this layer was the one to read it.
     pub(super) call: Option<A2aCall>,
 }
@@ -47,8 +48,9 @@ pub(super) struct Proved {
 #[derive(Clone)]
 pub(super) struct InHead {
     pub(super) once: Once,
-    /// The signature's label and target, if the response is to be signed.
-    pub(super) to_answer: Option<(String, String)>,
+    pub(super) label: String,
+    pub(super) target: String,
+    pub(super) covers_key: bool,
 }
 
 #[derive(Clone)]
@@ -121,7 +123,8 @@ impl Prover {
     }
 
     fn proved(&self, peer: VerifiedPeer, in_head: Option<InHead>) -> Proved {
-        Proved { agent: self.agent.clone(), peer, in_head, in_body: None, call: None }
+        let (agent, signs_response) = (self.agent.clone(), self.signs_responses);
+        Proved { agent, peer, in_head, in_body: None, signs_response, call: None }
     }
 
     /// A signature that comes with the result has yet to be checked against the body.
@@ -137,17 +140,23 @@ impl Prover {
         if !is_signed(head) {
             return Ok(None);
         }
-        let target = agent.target_uri(head)?;
-        let view =
-            RequestView { method: &head.method, target_uri: &target, headers: &head.headers };
-        let mut signature =
-            HttpSignature::read(view.into(), &agent.window(), agent.limits().token_bytes)?;
+        let (mut signature, target) = self.read_signature(head)?;
         let credential = signature.credential.take();
         let peer =
             self.trust.verify(agent, (&signature.signer, credential), signature.signed()).await?;
-        let to_answer = self.signs_responses.then(|| (signature.label.clone(), target));
-        let in_head = InHead { once: signature.once.clone(), to_answer };
+        let (once, label) = (signature.once.clone(), signature.label.clone());
+        let in_head = InHead { once, label, target, covers_key: signature.covers_key };
         Ok(Some((self.proved(peer, Some(in_head)), Some(signature))))
+    }
+
+    /// The request's signature, not yet verified, and the URL that it must be for.
+    pub(super) fn read_signature(&self, head: &Parts) -> Result<(HttpSignature, String), Refusal> {
+        let (agent, target) = (&self.agent, self.agent.target_uri(head)?);
+        let view =
+            RequestView { method: &head.method, target_uri: &target, headers: &head.headers };
+        let signature =
+            HttpSignature::read(view.into(), &agent.window(), agent.limits().token_bytes)?;
+        Ok((signature, target))
     }
 
     async fn prove_call(

@@ -10,20 +10,25 @@ use http::request::Parts;
 use http::{Extensions, Method, Response};
 use tracing::Span;
 
-use super::sale::{Sale, is_single};
-use super::spend::Spend;
-use super::{PaidReceipt, Price, PriceRequest, Priced, answer};
-use crate::gate::endpoint::A2aCall;
-use crate::gate::served::ErrorForm;
-use crate::gate::{Entry, Framing, Guard, service};
-use crate::proto::{Did, quote};
+use super::admission::{self, Admitted};
+use super::checkout::Checkout;
+use super::delivery::Delivery;
+use super::kept::{self, Keeping};
+use super::verified::Verified;
+use super::{Price, PriceRequest, Priced, sweep};
+use crate::gate::call::Call;
+use crate::gate::{Entry, Framing, Guard, caching, service};
+use crate::ways::selling::{PaymentTrust, Rejected};
 use crate::{Agent, Body, BoxError, Code, Error, Refusal, VerifiedPeer};
 
 /// Serves only requests that have been paid for, and answers the others with a signed quote.
 ///
 /// A receipt is good for the request and the caller that were quoted. One use is taken before the
 /// handler runs, and given back if the response is a failure; see [`Charge`](super::Charge).
-/// Handlers get a [`PaidReceipt`].
+/// Handlers get a [`PaidReceipt`](super::PaidReceipt).
+///
+/// A request with a signed `Idempotency-Key` runs to its end even if its caller hangs up, and its
+/// answer is kept. The same caller with the same key and receipt then gets that answer again.
 ///
 /// Put it inside [`AckIdLayer`](crate::AckIdLayer). In Axum, write `get(handler).route_layer(pay)`,
 /// so that a 404 or a 405 is not for sale.
@@ -38,16 +43,17 @@ use crate::{Agent, Body, BoxError, Code, Error, Refusal, VerifiedPeer};
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct AckPayLayer {
-    guard: Arc<Till>,
+    pub(crate) guard: Arc<PaymentCheck>,
 }
 
 #[derive(Debug, Clone)]
-struct Till {
+pub(crate) struct PaymentCheck {
     agent: Agent,
     pricing: Pricing,
-    is_bearer: bool,
+    trust: Arc<PaymentTrust>,
+    keeping: Keeping,
     charges_messages_only: bool,
-    former_issuers: Vec<Did>,
+    settles_first: bool,
 }
 
 type Pricer = dyn Fn(PriceRequest) -> BoxFuture<'static, Result<Price, BoxError>> + Send + Sync;
@@ -73,7 +79,8 @@ impl AckPayLayer {
         Self::with_pricing(agent, Pricing::Fixed(price))
     }
 
-    /// Asks `pricer` on every request, the paid one too. Its error is a 503; only
+    /// Asks `pricer` on every request, the paid one too. Its error is a 503, unless it is that of
+    /// [`PriceRequest::mcp_tool`]; only
     /// [`Price::free`] is free. A quote that was given stands, whatever the price is later.
     ///
     /// ```
@@ -105,7 +112,7 @@ impl AckPayLayer {
 
     /// Sells to callers without identity too. Whoever holds such a caller's receipt can spend it.
     pub fn bearer(mut self) -> Self {
-        Arc::make_mut(&mut self.guard).is_bearer = true;
+        Arc::make_mut(&mut Arc::make_mut(&mut self.guard).trust).is_bearer = true;
         self
     }
 
@@ -118,25 +125,49 @@ impl AckPayLayer {
 
     /// Still takes receipts from an issuer that the price no longer names, for quotes that did.
     pub fn former_issuer(mut self, issuer: impl AsRef<str>) -> Result<Self, Error> {
-        Arc::make_mut(&mut self.guard).former_issuers.push(issuer.as_ref().trim().parse()?);
+        let trust = Arc::make_mut(&mut Arc::make_mut(&mut self.guard).trust);
+        trust.former_issuers.push(issuer.as_ref().trim().parse()?);
         Ok(self)
+    }
+
+    /// Stores none of this route's answers. A buyer who loses one is treated as after a crash.
+    pub fn without_kept_answers(mut self) -> Self {
+        Arc::make_mut(&mut self.guard).keeping.keeps_answers = false;
+        self
+    }
+
+    /// Lets the handler run again for a call whose answer was not kept, as it does for a GET. It
+    /// can tell such a call by [its key](super::PaidReceipt::idempotency_key).
+    pub fn safe_to_repeat(mut self) -> Self {
+        Arc::make_mut(&mut self.guard).keeping.is_safe_to_repeat = true;
+        self
+    }
+
+    /// Settles an x402 or MPP payment before the handler runs, for work that is costly or cannot be
+    /// undone. If the handler then fails, the money has moved, and the same payment can be shown
+    /// again. Otherwise it is settled after the handler's head and before its first byte.
+    pub fn settle_first(mut self) -> Self {
+        Arc::make_mut(&mut self.guard).settles_first = true;
+        self
     }
 
     fn with_pricing(agent: &Agent, pricing: Pricing) -> Self {
         agent.warn_if_forgetful();
-        let (agent, former_issuers) = (agent.clone(), Vec::new());
-        let till =
-            Till { agent, pricing, is_bearer: false, charges_messages_only: false, former_issuers };
-        Self { guard: Arc::new(till) }
+        let (agent, (trust, keeping)) = (agent.clone(), Default::default());
+        let (charges_messages_only, settles_first) = (false, false);
+        let check =
+            PaymentCheck { agent, pricing, trust, keeping, charges_messages_only, settles_first };
+        Self { guard: Arc::new(check) }
     }
 }
 
-service!(AckPayLayer, AckPay, Till);
+service!(AckPayLayer, AckPay, PaymentCheck);
 
-impl Guard for Till {
+impl Guard for PaymentCheck {
     const NAME: &'static str = "pay";
-    /// The use that was taken, and how a failure would show.
-    type Ticket = Option<(Arc<Spend>, ErrorForm)>;
+    const OUTLASTS_CALLER: bool = true;
+    /// `None` if the request is free.
+    type Ticket = Option<Delivery>;
 
     async fn enter(
         &self,
@@ -144,89 +175,67 @@ impl Guard for Till {
         body: &mut Body,
     ) -> Result<Entry<Self::Ticket>, Refusal> {
         let (agent, free) = (&self.agent, Ok(Entry::Pass(None, Span::none())));
-        let peer = self.check_place(&mut head.extensions)?;
-        let call = head.extensions.get::<A2aCall>().map(|call| call.0.clone());
-        if self.charges_messages_only && call.as_ref().is_some_and(|call| call.message.is_none()) {
+        let peer = check_place(&mut head.extensions, self.trust.is_bearer)?;
+        if self.charges_messages_only && Call::of(&head.extensions).is_follow_up() {
             return free;
         }
         let bytes = agent.reader().read(&head.headers, take(body)).await?;
         *body = bytes.clone().into();
         let price = self.price(head, &bytes).await?;
-        if price.0.is_free() {
+        if price.is_free() {
             return free;
         }
-        if peer.is_none() && !self.is_bearer {
+        if peer.is_none() && !self.trust.is_bearer {
             return Err(Refusal::new(Code::ProofMissing, "buying this needs a proof of identity"));
         }
         if head.method == Method::HEAD {
             return Err(Refusal::new(Code::PaymentRequired, "HEAD is neither quoted nor served"));
         }
-
-        let target = agent.target_uri(head)?;
-        let message = call.as_ref().and_then(|call| Some((call.message.as_deref()?, &call.frame)));
-        let tenant = call.as_ref().and_then(|call| call.params.get("tenant"));
-        let sale = Sale {
-            agent,
-            price: &price.0,
-            resource: match message {
-                Some((message, _)) => quote::message_resource(&target, tenant, message),
-                None => quote::http_resource(&head.method, &target, &bytes),
-            },
-            caller: peer.as_ref().map(VerifiedPeer::did),
-            message,
-            is_bearer: self.is_bearer,
-            former_issuers: &self.former_issuers,
-        };
-        let quote = async |why| Box::pin(sale.quote(why)).await.map(Entry::Answer);
-        let Some(token) = sale.shown(head)? else { return quote("no receipt was given").await };
-        let Some((receipt, claim)) = sale.redeem(&token).await? else {
-            return quote("the pass has run out").await;
-        };
-        let is_single = is_single(claim.uses());
-        let Some(spend) = Spend::take(agent, PaidReceipt(Arc::new(receipt)), claim).await? else {
-            if is_single {
-                return Err(Refusal::new(Code::ReceiptSpent, "the receipt has been used"));
+        sweep::when_due(agent, price.ways());
+        let mut checkout = Checkout::new(agent, (price, self.trust.clone()), peer, (head, bytes))?;
+        let sale = match self.admit(&mut checkout, head).await {
+            Ok(Admitted::Run(sale)) => sale,
+            Ok(Admitted::Replay(mut response)) => {
+                caching::make_private(response.headers_mut());
+                return Ok(Entry::Answer(response));
             }
-            return quote("the pass has run out").await;
+            Err(why) => {
+                return Box::pin(checkout.reject(&head.headers, why)).await.map(Entry::Answer);
+            }
         };
-        let span = tracing::info_span!("ack_pay", payment = spend.paid.request_id());
-        head.extensions.insert(spend.paid.clone());
-        let in_band = if call.is_some() { ErrorForm::A2a } else { ErrorForm::of_request(&bytes) };
-        Ok(Entry::Pass(Some((spend, in_band)), span))
+        let span = tracing::info_span!("ack_pay", payment = sale.payment.paid.request_id());
+        head.extensions.insert(sale.payment.paid.clone());
+        let (error_form, framing) =
+            (checkout.call.error_form, Framing::of(&head.extensions).clone());
+        let request =
+            sale.payment.transfer.as_ref().map(|_| Box::new((checkout, head.headers.clone())));
+        Ok(Entry::Pass(Some(Delivery { sale, error_form, framing, request }), span))
     }
 
     async fn leave(&self, ticket: Self::Ticket, response: Response<Body>) -> Response<Body> {
         match ticket {
-            Some((spend, in_band)) => answer::settle(spend, in_band, response).await,
+            Some(delivery) => delivery.finish(response).await,
             None => response,
         }
     }
 
     async fn fail(&self, ticket: Self::Ticket) {
-        if let Some((spend, _)) = ticket {
-            spend.give_back().await;
+        if let Some(delivery) = ticket {
+            delivery.sale.give_back(false).await;
         }
     }
 }
 
-impl Till {
-    /// Refuses a stack in which this layer cannot work, and yields the caller.
-    fn check_place(&self, extensions: &mut Extensions) -> Result<Option<VerifiedPeer>, Refusal> {
-        let misplaced = |why| Err(Refusal::new(Code::Misconfigured, why));
-        if extensions.insert(Priced).is_some() {
-            return misplaced("this route has two `AckPayLayer`s, and a request shows one receipt");
-        }
-        if let Framing::Grpc = Framing::of(extensions) {
-            return misplaced("`AckPayLayer` cannot quote over gRPC");
-        }
-        match VerifiedPeer::find(extensions) {
-            Err(_) if self.is_bearer => Ok(None),
-            Err(_) => misplaced(
-                "`AckPayLayer` does not know the caller: put `AckIdLayer` outside it, or sell \
-                 without identity with `AckPayLayer::bearer`",
-            ),
-            peer => peer,
-        }
+impl PaymentCheck {
+    async fn admit(&self, checkout: &mut Checkout, head: &Parts) -> Result<Admitted, Rejected> {
+        // It is read first, so that a key which will not do is refused before anybody pays.
+        let key = kept::key_of(head, &checkout.call, checkout.peer.is_some())?;
+        let shown = checkout.verify(&head.headers).await?;
+        let shown = shown.ok_or_else(|| Rejected::declined("no receipt was given"))?;
+        let mut payment = Verified::new(checkout, shown, key, None);
+        payment.settles_first = self.settles_first;
+        let presence = head.extensions.get().cloned().unwrap_or_default();
+        admission::admit(checkout, payment, self.keeping, presence).await
     }
 
     async fn price(&self, head: &Parts, body: &Bytes) -> Result<Price, Refusal> {
@@ -234,9 +243,43 @@ impl Till {
             Pricing::Fixed(price) => return Ok(price.clone()),
             Pricing::Dynamic(pricer) => pricer,
         };
-        pricer(PriceRequest { head: head.clone(), body: body.clone() }).await.map_err(|error| {
-            tracing::error!(%error, "the pricer failed");
-            Refusal::new(Code::PriceUnavailable, "the server cannot tell the price; try again")
+        pricer(PriceRequest::new(head, body)).await.map_err(|error| {
+            match error.downcast_ref::<Refusal>() {
+                Some(refusal)
+                    if matches!(refusal.code(), Code::InvalidJson | Code::InvalidRequest) =>
+                {
+                    refusal.clone()
+                }
+                _ => {
+                    tracing::error!(%error, "the pricer failed");
+                    Refusal::new(
+                        Code::PriceUnavailable,
+                        "the server cannot tell the price; try again",
+                    )
+                }
+            }
         })
+    }
+}
+
+/// Refuses a stack in which a payment layer cannot work, and yields the caller.
+pub(crate) fn check_place(
+    extensions: &mut Extensions,
+    is_bearer: bool,
+) -> Result<Option<VerifiedPeer>, Refusal> {
+    let misplaced = |why| Err(Refusal::new(Code::Misconfigured, why));
+    if extensions.insert(Priced).is_some() {
+        return misplaced("this route has two `AckPayLayer`s, and a request shows one receipt");
+    }
+    if let Framing::Grpc = Framing::of(extensions) {
+        return misplaced("`AckPayLayer` cannot quote over gRPC");
+    }
+    match VerifiedPeer::find(extensions) {
+        Err(_) if is_bearer => Ok(None),
+        Err(_) => misplaced(
+            "`AckPayLayer` does not know the caller: put `AckIdLayer` outside it, or sell \
+             without identity with `AckPayLayer::bearer`",
+        ),
+        peer => peer,
     }
 }

@@ -1,15 +1,15 @@
 //! The outcome of the payment checks.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use http::Extensions;
 use serde_json::{Map, Value};
 
-use crate::proto::{Did, Money, PaymentOption, Receipt, Token};
+use crate::proto::{Did, Money, PaymentOption, Token};
 use crate::{Code, Refusal};
 
-/// Proof that this request has been paid for. One use of the receipt has been taken.
+/// Proof that this request has been paid for. One use of the payment has been taken.
 ///
 /// Only [`AckPayLayer`](super::AckPayLayer) makes one. Take it as a handler's argument, or read it
 /// with [`from_extensions`](Self::from_extensions). As an `Option` it is `None` only when the
@@ -22,16 +22,28 @@ use crate::{Code, Refusal};
 /// }
 /// ```
 #[derive(Clone)]
-pub struct PaidReceipt(pub(super) Arc<Receipt>);
+pub struct PaidReceipt(pub(super) Arc<Facts>);
+
+pub(super) struct Facts {
+    pub(super) id: String,
+    pub(super) payer: Did,
+    pub(super) issuer: Did,
+    pub(super) option: PaymentOption,
+    pub(super) metadata: Map<String, Value>,
+    pub(super) proof: Token,
+    pub(super) protocol: &'static str,
+    pub(super) settlement: OnceLock<String>,
+    pub(super) key: Option<String>,
+}
 
 /// In a request's extensions: a payment layer has run.
 #[derive(Clone)]
 pub(crate) struct Priced;
 
 impl PaidReceipt {
-    /// Who paid. It need not be the caller.
+    /// Who paid. It need not be the caller. A wallet on a chain is a did:pkh.
     pub fn payer(&self) -> &Did {
-        self.0.payer()
+        &self.0.payer
     }
 
     /// How much was paid, as quoted.
@@ -41,27 +53,45 @@ impl PaidReceipt {
 
     /// The option that was paid.
     pub fn option(&self) -> &PaymentOption {
-        self.0.option()
+        &self.0.option
     }
 
-    /// The id of the payment request. It names the purchase, so all uses of a pass share it.
+    /// Names the purchase, so all uses of a pass share it. In ACK it is the id of the payment request.
     pub fn request_id(&self) -> &str {
-        self.0.quote().request().id()
+        &self.0.id
     }
 
-    /// The receipt service that vouched.
+    /// The receipt service that vouched, or the wallet that signed a transfer.
     pub fn issuer(&self) -> &Did {
-        self.0.issuer()
+        &self.0.issuer
     }
 
     /// What the receipt service added, such as a transaction's hash.
     pub fn metadata(&self) -> &Map<String, Value> {
-        self.0.metadata()
+        &self.0.metadata
     }
 
-    /// The signed receipt, for the books.
+    /// The signed receipt, or the wallet's signed transfer, for the books.
     pub fn token(&self) -> &Token {
-        self.0.token()
+        &self.0.proof
+    }
+
+    /// How it was paid: `ack`, `x402` or `mpp`.
+    pub fn protocol(&self) -> &str {
+        self.0.protocol
+    }
+
+    /// The id of the receipt, or the transaction that settled a transfer. Unless the layer
+    /// [settles first](super::AckPayLayer::settle_first), a transfer has none until the handler has
+    /// answered.
+    pub fn settlement(&self) -> Option<&str> {
+        self.0.settlement.get().map(String::as_str)
+    }
+
+    /// The caller's name for this call. With [`request_id`](Self::request_id), it tells a handler
+    /// that is [safe to repeat](super::AckPayLayer::safe_to_repeat) whether it has done this before.
+    pub fn idempotency_key(&self) -> Option<&str> {
+        self.0.key.as_deref()
     }
 
     /// The receipt of the request that has these extensions.
@@ -80,6 +110,9 @@ impl PaidReceipt {
         Ok(extensions.get().cloned())
     }
 }
+
+#[cfg(feature = "axum")]
+crate::gate::extractor!(PaidReceipt);
 
 impl fmt::Debug for PaidReceipt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

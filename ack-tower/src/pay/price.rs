@@ -1,5 +1,6 @@
 //! What a resource costs, and what the money buys.
 
+use std::any::Any;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,9 +8,8 @@ use std::time::Duration;
 use crate::Error;
 use crate::proto::{Did, Money, PaymentOption, PaymentRequest};
 use crate::store::Uses;
-
-/// Stands for the selling agent, which a price does not know.
-const SELLER: &str = "did:ack:seller";
+use crate::ways::ack::sell::{AckSeller, SELLER};
+use crate::ways::selling::{Goods, SellingWay, is_single};
 
 /// What a resource costs, whose receipts count, and what the money buys: one use, unless you say
 /// otherwise.
@@ -28,17 +28,16 @@ const SELLER: &str = "did:ack:seller";
 /// ```
 #[derive(Debug, Clone)]
 #[must_use]
-pub struct Price(pub(super) Arc<Details>);
+pub struct Price(Arc<Details>);
 
 #[derive(Debug, Clone)]
-pub(super) struct Details {
-    /// Each option with its receipt issuer. None at all means free.
-    options: Vec<(PaymentOption, Did)>,
-    pub(super) uses: Uses,
-    pub(super) redeemable: Option<Duration>,
-    pub(super) variant: Option<String>,
-    description: Option<String>,
-    callback: Option<String>,
+struct Details {
+    /// One for each protocol. None at all means free.
+    ways: Vec<Arc<dyn SellingWay>>,
+    /// What a protocol may ask, when there is no ACK option to say it.
+    amount: Option<Money>,
+    ack: AckSeller,
+    goods: Goods,
 }
 
 impl Price {
@@ -65,12 +64,17 @@ impl Price {
     /// No charge. It is for a [pricer](super::AckPayLayer::dynamic) to answer with.
     pub fn free() -> Self {
         Self(Arc::new(Details {
-            options: Vec::new(),
-            uses: Uses::Count(NonZeroU32::MIN),
-            redeemable: None,
-            variant: None,
-            description: None,
-            callback: None,
+            ways: Vec::new(),
+            amount: None,
+            ack: AckSeller::default(),
+            goods: Goods {
+                uses: Uses::Count(NonZeroU32::MIN),
+                redeemable: None,
+                variant: None,
+                description: None,
+                covers: None,
+                balance: None,
+            },
         }))
     }
 
@@ -87,15 +91,15 @@ impl Price {
             }
             Some(_) => option,
         };
-        let price = self.with(|details| details.options.push((option, issuer)));
-        PaymentRequest::new("-", price.0.options.iter().map(|(option, _)| option.clone()))?;
+        let price = self.with_ack(|ack| ack.options.push((option, issuer)));
+        PaymentRequest::new("-", price.0.ack.options.iter().map(|(option, _)| option.clone()))?;
         Ok(price)
     }
 
     /// Makes one payment buy this many requests for the resource, while it is redeemable.
     pub fn uses(self, count: u32) -> Result<Self, Error> {
         let count = NonZeroU32::new(count).ok_or_else(|| Error::invalid("`uses` must not be 0"))?;
-        Ok(self.with(|details| details.uses = Uses::Count(count)))
+        self.with(|goods| goods.uses = Uses::Count(count)).checked()
     }
 
     /// Makes one payment buy any number of requests for the resource, for this long from the first.
@@ -103,59 +107,113 @@ impl Price {
         if period.as_secs() == 0 {
             return Err(Error::invalid("a period must last at least a second"));
         }
-        Ok(self.with(|details| details.uses = Uses::Period(period)))
+        self.with(|goods| goods.uses = Uses::Period(period)).checked()
+    }
+
+    /// Makes a pass good on every route whose price covers the same `name`, whatever the method,
+    /// query or body. Give all of them one price.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use ack_tower::Price;
+    /// let day = Price::new("2.00 USD", "did:web:receipts.example.com")?
+    ///     .period(Duration::from_secs(86_400))?
+    ///     .covers("weather-api");
+    /// # Ok::<(), ack_tower::Error>(())
+    /// ```
+    pub fn covers(self, name: impl Into<String>) -> Self {
+        self.with(|goods| goods.covers = Some(name.into()))
     }
 
     /// How long a receipt can be redeemed after its quote has expired, in place of
     /// [`Limits::redeemable`](crate::Limits::redeemable).
     pub fn redeemable(self, time: Duration) -> Self {
-        self.with(|details| details.redeemable = Some(time))
+        self.with(|goods| goods.redeemable = Some(time))
     }
 
     /// Names what is sold, when the method, URL and body do not: a pricer that looks at a header
     /// must say here what it saw. A receipt is good only for the variant that it was quoted.
     pub fn variant(self, name: impl Into<String>) -> Self {
-        self.with(|details| details.variant = Some(name.into()))
+        self.with(|goods| goods.variant = Some(name.into()))
     }
 
     /// Tells the payer what it pays for.
     pub fn description(self, text: impl Into<String>) -> Self {
-        self.with(|details| details.description = Some(text.into()))
+        self.with(|goods| goods.description = Some(text.into()))
     }
 
     /// Asks the payment service to post the receipt to this URL as well.
     pub fn callback(self, url: impl Into<String>) -> Self {
-        self.with(|details| details.callback = Some(url.into()))
+        self.with_ack(|ack| ack.callback = Some(url.into()))
     }
 
-    fn with(mut self, set: impl FnOnce(&mut Details)) -> Self {
-        set(Arc::make_mut(&mut self.0));
+    fn with(mut self, set: impl FnOnce(&mut Goods)) -> Self {
+        set(&mut Arc::make_mut(&mut self.0).goods);
         self
+    }
+
+    fn with_ack(mut self, set: impl FnOnce(&mut AckSeller)) -> Self {
+        set(&mut Arc::make_mut(&mut self.0).ack);
+        let ack = self.0.ack.clone();
+        if ack.options.is_empty() { self } else { self.replacing(ack) }
+    }
+
+    fn replacing(mut self, way: impl SellingWay) -> Self {
+        let ways = &mut Arc::make_mut(&mut self.0).ways;
+        ways.retain(|other| other.protocol() != way.protocol());
+        ways.push(Arc::new(way));
+        self
+    }
+
+    /// Anybody can read a settled transfer on its chain, so it cannot stand for later requests.
+    fn checked(self) -> Result<Self, Error> {
+        match self.ways().iter().find(|way| way.settles_on().is_some()) {
+            Some(way) if !is_single(self.goods().uses) => Err(Error::invalid(format!(
+                "a payment over {} buys one request, so it cannot buy a pass",
+                way.protocol()
+            ))),
+            _ => Ok(self),
+        }
+    }
+
+    /// Makes the payment a top-up, on these terms.
+    pub(crate) fn for_balance(self, terms: serde_json::Value) -> Self {
+        self.with(|goods| goods.balance = Some(terms))
+    }
+
+    pub(crate) fn is_free(&self) -> bool {
+        self.0.ways.is_empty()
+    }
+
+    pub(crate) fn goods(&self) -> &Goods {
+        &self.0.goods
+    }
+
+    pub(super) fn ways(&self) -> &[Arc<dyn SellingWay>] {
+        &self.0.ways
     }
 }
 
-impl Details {
-    pub(super) fn is_free(&self) -> bool {
-        self.options.is_empty()
+/// For the other ways to pay.
+#[cfg_attr(not(any(feature = "x402", feature = "mpp")), allow(dead_code))]
+impl Price {
+    /// It is free until it is given a way.
+    pub(crate) fn of_amount(amount: Money) -> Self {
+        let mut price = Self::free();
+        Arc::make_mut(&mut price.0).amount = Some(amount);
+        price
     }
 
-    /// Each option's id and receipt issuer.
-    pub(super) fn issuers(&self) -> impl Iterator<Item = (&str, &Did)> {
-        self.options.iter().map(|(option, issuer)| (option.id(), issuer))
+    pub(crate) fn amounts(&self) -> impl Iterator<Item = &Money> {
+        self.0.ack.options.iter().map(|(option, _)| option.amount()).chain(&self.0.amount)
     }
 
-    pub(super) fn request(&self, id: String, seller: &Did) -> Result<PaymentRequest, Error> {
-        let options = self.options.iter().map(|(option, _)| match option.recipient() {
-            SELLER => option.clone().with_recipient(seller.as_str()),
-            _ => option.clone(),
-        });
-        let mut request = PaymentRequest::new(id, options)?;
-        if let Some(description) = &self.description {
-            request = request.with_description(description);
-        }
-        if let Some(url) = &self.callback {
-            request = request.with_service_callback(url);
-        }
-        Ok(request)
+    pub(crate) fn way<W: SellingWay>(&self) -> Option<&W> {
+        self.ways().iter().find_map(|way| (&**way as &dyn Any).downcast_ref())
+    }
+
+    /// It takes the place of any way of the same protocol.
+    pub(crate) fn with_way(self, way: impl SellingWay) -> Result<Self, Error> {
+        self.replacing(way).checked()
     }
 }

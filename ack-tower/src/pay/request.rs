@@ -6,15 +6,16 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{Extensions, HeaderMap, Method, Uri};
 
-use crate::VerifiedPeer;
-use crate::gate::endpoint::A2aCall;
+use crate::gate::call::{Call, Message};
 use crate::gate::sent_uri;
-use crate::proto::a2a::Message;
+use crate::proto::mcp::ToolCall;
+use crate::{Refusal, VerifiedPeer};
 
 /// What a [pricer](super::AckPayLayer::dynamic) sees of a request.
 ///
-/// A quote is bound to the method, the URL, the caller, and the body or an A2A message's parts. If
-/// the price depends on anything else, name that in [`Price::variant`](super::Price::variant).
+/// A quote is bound to the method, the URL, the caller, and the body, a message's parts or a
+/// tool's name and arguments. If the price depends on anything else,
+/// name that in [`Price::variant`](super::Price::variant).
 ///
 /// ```
 /// # use ack_tower::{Error, Price, pay::PriceRequest};
@@ -25,11 +26,16 @@ use crate::proto::a2a::Message;
 /// }
 /// ```
 pub struct PriceRequest {
-    pub(super) head: Parts,
-    pub(super) body: Bytes,
+    head: Parts,
+    body: Bytes,
+    call: Call,
 }
 
 impl PriceRequest {
+    pub(super) fn new(head: &Parts, body: &Bytes) -> Self {
+        Self { head: head.clone(), body: body.clone(), call: Call::of(&head.extensions) }
+    }
+
     /// The method.
     pub fn method(&self) -> &Method {
         &self.head.method
@@ -62,7 +68,14 @@ impl PriceRequest {
 
     /// The A2A message, if one is being sent.
     pub fn message(&self) -> Option<&Message> {
-        self.head.extensions.get::<A2aCall>()?.0.message.as_deref()
+        self.call.message()
+    }
+
+    /// At an MCP endpoint, the tool that is called. It is `None` for an empty body and for any
+    /// other message. A body in which the server might find another tool, such as a batch, is an
+    /// error, which the pricer should return.
+    pub fn mcp_tool(&self) -> Result<Option<String>, Refusal> {
+        ToolCall::name_in(&self.body)
     }
 }
 

@@ -1,12 +1,10 @@
-//! What a policy is asked.
+//! What a policy is call.
 
 use std::fmt;
-use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use crate::proto::a2a::Message;
-use crate::proto::a2a::call::Call;
+use crate::gate::call::{Call, Message};
 use crate::proto::{Did, json};
 
 /// Who wants to do what, and to which resource.
@@ -33,7 +31,7 @@ pub struct PolicyInput {
     capabilities: Vec<String>,
     trust: u8,
     pub(super) context: Map<String, Value>,
-    pub(super) call: Option<Arc<Call>>,
+    pub(super) call: Call,
 }
 
 impl PolicyInput {
@@ -48,7 +46,7 @@ impl PolicyInput {
             capabilities: Vec::new(),
             trust: 0,
             context: Map::new(),
-            call: None,
+            call: Call::default(),
         }
     }
 
@@ -134,7 +132,7 @@ impl PolicyInput {
 
     /// The message, when the request sends one over A2A in JSON. One sent over gRPC is not shown.
     pub fn message(&self) -> Option<&Message> {
-        self.call.as_ref()?.message.as_deref()
+        self.call.message()
     }
 
     /// The `input` of a Rego policy: everything but the message. DIDs have their canonical

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use http::request::Parts;
 use tracing::Span;
 
+use super::common::{Question, Settings, options};
 use super::ironbook::fields::{Fields, TokenIs};
-use super::station::{Asked, Question, Station, action_of, options};
 use super::{Allowed, Policy, PolicyInput, target};
+use crate::gate::call::Call;
 use crate::gate::{Entry, Guard, sent_uri, service};
 use crate::{Agent, Body, Refusal, VerifiedPeer};
 
@@ -37,14 +38,14 @@ use crate::{Agent, Body, Refusal, VerifiedPeer};
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct PolicyLayer {
-    guard: Arc<Judge>,
+    guard: Arc<PolicyGuard>,
 }
 
 type Describer = dyn Fn(PolicyInput, &Parts) -> PolicyInput + Send + Sync;
 
 #[derive(Clone)]
-struct Judge {
-    station: Station,
+struct PolicyGuard {
+    settings: Settings,
     policy: Arc<dyn Policy>,
     action: Option<String>,
     resource: Option<String>,
@@ -54,9 +55,10 @@ struct Judge {
 impl PolicyLayer {
     /// Asks `policy` about each request to `agent`.
     pub fn new(agent: &Agent, policy: impl Policy) -> Self {
-        let (station, policy) = (Station::new(agent), Arc::new(policy));
-        let judge = Judge { station, policy, action: None, resource: None, describers: Vec::new() };
-        Self { guard: Arc::new(judge) }
+        let (settings, policy) = (Settings::new(agent), Arc::new(policy));
+        let guard =
+            PolicyGuard { settings, policy, action: None, resource: None, describers: Vec::new() };
+        Self { guard: Arc::new(guard) }
     }
 
     /// Gives every request this action.
@@ -98,35 +100,37 @@ impl PolicyLayer {
 
     /// Works where no identity layer is further out. The policy then sees no caller.
     pub fn without_identity(mut self) -> Self {
-        Arc::make_mut(&mut self.guard).station.needs_identity = false;
+        Arc::make_mut(&mut self.guard).settings.needs_identity = false;
         self
     }
 
     options!();
 }
 
-service!(PolicyLayer, PolicyCheck, Judge);
+service!(PolicyLayer, PolicyCheck, PolicyGuard);
 
-impl Guard for Judge {
+impl Guard for PolicyGuard {
     const NAME: &'static str = "policy";
     type Ticket = ();
 
     async fn enter(&self, head: &mut Parts, body: &mut Body) -> Result<Entry<()>, Refusal> {
-        let station = &self.station;
-        let asked = station.read(head, body).await?;
-        let peer = station.check_place(&head.extensions, ("PolicyLayer", "without_identity"))?;
+        let settings = &self.settings;
+        let call = settings.read(head, body).await?;
+        let peer = settings.check_place(&head.extensions, ("PolicyLayer", "without_identity"))?;
         let earlier = head.extensions.get::<Allowed>().cloned();
         let earlier = earlier.filter(|allowed| allowed.iron_book_did().is_some());
-        let context = match (&earlier, &asked) {
+        let context = match &earlier {
             // It holds what the server set in place of the caller's claims.
-            (Some(allowed), _) => allowed.context().clone(),
-            (None, Asked::Http) => target::parameters(head.uri.query().unwrap_or_default()),
-            (None, _) => {
-                let fields = Fields::read(&station.agent, &asked, TokenIs::Left, head, body);
+            Some(allowed) => allowed.context().clone(),
+            None if call.action().is_none() => {
+                target::parameters(head.uri.query().unwrap_or_default())
+            }
+            None => {
+                let fields = Fields::read(&settings.agent, &call, TokenIs::Left, head, body);
                 fields.await?.into_context()
             }
         };
-        let input = self.input(&asked, peer.as_ref(), head)?.with_context(context);
+        let input = self.input(&call, peer.as_ref(), head)?.with_context(context);
         let input = self.describers.iter().fold(input, |input, describe| describe(input, head));
 
         let iron_book_did = earlier.as_ref().and_then(Allowed::iron_book_did);
@@ -137,38 +141,36 @@ impl Guard for Judge {
             iron_book_did,
             policy_id: None,
         };
-        let decision = station.judge(question, self.policy.decide(&input)).await?;
+        let decision = settings.judge(question, self.policy.decide(&input)).await?;
         head.extensions.insert(Allowed::new(decision, input.context, iron_book_did.cloned()));
         Ok(Entry::Pass((), Span::none()))
     }
 }
 
-impl Judge {
+impl PolicyGuard {
     fn input(
         &self,
-        asked: &Asked,
+        call: &Call,
         peer: Option<&VerifiedPeer>,
         head: &Parts,
     ) -> Result<PolicyInput, Refusal> {
-        let action = self.action.as_deref().or(asked.operation().map(action_of));
+        let action = self.action.as_deref().or(call.action());
         let resource = match &self.resource {
             Some(resource) => resource.clone(),
-            None => target::resource(sent_uri(head).path())?,
+            None => target::plain_path(sent_uri(head).path())?,
         };
         let mut input = PolicyInput::new(action.unwrap_or(head.method.as_str()), resource)
-            .with_audience(self.station.agent.did().canonical());
+            .with_audience(self.settings.agent.did().canonical());
         input.caller = peer.map(VerifiedPeer::did).cloned();
         input.owner = peer.and_then(VerifiedPeer::controller).cloned();
-        if let Asked::Json(call) = asked {
-            input.call = Some(call.clone());
-        }
+        input.call = call.clone();
         Ok(input)
     }
 }
 
-impl fmt::Debug for Judge {
+impl fmt::Debug for PolicyGuard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Judge").field("station", &self.station))
+        (f.debug_struct("PolicyGuard").field("settings", &self.settings))
             .field("action", &self.action)
             .field("resource", &self.resource)
             .finish_non_exhaustive()

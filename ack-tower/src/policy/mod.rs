@@ -5,13 +5,13 @@
 //! A2A, in which each message brings a one-shot token.
 
 mod allowed;
+mod common;
 mod decision;
 mod input;
 pub(crate) mod ironbook;
 mod layer;
 #[cfg(feature = "rego")]
 mod rego;
-mod station;
 mod target;
 
 pub use allowed::Allowed;
@@ -25,3 +25,4 @@ pub use ironbook::layer::{IronBookCheck, IronBookLayer};
 pub use layer::{PolicyCheck, PolicyLayer};
 #[cfg(feature = "rego")]
 pub use rego::Rego;
+pub use target::plain_path;

@@ -9,7 +9,14 @@ use crate::proto::json::Object;
 
 /// The path without its escapes, as a handler gets it. One that a file server or a proxy could
 /// take for another path is refused, since the policy would then judge the wrong resource.
-pub(super) fn resource(path: &str) -> Result<String, Refusal> {
+///
+/// ```
+/// # use ack_tower::policy::plain_path;
+/// assert_eq!(plain_path("/a%20b")?, "/a b");
+/// assert!(plain_path("/open/../paid").is_err());
+/// # Ok::<(), ack_tower::Refusal>(())
+/// ```
+pub fn plain_path(path: &str) -> Result<String, Refusal> {
     let ambiguous = |what| Refusal::unreadable(format!("the path holds {what}"));
     if path.contains("//") {
         return Err(ambiguous("an empty segment"));

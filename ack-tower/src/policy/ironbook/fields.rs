@@ -7,12 +7,12 @@ use http::request::Parts;
 use serde_json::Value;
 
 use super::URI;
+use crate::gate::call::Call;
 use crate::gate::endpoint::A2aCall;
-use crate::policy::station::Asked;
-use crate::proto::a2a::call::Call;
+use crate::proto::a2a;
 use crate::proto::json::{self, Object};
 use crate::proto::{Did, Token};
-use crate::{Agent, Body, Code, Refusal};
+use crate::{Agent, Body, Code, Refusal, VerifiedMessage};
 
 /// What the policy service takes.
 pub(super) const MAX_CONTEXT: usize = 64 << 10;
@@ -74,15 +74,17 @@ pub(in crate::policy) struct Fields {
 impl Fields {
     pub(in crate::policy) async fn read(
         agent: &Agent,
-        asked: &Asked,
+        call: &Call,
         token_is: TokenIs,
         head: &mut Parts,
         body: &mut Body,
     ) -> Result<Self, Refusal> {
-        let call = match asked {
-            Asked::Http => return Ok(Self::default()),
-            Asked::Grpc(method) => return Box::pin(method.read(agent, token_is, head, body)).await,
-            Asked::Json(call) => call,
+        let call = match call {
+            Call::Http => return Ok(Self::default()),
+            Call::Grpc(method) => {
+                return Box::pin(Self::from_grpc(method, agent, token_is, head, body)).await;
+            }
+            Call::Json(call) => call,
         };
         let mut fields = Self::default();
         let beside = call.params.get("metadata").and_then(Value::as_object);
@@ -91,7 +93,10 @@ impl Fields {
             Field::named(key).map_or(Ok(()), |field| fields.add(field, value))?;
         }
         if token_is == TokenIs::Removed && fields.token.is_some() {
-            A2aCall::hand_on(without_token(Call::clone(call)), head, body);
+            A2aCall::hand_on(without_token(a2a::call::Call::clone(call)), head, body);
+            if head.extensions.get::<VerifiedMessage>().is_some() {
+                VerifiedMessage::publish(&mut head.extensions);
+            }
         }
         Ok(fields)
     }
@@ -142,7 +147,7 @@ impl Fields {
     }
 }
 
-fn without_token(mut call: Call) -> Call {
+fn without_token(mut call: a2a::call::Call) -> a2a::call::Call {
     let beside = call.params.get_mut("metadata").and_then(Value::as_object_mut);
     let inside = call.message.as_mut().map(|message| &mut Arc::make_mut(message).metadata);
     for metadata in beside.into_iter().chain(inside) {

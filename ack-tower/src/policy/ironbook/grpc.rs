@@ -1,4 +1,4 @@
-//! A2A over gRPC: which operation a path names, and the fields in a request's protobuf.
+//! The fields in the protobuf of an A2A call over gRPC.
 
 use std::mem::take;
 
@@ -7,59 +7,23 @@ use http::request::Parts;
 
 use super::fields::{Field, Fields, MAX_CONTEXT, TokenIs};
 use super::protobuf::{self, rewrite};
-use crate::proto::a2a::Dialect;
-use crate::proto::a2a::operation::Operation;
-use crate::proto::error::quoted;
+use crate::gate::grpc::Method;
 use crate::proto::headers::CONTENT_DIGEST;
 use crate::{Agent, Body, Code, Refusal};
 
-/// The field numbers of a `SendMessageRequest`.
-#[derive(Clone, Copy)]
-struct Layout {
-    message: u64,
-    metadata: u64,
-}
-
-/// A2A 0.3, and 1.0.
-const SERVICES: [(&str, Layout); 2] = [
-    ("/a2a.v1.A2AService/", Layout { message: 1, metadata: 3 }),
-    ("/lf.a2a.v1.A2AService/", Layout { message: 2, metadata: 4 }),
-];
 const MESSAGE_METADATA: u64 = 6;
 const STRUCT_ENTRY: u64 = 1;
 
-pub(in crate::policy) struct Method {
-    pub(in crate::policy) operation: Operation,
-    layout: Layout,
-}
-
-impl Method {
-    /// `None` for a path outside A2A's services.
-    pub(in crate::policy) fn at(path: &str) -> Option<Result<Self, Refusal>> {
-        let (name, layout) = (SERVICES.into_iter())
-            .find_map(|(service, layout)| Some((path.strip_prefix(service)?, layout)))?;
-        let operation = match (name, Operation::from_method(name)) {
-            (_, Some((operation, Dialect::JsonRpc1))) => operation,
-            ("TaskSubscription", _) => Operation::Subscribe,
-            ("GetAgentCard", _) => Operation::ExtendedCard,
-            ("ListTaskPushNotificationConfig", _) => Operation::ListPush,
-            _ => {
-                let detail = format!("{} is not an A2A method", quoted(name));
-                return Some(Err(Refusal::new(Code::UnknownOperation, detail)));
-            }
-        };
-        Some(Ok(Self { operation, layout }))
-    }
-
-    pub(super) async fn read(
-        &self,
+impl Fields {
+    pub(super) async fn from_grpc(
+        method: &Method,
         agent: &Agent,
         token_is: TokenIs,
         head: &mut Parts,
         body: &mut Body,
-    ) -> Result<Fields, Refusal> {
+    ) -> Result<Self, Refusal> {
         let mut fields = Fields::default();
-        if !self.operation.sends_message() {
+        if !method.operation.sends_message() {
             return Ok(fields);
         }
         let frame = agent.reader().read(&head.headers, take(body)).await?;
@@ -78,8 +42,8 @@ impl Method {
             });
             kept.map(Some)
         };
-        let request = rewrite(unframe(&frame)?, self.layout.metadata, &mut sift)?;
-        let request = rewrite(&request, self.layout.message, |message| {
+        let request = rewrite(unframe(&frame)?, method.layout.metadata, &mut sift)?;
+        let request = rewrite(&request, method.layout.message, |message| {
             rewrite(message, MESSAGE_METADATA, &mut sift).map(Some)
         })?;
         *body = match token_is {

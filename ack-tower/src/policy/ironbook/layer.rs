@@ -14,7 +14,7 @@ use super::book::{DecisionRequest, IronBook};
 use super::fields::{Fields, TokenIs};
 use crate::gate::{Entry, Framing, Guard, sent_uri, service};
 use crate::policy::allowed::Exempt;
-use crate::policy::station::{Question, Station, action_of, options};
+use crate::policy::common::{Question, Settings, options};
 use crate::policy::{Allowed, Decision};
 use crate::proto::Did;
 use crate::proto::json::Object;
@@ -44,12 +44,12 @@ use crate::{Agent, Body, Code, Refusal, VerifiedPeer};
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct IronBookLayer {
-    guard: Arc<Desk>,
+    guard: Arc<TokenCheck>,
 }
 
 #[derive(Clone)]
-struct Desk {
-    station: Station,
+struct TokenCheck {
+    settings: Settings,
     book: Arc<dyn IronBook>,
     policy_id: String,
     /// A verified caller, and a DID in Iron Book.
@@ -66,15 +66,15 @@ impl IronBookLayer {
 
     /// Asks `book` what the policy `policy_id` makes of each message to `agent`.
     pub fn new(agent: &Agent, book: impl IronBook, policy_id: impl Into<String>) -> Self {
-        let desk = Desk {
-            station: Station::new(agent),
+        let check = TokenCheck {
+            settings: Settings::new(agent),
             book: Arc::new(book),
             policy_id: policy_id.into(),
             links: HashSet::new(),
             context: Object::new(),
             checks_messages_only: false,
         };
-        Self { guard: Arc::new(desk) }
+        Self { guard: Arc::new(check) }
     }
 
     /// Lets the verified `caller` use the tokens of the agent that Iron Book knows as `registered`.
@@ -91,7 +91,7 @@ impl IronBookLayer {
 
     /// Serves callers without identity too. Whoever holds an unused token can then spend it.
     pub fn bearer(mut self) -> Self {
-        Arc::make_mut(&mut self.guard).station.needs_identity = false;
+        Arc::make_mut(&mut self.guard).settings.needs_identity = false;
         self
     }
 
@@ -105,9 +105,9 @@ impl IronBookLayer {
     options!();
 }
 
-service!(IronBookLayer, IronBookCheck, Desk);
+service!(IronBookLayer, IronBookCheck, TokenCheck);
 
-impl Guard for Desk {
+impl Guard for TokenCheck {
     const NAME: &'static str = "ironbook";
     /// The headers by which the caller activated the extension.
     type Ticket = Vec<HeaderName>;
@@ -134,42 +134,42 @@ impl Guard for Desk {
     }
 }
 
-impl Desk {
+impl TokenCheck {
     async fn check(
         &self,
         head: &mut Parts,
         body: &mut Body,
         is_active: bool,
     ) -> Result<(), Refusal> {
-        let (station, agent) = (&self.station, &self.station.agent);
-        let asked = station.read(head, body).await?;
+        let (settings, agent) = (&self.settings, &self.settings.agent);
+        let call = settings.read(head, body).await?;
         let caller = self.caller(head)?;
-        let operation = asked.operation().ok_or_else(|| {
+        let action = call.action().ok_or_else(|| {
             let detail = "this path is not a declared A2A endpoint, and `IronBookLayer` serves \
                           no other";
             Refusal::new(Code::UnknownOperation, detail)
         })?;
-        if operation.sends_message() && !is_active {
+        if call.sends_message() && !is_active {
             let detail = format!("list {} in the header `A2A-Extensions`", super::URI);
             return Err(Refusal::new(Code::ExtensionRequired, detail));
         }
-        let fields = Fields::read(agent, &asked, TokenIs::Removed, head, body).await?;
+        let fields = Fields::read(agent, &call, TokenIs::Removed, head, body).await?;
         let path = sent_uri(head).path().to_owned();
         let question = Question {
             caller: caller.as_ref(),
-            action: action_of(operation),
+            action,
             resource: &path,
             iron_book_did: None,
             policy_id: Some(&self.policy_id),
         };
-        if !operation.sends_message() {
+        if !call.sends_message() {
             if self.checks_messages_only {
                 head.extensions.insert(Exempt);
                 return Ok(());
             }
             let reason = "only a message can bring a token; the server can let other operations \
                           by with `messages_only`";
-            return station.judge(question, async { Ok(Decision::deny(reason)) }).await.map(drop);
+            return settings.judge(question, async { Ok(Decision::deny(reason)) }).await.map(drop);
         }
 
         let (did, token, mut context) = fields.complete()?;
@@ -185,17 +185,17 @@ impl Desk {
             }
         };
         let question = Question { iron_book_did: Some(&did), ..question };
-        let decision = station.judge(question, deciding).await?;
+        let decision = settings.judge(question, deciding).await?;
         head.extensions.insert(Allowed::new(decision, request.context().clone(), Some(did)));
         Ok(())
     }
 
     fn caller(&self, head: &Parts) -> Result<Option<Did>, Refusal> {
-        let peer = self.station.check_place(&head.extensions, ("IronBookLayer", "bearer"))?;
+        let peer = self.settings.check_place(&head.extensions, ("IronBookLayer", "bearer"))?;
         if head.extensions.get::<Allowed>().and_then(Allowed::iron_book_did).is_some() {
             let detail = "this route has two `IronBookLayer`s, and a token is good once";
             return Err(Refusal::new(Code::Misconfigured, detail));
-        } else if peer.is_none() && self.station.needs_identity {
+        } else if peer.is_none() && self.settings.needs_identity {
             return Err(Refusal::new(Code::ProofMissing, "a token needs a proof of identity"));
         }
         Ok(peer.as_ref().map(VerifiedPeer::did).cloned())
@@ -206,9 +206,9 @@ impl Desk {
     }
 }
 
-impl fmt::Debug for Desk {
+impl fmt::Debug for TokenCheck {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Desk").field("station", &self.station))
+        (f.debug_struct("TokenCheck").field("settings", &self.settings))
             .field("policy_id", &self.policy_id)
             .finish_non_exhaustive()
     }

@@ -2,6 +2,7 @@
 
 mod canonical;
 mod edit;
+pub(crate) mod splice;
 mod strict;
 mod tree;
 

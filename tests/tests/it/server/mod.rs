@@ -2,6 +2,7 @@
 
 pub(crate) mod kit;
 
+mod answers;
 mod deployment;
 mod documents;
 mod folder;
@@ -23,7 +24,9 @@ mod spending;
 mod stacks;
 mod telemetry;
 mod tokens;
+mod tools;
 mod trust;
+mod unanswered;
 
 use ack_axum::proto::Algorithm;
 use ack_axum::{PaidReceipt, Reply, VerifiedMessage, VerifiedPeer};

@@ -1,19 +1,22 @@
 //! Signs what a verified caller gets back.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use futures_util::stream;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, ETAG};
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue, Method, Response};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode};
 
-use super::proof::{InBody, Proved};
+use super::proof::{InBody, InHead, Proved, Prover};
 use crate::agent::signer_failed;
 use crate::body::events::{self, Events};
 use crate::body::{Peeked, has_type};
-use crate::gate::{Framing, Undo, caching};
+use crate::gate::{Entry, Framing, Undo, caching};
 use crate::proto::a2a::call::Frame;
 use crate::proto::a2a::sse::Event;
 use crate::proto::a2a::tokens::Binding;
-use crate::proto::headers::{CONTENT_DIGEST, SIGNATURE_INPUT};
+use crate::proto::headers::{ACK_CREDENTIAL, CONTENT_DIGEST, SIGNATURE_AGENT, SIGNATURE_INPUT};
 use crate::proto::httpsig::RequestView;
 use crate::proto::json::{self, Json, Tree};
 use crate::proto::{Did, random};
@@ -21,15 +24,46 @@ use crate::{Agent, Body, BoxError, Code, Refusal};
 
 /// What is still to be done to a response.
 #[derive(Default)]
-pub(super) struct Answer {
+pub(super) struct Signing {
     is_personal: bool,
     sealer: Option<Box<Sealer>>,
-    signer: Option<Box<ResponseSigner>>,
+    signer: Option<(Box<ResponseSigner>, SignatureWanted)>,
 }
 
-impl Answer {
-    pub(super) fn new(proved: Proved, head: &Parts) -> Self {
-        let Proved { agent, peer, in_head, in_body, call } = proved;
+/// In a request's extensions: whether any identity layer wants the response signed. The layer that
+/// verified the request does the signing, since it is the last to change the response.
+#[derive(Clone, Default)]
+struct SignatureWanted(Arc<AtomicBool>);
+
+impl Prover {
+    /// Runs the first check. A caller that is not trusted gets a refusal that it can verify, if
+    /// responses are signed: a payer must be sure that its order was not taken.
+    pub(super) async fn prove_or_refuse<T>(
+        &self,
+        head: &mut Parts,
+        body: &mut Body,
+    ) -> Result<Result<Option<Proved>, Entry<T>>, Refusal> {
+        let outer = head.extensions.get::<SignatureWanted>();
+        outer.inspect(|wanted| drop(wanted.0.fetch_or(self.signs_responses, Ordering::Relaxed)));
+        let refusal = match self.prove(head, body).await {
+            Ok(proved) => return Ok(Ok(proved)),
+            Err(refusal) => refusal,
+        };
+        let is_final = self.signs_responses && refusal.code().status() == StatusCode::FORBIDDEN;
+        let Some(Ok((signature, target))) = is_final.then(|| self.read_signature(head)) else {
+            return Err(refusal);
+        };
+        // Or a copy of a good request under a stranger's name would yield a refusal of the good one.
+        let named = [SIGNATURE_INPUT, SIGNATURE_AGENT, ACK_CREDENTIAL];
+        let signer = ResponseSigner::new(self.agent.clone(), head, &named, signature.label, target);
+        let response = Box::pin(signer.sign(signer.framing.refuse(refusal))).await?;
+        Ok(Err(Entry::Answer(response)))
+    }
+}
+
+impl Signing {
+    pub(super) fn new(proved: Proved, head: &mut Parts) -> Self {
+        let Proved { agent, peer, in_head, in_body, signs_response, call } = proved;
         let call = call.filter(|call| call.0.message.is_some() || call.0.frame.streams);
         let sealer = call.map(|call| {
             let is_unaddressed = matches!(in_body, Some(InBody::Message { addressed: false, .. }));
@@ -42,12 +76,10 @@ impl Answer {
                 sealed: 0,
             })
         });
-        let signer = in_head.and_then(|in_head| in_head.to_answer).map(|(label, target)| {
-            let inputs = head.headers.get_all(SIGNATURE_INPUT).iter();
-            let headers = inputs.map(|line| (SIGNATURE_INPUT, line.clone())).collect();
-            let framing = Framing::of(&head.extensions).clone();
-            let method = head.method.clone();
-            Box::new(ResponseSigner { agent, framing, method, target, label, headers })
+        let signer = in_head.map(|InHead { label, target, .. }| {
+            let wanted = SignatureWanted(Arc::new(signs_response.into()));
+            head.extensions.insert(wanted.clone());
+            (Box::new(ResponseSigner::new(agent, head, &[SIGNATURE_INPUT], label, target)), wanted)
         });
         Self { is_personal: true, sealer, signer }
     }
@@ -64,7 +96,8 @@ impl Answer {
                 Err(refusal) => withdraw(undo.as_ref(), &framing, refusal).await,
             };
         }
-        let Some(signer) = self.signer else { return response };
+        let signer = self.signer.filter(|(_, wanted)| wanted.0.load(Ordering::Relaxed));
+        let Some((signer, _)) = signer else { return response };
         match Box::pin(signer.sign(response)).await {
             Ok(response) => response,
             Err(refusal) => withdraw(undo.as_ref(), &signer.framing, refusal).await,
@@ -191,11 +224,24 @@ struct ResponseSigner {
     method: Method,
     target: String,
     label: String,
-    /// The request's `Signature-Input`.
+    /// The request's headers that the signature covers.
     headers: HeaderMap,
 }
 
 impl ResponseSigner {
+    fn new(
+        agent: Agent,
+        head: &Parts,
+        names: &[HeaderName],
+        label: String,
+        target: String,
+    ) -> Self {
+        let lines = head.headers.iter().filter(|(name, _)| names.contains(name));
+        let headers = lines.map(|(name, line)| (name.clone(), line.clone())).collect();
+        let (framing, method) = (Framing::of(&head.extensions).clone(), head.method.clone());
+        Self { agent, framing, method, target, label, headers }
+    }
+
     /// The body is covered if its size is known and within the limit. A stream is not held back.
     async fn sign(&self, response: Response<Body>) -> Result<Response<Body>, Refusal> {
         let Self { agent, method, target, label, headers, .. } = self;

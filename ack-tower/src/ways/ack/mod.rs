@@ -1,0 +1,3 @@
+//! ACK-Pay: the seller signs a quote, and the buyer shows a receipt for it.
+
+pub(crate) mod sell;
