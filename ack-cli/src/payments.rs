@@ -15,7 +15,7 @@ use crate::output::{self, Output};
 use crate::{files, party, serve};
 
 const KEY_VARIABLE: &str = "ACK_OPERATOR_KEY";
-const MAX_ANSWER_BYTES: usize = 16 << 20;
+const MAX_RESPONSE_BYTES: usize = 16 << 20;
 
 /// List and decide the payments of a payment service, as its operator
 ///
@@ -25,6 +25,7 @@ const MAX_ANSWER_BYTES: usize = 16 << 20;
 Examples:
   ack payments list
   ack payments approve 6f1c2b1e-8a55-4a39-9f0e-0c6d7c1d2e3f --note \"agreed by phone\"
+  ack payments list --search INV-7
   ack payments list --all --service https://pay.example.com --key operator.key")]
 pub(crate) struct Payments {
     /// The service's URL or did:web
@@ -41,17 +42,7 @@ pub(crate) struct Payments {
 #[derive(Subcommand)]
 enum Action {
     /// List the payments that wait for a decision, newest first
-    List {
-        /// List all payments
-        #[arg(long)]
-        all: bool,
-        /// List those with something that an operator should look at
-        #[arg(long, conflicts_with = "all")]
-        exceptions: bool,
-        /// List those older than this one: the next page
-        #[arg(long, value_name = "ID")]
-        before: Option<String>,
-    },
+    List(List),
     /// Print one payment with its history
     Show {
         /// The payment's id
@@ -61,7 +52,7 @@ enum Action {
     Approve(Decision),
     /// End a held payment
     Deny(Decision),
-    /// Return all of the money, and revoke the receipt
+    /// Return all of the money that is left, and revoke the receipt
     Refund(Decision),
     /// Try now what an exception is about
     Retry(Decision),
@@ -69,6 +60,46 @@ enum Action {
     Dismiss(Decision),
     /// End as not charged a payment whose outcome the rail cannot tell. Make sure of that first
     WriteOff(Decision),
+}
+
+#[derive(Args)]
+struct List {
+    /// List all payments
+    #[arg(long)]
+    all: bool,
+    /// List those with something that an operator should look at
+    #[arg(long, conflicts_with = "all")]
+    exceptions: bool,
+    /// Search all payments for an id, a party, a reference or an amount
+    #[arg(long, value_name = "TEXT")]
+    search: Option<String>,
+    /// List those in this state, such as paid or failed
+    #[arg(long)]
+    state: Option<String>,
+    /// List those ordered on or after this day, in UTC
+    #[arg(long, value_name = "DATE")]
+    from: Option<String>,
+    /// List those ordered on or before this day, in UTC
+    #[arg(long, value_name = "DATE")]
+    to: Option<String>,
+    /// List those older than this one: the next page
+    #[arg(long, value_name = "ID")]
+    before: Option<String>,
+}
+
+impl List {
+    fn query(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let list = self.all.then_some("all").or(self.exceptions.then_some("exceptions"));
+        let pairs = [
+            ("list", list),
+            ("q", self.search.as_deref()),
+            ("state", self.state.as_deref()),
+            ("from", self.from.as_deref()),
+            ("to", self.to.as_deref()),
+            ("before", self.before.as_deref()),
+        ];
+        pairs.into_iter().filter_map(|(name, value)| Some((name, value?)))
+    }
 }
 
 #[derive(Args)]
@@ -94,17 +125,9 @@ impl Payments {
         let client = Client::builder().redirect(reqwest::redirect::Policy::none());
         let client = client.timeout(Duration::from_secs(60)).build().map_err(unreachable)?;
         let (decision, verb) = match &self.action {
-            Action::List { all, exceptions, before } => {
-                let list = if *all {
-                    "all"
-                } else if *exceptions {
-                    "exceptions"
-                } else {
-                    "held"
-                };
+            Action::List(list) => {
                 let mut url = url(&[]);
-                let before = before.iter().map(|id| ("before", id));
-                url.query_pairs_mut().append_pair("list", list).extend_pairs(before);
+                url.query_pairs_mut().extend_pairs(list.query());
                 return print_page(out, &send(client.get(url), &key).await?);
             }
             Action::Show { id } => return out.json(&send(client.get(url(&[id])), &key).await?),
@@ -148,7 +171,7 @@ async fn send(request: RequestBuilder, key: &str) -> Result<Value, Failure> {
     let (status, mut body) = (response.status(), Vec::new());
     while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
         body.extend(chunk);
-        if body.len() > MAX_ANSWER_BYTES {
+        if body.len() > MAX_RESPONSE_BYTES {
             return Err(Failure::new(Exit::Refused, "the service's answer is over 16 MiB"));
         }
     }
@@ -187,7 +210,7 @@ fn summary(payment: &Value) -> String {
     };
     let money = money().map_or_else(|| charge.to_string(), |money| money.to_string());
     let [id, state, payer, payee] = ["id", "state", "payer", "payee"].map(text);
-    let why = ["exception", "reason"].map(text).into_iter().find(|why| !why.is_empty());
+    let why = ["exception", "detail", "reason"].map(text).into_iter().find(|why| !why.is_empty());
     let why = why.map(|why| format!("  ({why})")).unwrap_or_default();
     format!("{id}  {state:9} {money:>12}  {payer} -> {payee}{why}")
 }

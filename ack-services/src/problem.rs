@@ -8,7 +8,7 @@ use axum::extract::{FromRequest, Request};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{Error, ErrorKind};
 
@@ -20,11 +20,18 @@ pub(crate) struct Problem {
     pub(crate) status: StatusCode,
     code: &'static str,
     pub(crate) detail: String,
+    members: Vec<(&'static str, Value)>,
 }
 
 impl Problem {
     pub(crate) fn new(status: StatusCode, code: &'static str, detail: impl Display) -> Self {
-        Self { status, code, detail: detail.to_string() }
+        Self { status, code, detail: detail.to_string(), members: Vec::new() }
+    }
+
+    /// Adds a member to the problem document.
+    pub(crate) fn with(mut self, name: &'static str, value: Value) -> Self {
+        self.members.push((name, value));
+        self
     }
 
     pub(crate) fn unreadable(cause: impl Display) -> Self {
@@ -66,8 +73,11 @@ impl From<Error> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self { status, code, detail } = self;
-        let body = json!({"title": status.canonical_reason(), "status": status.as_u16(), "code": code, "detail": detail});
+        let Self { status, code, detail, members } = self;
+        let mut body = json!({"title": status.canonical_reason(), "status": status.as_u16(), "code": code, "detail": detail});
+        for (name, value) in members {
+            body[name] = value;
+        }
         let headers = [
             (header::CONTENT_TYPE, "application/problem+json"),
             (header::CACHE_CONTROL, "no-store"),

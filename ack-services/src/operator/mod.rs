@@ -1,27 +1,32 @@
 //! Human oversight of the payment service: an API, and a page for the browser.
 
+mod accounts;
 mod api;
+mod export;
 mod html;
-pub(crate) mod login;
+mod login;
 mod page;
+mod selection;
+mod session;
+mod totals;
 
 use axum::Router;
 use axum::http::{HeaderValue, header};
 use axum::response::Response;
-use serde::Deserialize;
 
-use crate::Error;
-use crate::payment::{Listing, Payment, PaymentService};
+use crate::payment::PaymentService;
 
-const PAGE_SIZE: u16 = 50;
-
-pub(crate) fn routes() -> Router<PaymentService> {
-    api::routes().merge(page::routes()).route_layer(axum::middleware::map_response(harden))
+impl PaymentService {
+    /// The operators' page and API, under `/operator`. They can be served on an inner network.
+    pub fn operator_router(&self) -> Router {
+        let routes = api::routes().merge(page::routes());
+        routes.route_layer(axum::middleware::map_response(harden)).with_state(self.clone())
+    }
 }
 
 async fn harden(mut response: Response) -> Response {
-    const POLICY: &str = "default-src 'none'; style-src 'self'; form-action 'self'; \
-                          frame-ancestors 'none'; base-uri 'none'";
+    const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; \
+                          connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::CACHE_CONTROL, "no-store"),
@@ -31,27 +36,4 @@ async fn harden(mut response: Response) -> Response {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
-}
-
-/// One page of one list.
-#[derive(Deserialize)]
-struct Selection {
-    #[serde(default)]
-    list: Listing,
-    before: Option<String>,
-}
-
-impl Selection {
-    /// The payments, and the `before` of the next page if there is one.
-    async fn read(
-        &self,
-        service: &PaymentService,
-    ) -> Result<(Vec<Payment>, Option<String>), Error> {
-        let mut payments =
-            service.payments(self.list, self.before.as_deref(), PAGE_SIZE + 1).await?;
-        let has_more = payments.len() > PAGE_SIZE.into();
-        payments.truncate(PAGE_SIZE.into());
-        let next = payments.last().filter(|_| has_more).map(|last| last.id().to_owned());
-        Ok((payments, next))
-    }
 }

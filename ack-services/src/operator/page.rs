@@ -1,31 +1,41 @@
 //! The routes of the operators' page.
 
-use axum::extract::{FromRequestParts, Path, Query, Request, State};
-use axum::http::request::Parts;
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Path, Query, Request, State};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Form, Router};
 use serde::Deserialize;
 
-use super::Selection;
-use super::html::Site;
-use super::login::{SESSION_LASTS, Session};
-use crate::Error;
-use crate::payment::{Action, PaymentService};
+use super::accounts::{self, AccountsQuery};
+use super::export;
+use super::html::{Layout, PaymentPage, query, sum_to_confirm};
+use super::login::{self, Visitor};
+use super::selection::{Selection, read_query};
+use super::totals::{Totals, TotalsQuery};
+use crate::payment::{Action, Payment, PaymentService};
 use crate::problem::{InTime, Problem};
+use crate::{Error, ErrorKind};
 
-const COOKIE: &str = "ack_operator";
+type Asked<T> = Result<Query<T>, QueryRejection>;
 
 pub(super) fn routes() -> Router<PaymentService> {
-    let style = ([(header::CONTENT_TYPE, "text/css")], include_str!("style.css"));
+    let style = ([(header::CONTENT_TYPE, "text/css")], include_str!("html/style.css"));
+    let script = ([(header::CONTENT_TYPE, "text/javascript")], include_str!("html/page.js"));
     Router::new()
-        .route("/operator", get(overview))
+        .route("/operator", get(list))
+        .route("/operator/", get(unknown))
+        .route("/operator/{*rest}", get(unknown))
         .route("/operator/style.css", get(style))
-        .route("/operator/login", get(login_form).post(log_in))
-        .route("/operator/logout", post(log_out))
+        .route("/operator/page.js", get(script))
+        .route("/operator/login", get(login::form).post(login::log_in))
+        .route("/operator/logout", post(login::log_out))
         .route("/operator/payments/{id}", get(details).post(decide))
+        .route("/operator/totals", get(totals))
+        .route("/operator/accounts", get(accounts))
+        .route("/operator/export", get(export))
         .route_layer(axum::middleware::from_fn(refuse_other_sites))
 }
 
@@ -38,76 +48,98 @@ async fn refuse_other_sites(request: Request, next: Next) -> Response {
     next.run(request).await
 }
 
-fn site<'a>(service: &'a PaymentService, session: Option<&'a Session>) -> Site<'a> {
-    Site { base: service.0.base.path().trim_end_matches('/'), session }
-}
-
-fn go_to(service: &PaymentService, path: &str) -> Redirect {
-    Redirect::to(&format!("{}/operator{path}", site(service, None).base))
-}
-
-fn set_cookie(
-    service: &PaymentService,
-    token: &str,
-    seconds: u64,
-) -> [(header::HeaderName, String); 1] {
-    let base = site(service, None).base;
-    let secure = if service.0.base.scheme() == "https" { "; Secure" } else { "" };
-    let attributes =
-        format!("Path={base}/operator; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}");
-    [(header::SET_COOKIE, format!("{COOKIE}={token}; {attributes}"))]
-}
-
-fn cookie(headers: &HeaderMap) -> Option<&str> {
-    let lines = headers.get_all(header::COOKIE).iter();
-    let pairs = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-    let mut pairs = pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='));
-    pairs.find_map(|(name, value)| (name == COOKIE).then_some(value))
-}
-
-fn trouble(service: &PaymentService, session: Option<&Session>, error: Error) -> Response {
-    let problem = Problem::from(error);
-    (problem.status, site(service, session).notice(&problem.detail)).into_response()
-}
-
-impl FromRequestParts<PaymentService> for Session {
-    type Rejection = Response;
-
-    async fn from_request_parts(
-        parts: &mut Parts,
-        service: &PaymentService,
-    ) -> Result<Self, Response> {
-        let token = cookie(&parts.headers).unwrap_or_default();
-        let session = service.0.logins.session(token, service.0.agent.now()).await;
-        let session = session.map_err(|error| trouble(service, None, error))?;
-        session.ok_or_else(|| go_to(service, "/login").into_response())
+/// Takes the slash off the end of a path, or says that there is no such page.
+async fn unknown(visitor: Visitor, uri: Uri) -> Response {
+    match uri.path().strip_prefix("/operator").filter(|path| path.ends_with('/')) {
+        Some(path) => {
+            let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+            let url = visitor.layout.url(&format!("{}{query}", path.trim_end_matches('/')));
+            Redirect::to(&url).into_response()
+        }
+        None => visitor.layout.error(Error::new(ErrorKind::NotFound, "there is no such page")),
     }
 }
 
-async fn login_form(State(service): State<PaymentService>) -> Response {
-    site(&service, None).login(false).into_response()
+async fn list(Visitor { service, layout, .. }: Visitor, asked: Asked<Selection>) -> Response {
+    let selection = match read_query(asked) {
+        Ok(selection) => selection,
+        Err(error) => return layout.error(error),
+    };
+    match selection.page(&service).await {
+        Ok((payments, next)) => layout.list(&selection, Ok((&payments, next))).into_response(),
+        Err(error) => {
+            let problem = Problem::from(error);
+            (problem.status, layout.list(&selection, Err(&problem.detail))).into_response()
+        }
+    }
+}
+
+async fn totals(Visitor { service, layout, .. }: Visitor, asked: Asked<TotalsQuery>) -> Response {
+    let totals = async { Totals::read(&service, &read_query(asked)?).await };
+    layout.or_error(totals.await.map(|totals| layout.totals(&totals)))
+}
+
+async fn accounts(
+    Visitor { service, layout, .. }: Visitor,
+    asked: Asked<AccountsQuery>,
+) -> Response {
+    let page = async {
+        let asked = read_query(asked)?;
+        Ok(layout.accounts(&asked.q, &accounts::read(&service, &asked).await?))
+    };
+    layout.or_error(page.await)
+}
+
+async fn export(Visitor { service, layout, .. }: Visitor, asked: Asked<Selection>) -> Response {
+    layout.or_error(read_query(asked).and_then(|selection| export::respond(service, &selection)))
 }
 
 #[derive(Deserialize)]
-struct Login {
-    name: String,
-    key: String,
+struct DetailsQuery {
+    confirm: Option<Action>,
+    /// What the operator had typed when the session ran out.
+    #[serde(default)]
+    note: String,
 }
 
-async fn log_in(
-    State(service): State<PaymentService>,
-    InTime(Form(login)): InTime<Form<Login>>,
+async fn details(visitor: Visitor, Path(id): Path<String>, asked: Asked<DetailsQuery>) -> Response {
+    let page = async {
+        let (asked, payment) = (read_query(asked)?, visitor.service.payment(&id).await?);
+        Ok(match asked.confirm {
+            Some(action) => ask_to_confirm(&visitor, &payment, action, &asked.note).await,
+            None => show(&visitor, &payment, None, &asked.note).await.into_response(),
+        })
+    };
+    visitor.layout.or_error(page.await)
+}
+
+async fn show(
+    visitor: &Visitor,
+    payment: &Payment,
+    refusal: Option<&str>,
+    note: &str,
+) -> Html<String> {
+    let balances = accounts::of_payer(&visitor.service, payment).await;
+    visitor.layout.details(&PaymentPage { payment, balances, refusal, note })
+}
+
+/// Shows the payment as it now stands, why nothing was done, and the note that was typed.
+async fn refuse(visitor: &Visitor, payment: &Payment, problem: Problem, note: &str) -> Response {
+    (problem.status, show(visitor, payment, Some(&problem.detail), note).await).into_response()
+}
+
+async fn ask_to_confirm(
+    visitor: &Visitor,
+    payment: &Payment,
+    action: Action,
+    note: &str,
 ) -> Response {
-    match service.0.logins.log_in(&login.name, &login.key, service.0.agent.now()).await {
-        Ok(Some(session)) => {
-            let cookie = set_cookie(&service, &session.token, SESSION_LASTS.as_secs());
-            (cookie, go_to(&service, "")).into_response()
+    match sum_to_confirm(action, payment) {
+        _ if !action.applies_to(&payment.0) => {
+            refuse(visitor, payment, action.conflict(&payment.0).into(), note).await
         }
-        Ok(None) => {
-            tracing::warn!("an operator's login failed");
-            (StatusCode::FORBIDDEN, site(&service, None).login(true)).into_response()
-        }
-        Err(error) => trouble(&service, None, error),
+        Some(sum) => visitor.layout.confirmation(payment, action, &sum, note).into_response(),
+        None => show(visitor, payment, None, note).await.into_response(),
     }
 }
 
@@ -115,66 +147,46 @@ async fn log_in(
 struct Submission {
     #[serde(default)]
     token: String,
-    action: Option<Action>,
+    action: Action,
     #[serde(default)]
     note: String,
-}
-
-fn stale(service: &PaymentService, session: &Session) -> Response {
-    let notice = site(service, Some(session))
-        .notice("This form is not from your session. Nothing was done.");
-    (StatusCode::FORBIDDEN, notice).into_response()
-}
-
-async fn log_out(
-    session: Session,
-    State(service): State<PaymentService>,
-    InTime(Form(form)): InTime<Form<Submission>>,
-) -> Response {
-    if !session.made(&form.token) {
-        return stale(&service, &session);
-    }
-    match service.0.logins.log_out(&session).await {
-        Ok(()) => (set_cookie(&service, "", 0), go_to(&service, "/login")).into_response(),
-        Err(error) => trouble(&service, Some(&session), error),
-    }
-}
-
-async fn overview(
-    session: Session,
-    State(service): State<PaymentService>,
-    Query(selection): Query<Selection>,
-) -> Response {
-    match selection.read(&service).await {
-        Ok((payments, next)) => {
-            site(&service, Some(&session)).list(selection.list, &payments, next).into_response()
-        }
-        Err(error) => trouble(&service, Some(&session), error),
-    }
-}
-
-async fn details(
-    session: Session,
-    State(service): State<PaymentService>,
-    Path(id): Path<String>,
-) -> Response {
-    match service.payment(&id).await {
-        Ok(payment) => site(&service, Some(&session)).details(&payment).into_response(),
-        Err(error) => trouble(&service, Some(&session), error),
-    }
+    /// The sum that the confirmation named.
+    confirmed: Option<String>,
 }
 
 async fn decide(
-    session: Session,
     State(service): State<PaymentService>,
     Path(id): Path<String>,
+    headers: HeaderMap,
     InTime(Form(form)): InTime<Form<Submission>>,
 ) -> Response {
-    let Some(action) = form.action.filter(|_| session.made(&form.token)) else {
-        return stale(&service, &session);
-    };
-    match service.decide(&id, action, &session.operator, &form.note).await {
-        Ok(payment) => go_to(&service, &format!("/payments/{}", payment.id())).into_response(),
-        Err(error) => trouble(&service, Some(&session), error),
+    match Visitor::find(&service, &headers).await {
+        Ok(Some(visitor)) => visitor.layout.or_error(submit(&visitor, &id, &form).await),
+        Ok(None) => {
+            // A URL has little room, and a longer note would be refused anyway.
+            let note: String = form.note.chars().take(1000).collect();
+            login::ask_to_log_in(&service, &format!("/payments/{id}{}", query(&[("note", &note)])))
+        }
+        Err(error) => Layout::new(&service).error(error),
+    }
+}
+
+async fn submit(visitor: &Visitor, id: &str, form: &Submission) -> Result<Response, Error> {
+    let (Visitor { service, session, layout }, Submission { action, note, .. }) = (visitor, form);
+    let payment = service.payment(id).await?;
+    if !session.made(&form.token) {
+        let why = "this form was from an earlier login. Look at the payment, and decide again";
+        let problem = Problem::new(StatusCode::FORBIDDEN, "invalid_request", why);
+        return Ok(refuse(visitor, &payment, problem, note).await);
+    }
+    if let Some(sum) = sum_to_confirm(*action, &payment) {
+        let is_outdated = |confirmed| action.applies_to(&payment.0) && confirmed != sum;
+        if form.confirmed.as_deref().is_none_or(is_outdated) {
+            return Ok(ask_to_confirm(visitor, &payment, *action, note).await);
+        }
+    }
+    match service.decide(id, *action, &session.operator, note).await {
+        Ok(_) => Ok(Redirect::to(&layout.url(&format!("/payments/{id}"))).into_response()),
+        Err(error) => Ok(refuse(visitor, &service.payment(id).await?, error.into(), note).await),
     }
 }

@@ -1,16 +1,21 @@
-//! What people and peers can decide about a payment.
+//! What operators and payers can decide about a payment.
 
 use std::sync::Arc;
 
 use ack_axum::proto::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Inner;
-use super::record::{Failure, Record, Step};
+use super::processor::Processor;
+use super::record::{Event, Failure, Record, SERVICE};
+use super::refund;
+use super::step::Step;
 use crate::{Error, ErrorKind};
 
 const MAX_NOTE: usize = 1000;
-const MAX_REFUNDS: u32 = 10;
+/// For so many seconds, an operator who takes a decision again repeats it, whatever the note.
+const REPEAT_WINDOW: u64 = 3600;
+/// The history's word for a note whose decision changed nothing.
+const NOTED: &str = "noted";
 
 /// An operator's decision.
 ///
@@ -31,7 +36,7 @@ pub enum Action {
     Approve,
     /// Ends a held payment.
     Deny,
-    /// Returns all of the money, and revokes the receipt.
+    /// Returns all of the money that has not gone back yet, and revokes the receipt.
     Refund,
     /// Tries now what an exception is about, or delivers a callback that was given up.
     Retry,
@@ -48,7 +53,7 @@ impl Action {
         let has_exception = record.progress.exception.is_some();
         match self {
             Self::Approve | Self::Deny => record.step == Step::Held,
-            Self::Refund => matches!(record.step, Step::Receipting | Step::Notifying | Step::Paid),
+            Self::Refund => refund::can_begin(record),
             Self::Retry if record.step == Step::Paid => {
                 record.step_after_charge() == Step::Notifying
             }
@@ -58,82 +63,151 @@ impl Action {
         }
     }
 
-    /// Changes the payment, and returns the word for its history.
-    fn apply(self, record: &mut Record) -> &'static str {
-        let (step, word) = match self {
-            Self::Approve => (Step::Charging, "approved"),
-            Self::Deny => (Step::Denied, "denied"),
-            Self::Refund => {
-                record.progress.refunds = record.progress.refunds.saturating_add(1);
-                (Step::Refunding, "refund ordered")
-            }
-            Self::Retry if record.step == Step::Paid => (Step::Notifying, "retried"),
-            Self::Retry => (record.step, "retried"),
-            Self::Dismiss => (record.step, "exception dismissed"),
+    /// The word for it in a payment's history.
+    fn word(self) -> &'static str {
+        match self {
+            Self::Approve => "approved",
+            Self::Deny => "denied",
+            Self::Refund => refund::ORDERED,
+            Self::Retry => "retried",
+            Self::Dismiss => "exception dismissed",
+            Self::WriteOff => "written off",
+        }
+    }
+
+    fn apply(self, record: &mut Record) -> Result<(), Error> {
+        let step = match self {
+            Self::Approve => Step::Charging,
+            Self::Deny => Step::Denied,
+            Self::Refund => return refund::begin_final(record),
+            Self::Retry if record.step == Step::Paid => Step::Notifying,
+            Self::Retry | Self::Dismiss => record.step,
             Self::WriteOff => {
                 record.progress.failure =
                     Some(Failure::declined("the network did not take the payment"));
-                (Step::Failed, "written off")
+                Step::Failed
             }
         };
         record.enter(step);
-        word
+        Ok(())
     }
-}
 
-fn conflict(record: &Record, why: &str) -> Error {
-    Error::new(
-        ErrorKind::Conflict,
-        format!("the payment is at the step {:?}, {why}", record.step.name()),
-    )
-}
-
-impl Inner {
-    async fn change(
-        self: &Arc<Self>,
-        seen: &Record,
-        change: impl FnOnce(&mut Record, Timestamp) -> Result<bool, Error>,
-    ) -> Result<Record, Error> {
-        let change = |record: &mut Record| {
-            let now = self.agent.now();
-            Ok(change(record, now)?.then_some(now))
+    /// Says why the action cannot be taken, and who decided what instead.
+    pub(crate) fn conflict(self, record: &Record) -> Error {
+        let what = match self {
+            Self::Approve => "approve",
+            Self::Deny => "deny",
+            Self::Refund => "refund",
+            Self::Retry => "try again",
+            Self::Dismiss => "dismiss",
+            Self::WriteOff => "write off",
         };
-        self.table.update(seen, change).await?;
-        self.drive(seen.id()).await
+        let mut why =
+            format!("the payment is {}, so there is nothing to {what}", record.state().name());
+        if self == Self::Refund && record.step == Step::Refunding {
+            why = refund::UNDER_WAY.to_owned();
+        }
+        if let Some(Event { at, by, action, .. }) = last_decision(record) {
+            why = format!("{why}: {action} by {by} at {}", Timestamp::from_unix(*at));
+        }
+        Error::new(ErrorKind::Conflict, why)
+    }
+}
+
+fn last_decision(record: &Record) -> Option<&Event> {
+    record.progress.history.iter().rfind(|event| event.by != SERVICE && event.action != NOTED)
+}
+
+struct Decision<'a> {
+    action: Action,
+    operator: &'a str,
+    note: Option<&'a str>,
+}
+
+impl Decision<'_> {
+    fn is_repeat(&self, record: &Record, now: Timestamp) -> bool {
+        last_decision(record).is_some_and(|last| {
+            let is_recent = now.unix() < last.at.saturating_add(REPEAT_WINDOW);
+            (last.by == self.operator && last.action == self.action.word())
+                && (is_recent || last.note.as_deref() == self.note)
+        })
     }
 
-    pub(crate) async fn decide(
+    /// Returns whether the payment changed.
+    fn take(&self, record: &mut Record, now: Timestamp) -> Result<bool, Error> {
+        let Self { action, operator, note } = *self;
+        if !action.applies_to(record) {
+            let is_repeat = self.is_repeat(record, now);
+            return if is_repeat {
+                Ok(self.keep_note(record, now))
+            } else {
+                Err(action.conflict(record))
+            };
+        }
+        if record.step == Step::Held && record.has_expired(now) {
+            let time = Timestamp::from_unix(record.expires_at);
+            return Err(Error::new(ErrorKind::Conflict, format!("the hold expired at {time}")));
+        }
+        action.apply(record)?;
+        record.log(now, operator, action.word(), note);
+        Ok(true)
+    }
+
+    /// Adds the note to the history, unless it is there. Returns whether it did.
+    fn keep_note(&self, record: &mut Record, now: Timestamp) -> bool {
+        let has_it =
+            |event: &Event| event.by == self.operator && event.note.as_deref() == self.note;
+        let is_new = self.note.is_some() && !record.progress.history.iter().any(has_it);
+        if is_new {
+            record.log(now, self.operator, NOTED, self.note);
+        }
+        is_new
+    }
+}
+
+impl Processor {
+    pub(super) async fn decide(
         self: &Arc<Self>,
         id: &str,
         action: Action,
         operator: &str,
         note: &str,
     ) -> Result<Record, Error> {
-        if note.chars().count() > MAX_NOTE {
-            return Err(Error::invalid(format!("a note has at most {MAX_NOTE} characters")));
+        let note = note.trim().replace("\r\n", "\n");
+        let length = note.chars().count();
+        if length > MAX_NOTE {
+            let why = format!("a note has at most {MAX_NOTE} characters, and this has {length}");
+            return Err(Error::invalid(why));
         }
+        let decision = Decision { action, operator, note: Some(&*note).filter(|_| length > 0) };
         let seen = self.table.get(id).await?;
-        if action == Action::WriteOff {
-            if !action.applies_to(&seen) {
-                return Err(conflict(&seen, "where this cannot be done"));
+        let decided = self.carry_out(&decision, &seen).await;
+        if decided.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict) {
+            let now = self.agent.now();
+            let keep = |record: &mut Record| {
+                Ok::<_, Error>(decision.keep_note(record, now).then_some(now))
+            };
+            self.table.update(&seen, keep).await?;
+        }
+        decided
+    }
+
+    async fn carry_out(
+        self: &Arc<Self>,
+        decision: &Decision<'_>,
+        seen: &Record,
+    ) -> Result<Record, Error> {
+        let action = decision.action;
+        if action == Action::WriteOff && !decision.is_repeat(seen, self.agent.now()) {
+            if !action.applies_to(seen) {
+                return Err(action.conflict(seen));
             }
             // A rail that was taken out of the settings has no say.
             if let Ok(rail) = self.rail(&seen.rail) {
                 rail.write_off(&seen.transfer).await?;
             }
         }
-        self.change(&seen, |record, now| {
-            if !action.applies_to(record) {
-                return Err(conflict(record, "where this cannot be done"));
-            }
-            if record.step == Step::Held && record.has_expired(now) {
-                return Err(conflict(record, "but has expired"));
-            }
-            let word = action.apply(record);
-            record.log(now, operator, word, Some(note.trim()).filter(|note| !note.is_empty()));
-            Ok(true)
-        })
-        .await
+        self.change(seen, |record, now| decision.take(record, now)).await
     }
 
     /// For the payer. Too late is no error: the payment is returned as it stands.
@@ -145,25 +219,6 @@ impl Inner {
                 record.log(now, seen.transfer.payer().as_str(), "cancelled", None);
             }
             Ok(is_in_time)
-        })
-        .await
-    }
-
-    /// For the recipient. Asking again while it is under way, or done, changes nothing.
-    pub(super) async fn refund(self: &Arc<Self>, seen: &Record) -> Result<Record, Error> {
-        self.change(seen, |record, now| match record.step {
-            Step::Refunding | Step::Revoking | Step::Refunded => Ok(false),
-            _ if !Action::Refund.applies_to(record) => {
-                Err(conflict(record, "so there is nothing to refund"))
-            }
-            _ if record.progress.refunds >= MAX_REFUNDS => {
-                Err(conflict(record, "and too many refunds failed; ask the operator"))
-            }
-            _ => {
-                let word = Action::Refund.apply(record);
-                record.log(now, seen.transfer.recipient(), word, None);
-                Ok(true)
-            }
         })
         .await
     }

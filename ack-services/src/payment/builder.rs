@@ -8,13 +8,17 @@ use ack_axum::proto::Did;
 use ack_axum::{Agent, Trust};
 use tokio::sync::RwLock;
 
-use super::issuer::Issuer;
+use super::compliance::Compliance;
+use super::conversion::{Rate, Rates, Rounding};
+use super::issuer::{Issuer, Issuers};
+use super::operators::{Operator, Operators};
+use super::processor::Processor;
+use super::service::PaymentService;
 use super::table::Table;
-use super::{Compliance, Inner, PaymentService, Rate, Rates, Rounding, worker};
+use super::worker;
 use crate::call::{Remote, base_url};
-use crate::operator::login::Logins;
 use crate::rail::Rail;
-use crate::{Database, Error, Operator, ReceiptService};
+use crate::{Database, Error, ReceiptService};
 
 /// Builds a [`PaymentService`]. It needs at least one rail and one receipt service.
 ///
@@ -34,9 +38,10 @@ pub struct Builder {
     lease: Duration,
 }
 
-impl Builder {
-    pub(super) fn new(agent: &Agent, database: &Database, payers: Trust) -> Self {
-        Self {
+impl PaymentService {
+    /// A service that acts as `agent`, which must have an origin, and pays for `payers`.
+    pub fn builder(agent: &Agent, database: &Database, payers: Trust) -> Builder {
+        Builder {
             agent: agent.clone(),
             database: database.clone(),
             payers,
@@ -50,7 +55,9 @@ impl Builder {
             lease: Duration::from_secs(30),
         }
     }
+}
 
+impl Builder {
     /// Adds a rail. A payment goes over the first that can make it.
     pub fn rail(mut self, rail: impl Rail) -> Self {
         self.rails.push(Box::new(rail));
@@ -123,12 +130,12 @@ impl Builder {
                 return Err(Error::invalid(format!("two rails are named {:?}", rail.name())));
             }
         }
-        let issuers = issuers.into_iter().collect::<Result<_, _>>()?;
+        let issuers = Issuers(issuers.into_iter().collect::<Result<_, _>>()?);
         let base = base_url(&agent)?;
         agent.set_service("PaymentService", base.as_str().trim_end_matches('/'))?;
-        let service = Arc::new(Inner {
+        let service = Arc::new(Processor {
             base,
-            logins: Logins::new(&database, operators)?,
+            operators: Operators::new(operators)?,
             table: Table::open(&database).await?,
             wake: Arc::default(),
             is_shut: RwLock::default(),

@@ -4,7 +4,7 @@ use ack_axum::proto::{Did, Money};
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::Payment;
+use super::view::Payment;
 use crate::Error;
 use crate::money::Sum;
 

@@ -1,11 +1,9 @@
-//! The two parties that hear of a payment: its receipt service, and the seller.
+//! The receipt services from which the payment service gets receipts.
 
 use ack_axum::Agent;
 use ack_axum::proto::{Did, Quote, Token};
-use ack_axum::resolve::FetchError;
 use serde_json::json;
 
-use super::Inner;
 use super::record::Record;
 use crate::call::Remote;
 use crate::receipt::Settlement;
@@ -64,24 +62,21 @@ pub(super) fn names(text: &str, service: &Did) -> bool {
     dids.chain([text.parse()]).flatten().any(|did| did == *service)
 }
 
-impl Inner {
+pub(super) struct Issuers(pub(super) Vec<Issuer>);
+
+impl Issuers {
     /// The one of our receipt services whose receipt the seller will take.
-    pub(super) fn issuer_for(&self, quote: &Quote, option_id: &str) -> Option<&Did> {
+    pub(super) fn wanted_by(&self, quote: &Quote, option_id: &str) -> Option<&Did> {
         let wanted = quote.receipt_issuer(option_id);
         let named = quote.request().option(option_id)?.receipt_service();
         let named = wanted.as_ref().map(Did::as_str).or(named);
-        self.issuers.iter().map(Issuer::did).find(|did| named.is_none_or(|named| names(named, did)))
+        self.0.iter().map(Issuer::did).find(|did| named.is_none_or(|named| names(named, did)))
     }
 
-    pub(super) fn issuer(&self, record: &Record) -> Result<&Issuer, Error> {
+    pub(super) fn of(&self, record: &Record) -> Result<&Issuer, Error> {
         let did = &record.receipt_service;
-        let issuer = self.issuers.iter().find(|issuer| issuer.did() == did);
+        let issuer = self.0.iter().find(|issuer| issuer.did() == did);
         issuer
             .ok_or_else(|| Error::unavailable(format!("{did} is no longer a receipt service here")))
-    }
-
-    pub(super) async fn notify(&self, record: &Record) -> Result<(), FetchError> {
-        let url = record.request.callback.as_deref().unwrap_or_default();
-        self.agent.fetcher().post(url, &json!({"receipt": record.progress.receipt})).await
     }
 }

@@ -6,12 +6,17 @@
 use std::time::Duration;
 
 use ack_axum::proto::{Timestamp, Token};
-use ack_axum::resolve::FetchErrorKind;
+use ack_axum::resolve::{FetchError, FetchErrorKind};
+use serde_json::json;
 
-use super::record::{Failure, Record, Step};
-use super::{Inner, Payment, Verdict};
+use super::compliance::Verdict;
+use super::processor::Processor;
+use super::record::{Failure, Record, RefundOutcome};
+use super::refund;
+use super::step::Step;
+use super::view::Payment;
 use crate::Error;
-use crate::rail::{Outcome, Rail};
+use crate::rail::Outcome;
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 /// With the waits below, about a day.
@@ -20,36 +25,37 @@ const CALLBACK_ATTEMPTS: u32 = 36;
 const PATIENCE: u32 = 25;
 
 /// What the work of a step found.
-enum Found {
+enum StepResult {
     Verdict(Verdict),
     Rail(Outcome),
     Receipt(Token),
     Notified,
     /// The callback's URL is one that is never posted to.
     Unreachable(String),
-
     Revoked,
     Nothing,
 }
 
-impl Inner {
+impl Processor {
     /// Works on a payment that the caller has claimed, until it has to wait.
     pub(super) async fn advance(&self, id: &str) -> Result<(), Error> {
         let mut record = self.table.get(id).await?;
         loop {
-            let found = tokio::time::timeout(STEP_TIMEOUT, self.work(&record)).await;
-            let found =
-                found.unwrap_or_else(|_| Err(Error::unavailable("no answer within a minute")));
-            if let Err(error) = &found {
+            let result = tokio::time::timeout(STEP_TIMEOUT, self.work(&record)).await;
+            let result =
+                result.unwrap_or_else(|_| Err(Error::unavailable("no answer within a minute")));
+            if let Err(error) = &result {
                 tracing::warn!(payment = id, step = ?record.step, %error, "a payment's step failed");
             }
             let (seen, mut goes_on) = (record, false);
             let change = |record: &mut Record| {
                 let now = self.agent.now();
-                if (record.step, record.progress.refunds) != (seen.step, seen.progress.refunds) {
-                    return Ok(notice_late_charge(record, &found, now));
+                if (record.step, record.progress.refunds_begun)
+                    != (seen.step, seen.progress.refunds_begun)
+                {
+                    return Ok::<_, Error>(notice_late_charge(record, &result, now));
                 }
-                let wait = apply(record, found, now);
+                let wait = apply(record, result, now);
                 // The payer is not kept waiting for the seller's callback.
                 goes_on =
                     wait.is_none() && record.step.is_active() && record.step != Step::Notifying;
@@ -66,44 +72,43 @@ impl Inner {
         }
     }
 
-    pub(super) fn rail(&self, name: &str) -> Result<&dyn Rail, Error> {
-        let rail = self.rails.iter().find(|rail| rail.name() == name);
-        rail.map(|rail| &**rail)
-            .ok_or_else(|| Error::unavailable(format!("there is no rail {name:?}")))
-    }
-
-    async fn work(&self, record: &Record) -> Result<Found, Error> {
+    async fn work(&self, record: &Record) -> Result<StepResult, Error> {
         Ok(match record.step {
-            Step::Screening if record.has_expired(self.agent.now()) => Found::Nothing,
-            Step::Screening => Found::Verdict(self.review(&Payment(record.clone())).await?),
+            Step::Screening if record.has_expired(self.agent.now()) => StepResult::Nothing,
+            Step::Screening => StepResult::Verdict(self.review(&Payment(record.clone())).await?),
             Step::Charging => {
                 let rail = self.rail(&record.rail)?;
                 if record.has_expired(self.agent.now()) {
                     rail.abandon(&record.transfer).await?;
                 }
-                Found::Rail(rail.execute(&record.transfer).await?)
+                StepResult::Rail(rail.execute(&record.transfer).await?)
             }
             Step::Receipting => {
-                Found::Receipt(self.issuer(record)?.issue(&self.agent, record).await?)
+                StepResult::Receipt(self.issuers.of(record)?.issue(&self.agent, record).await?)
             }
             Step::Notifying => match self.notify(record).await {
-                Ok(()) => Found::Notified,
+                Ok(()) => StepResult::Notified,
                 Err(error) if error.kind() == FetchErrorKind::NotAllowed => {
-                    Found::Unreachable(error.to_string())
+                    StepResult::Unreachable(error.to_string())
                 }
                 Err(error) => return Err(Error::unavailable(error.to_string())),
             },
             Step::Refunding => {
-                let id = format!("{}/refund/{}", record.id(), record.progress.refunds);
-                let settlement = record.progress.settlement.as_deref().unwrap_or_default();
-                let transfer = record.transfer.clone().with_id(id);
-                Found::Rail(self.rail(&record.rail)?.refund(&transfer, settlement).await?)
+                StepResult::Rail(refund::send(self.rail(&record.rail)?, record).await?)
             }
-            Step::Revoking => {
-                self.issuer(record)?.revoke(&self.agent, record).await.map(|()| Found::Revoked)?
-            }
-            _ => Found::Nothing,
+            Step::Revoking => self
+                .issuers
+                .of(record)?
+                .revoke(&self.agent, record)
+                .await
+                .map(|()| StepResult::Revoked)?,
+            _ => StepResult::Nothing,
         })
+    }
+
+    async fn notify(&self, record: &Record) -> Result<(), FetchError> {
+        let url = record.request.callback.as_deref().unwrap_or_default();
+        self.agent.fetcher().post(url, &json!({"receipt": record.progress.receipt})).await
     }
 
     /// The strictest of all verdicts.
@@ -121,37 +126,46 @@ impl Inner {
 }
 
 /// Writes down what was found. Returns how long to wait if the step has to be taken again.
-fn apply(record: &mut Record, found: Result<Found, Error>, now: Timestamp) -> Option<Duration> {
+fn apply(
+    record: &mut Record,
+    result: Result<StepResult, Error>,
+    now: Timestamp,
+) -> Option<Duration> {
     if matches!(record.step, Step::Screening | Step::Held) && record.has_expired(now) {
         record.reach(Step::Expired, now, "expired", None);
         return None;
     }
-    match found {
+    match result {
         Err(error) => return retry(record, Some(error), now),
-        Ok(Found::Nothing) => {}
-        Ok(Found::Rail(outcome)) => return apply_outcome(record, outcome, now),
-        Ok(Found::Verdict(Verdict::Allow)) => record.reach(Step::Charging, now, "allowed", None),
-        Ok(Found::Verdict(Verdict::Hold(reason))) => {
+        Ok(StepResult::Nothing) => {}
+        Ok(StepResult::Rail(outcome)) => return apply_outcome(record, outcome, now),
+        Ok(StepResult::Verdict(Verdict::Allow)) => {
+            record.reach(Step::Charging, now, "allowed", None)
+        }
+        Ok(StepResult::Verdict(Verdict::Hold(reason))) => {
             record.reach(Step::Held, now, "held", Some(&reason));
             record.progress.reason = Some(reason);
         }
-        Ok(Found::Verdict(Verdict::Deny(reason))) => {
+        Ok(StepResult::Verdict(Verdict::Deny(reason))) => {
             record.reach(Step::Denied, now, "denied", Some(&reason));
             record.progress.reason = Some(reason);
         }
-        Ok(Found::Receipt(receipt)) => {
+        Ok(StepResult::Receipt(receipt)) => {
             record.progress.receipt = Some(receipt.as_str().to_owned());
             record.reach(record.step_after_charge(), now, "receipt issued", None);
         }
-        Ok(Found::Notified) => {
+        Ok(StepResult::Notified) => {
             record.progress.notified = true;
             record.reach(Step::Paid, now, "callback delivered", None);
         }
-        Ok(Found::Unreachable(why)) => {
+        Ok(StepResult::Unreachable(why)) => {
             record.reach(Step::Paid, now, "callback given up", Some(&why));
             record.progress.exception = Some(format!("notifying: {why}"));
         }
-        Ok(Found::Revoked) => record.reach(Step::Refunded, now, "receipt revoked", None),
+        Ok(StepResult::Revoked) => {
+            record.progress.is_revoked = true;
+            record.reach(Step::Refunded, now, "receipt revoked", None);
+        }
     }
     None
 }
@@ -167,9 +181,12 @@ fn apply_outcome(record: &mut Record, outcome: Outcome, now: Timestamp) -> Optio
             record.progress.failure = Some(failure);
         }
         (_, _, Outcome::Settled(settlement)) => {
-            record.reach(Step::Revoking, now, "money returned", Some(&settlement))
+            let is_final = refund::end(record, RefundOutcome::Done(settlement.clone()));
+            let next = if is_final { Step::Revoking } else { record.step_after_charge() };
+            record.reach(next, now, "money returned", Some(&settlement));
         }
         (_, Some(failure), _) => {
+            refund::end(record, RefundOutcome::Failed(failure.detail.clone()));
             record.reach(record.step_after_charge(), now, "refund failed", Some(&failure.detail));
             record.progress.exception = Some(format!("the refund failed: {}", failure.detail));
         }
@@ -200,10 +217,11 @@ fn retry(record: &mut Record, error: Option<Error>, now: Timestamp) -> Option<Du
 /// An operator wrote the payment off while the rail was charging it after all.
 fn notice_late_charge(
     record: &mut Record,
-    found: &Result<Found, Error>,
+    result: &Result<StepResult, Error>,
     now: Timestamp,
 ) -> Option<Timestamp> {
-    let (Step::Failed, Ok(Found::Rail(Outcome::Settled(settlement)))) = (record.step, found) else {
+    let (Step::Failed, Ok(StepResult::Rail(Outcome::Settled(settlement)))) = (record.step, result)
+    else {
         return None;
     };
     record.progress.exception = Some(format!("written off, but it settled as {settlement}"));
@@ -212,8 +230,6 @@ fn notice_late_charge(
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

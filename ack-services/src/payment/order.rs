@@ -5,10 +5,11 @@ use ack_axum::proto::{Did, PaymentOption, Quote, Token};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::Inner;
 use super::conversion::{Conversion, Rounding};
 use super::issuer::names;
-use super::record::{Progress, Record, Request, Step};
+use super::processor::Processor;
+use super::record::{Progress, Record, Request};
+use super::step::Step;
 use crate::money::Sum;
 use crate::problem::Problem;
 use crate::rail::Transfer;
@@ -36,25 +37,54 @@ fn unsupported(detail: &str) -> Problem {
     Problem::refused("unsupported_option", detail)
 }
 
-impl Inner {
+impl Processor {
     /// The payment for this order: an earlier one, or else a new one.
     pub(super) async fn place(
         &self,
         peer: &VerifiedPeer,
         order: &Order,
     ) -> Result<Record, Problem> {
-        let (payer, token) = (peer.did(), order.payment_request_token.as_str());
         // Before all checks: whatever has changed since, the payer must learn what it was charged.
-        if let Some(record) = self.table.by_order(payer, token, &order.payment_option_id).await? {
+        if let Some(record) = self.by_order(peer.did(), order).await? {
             return Ok(record);
         }
         let quote = self.verify(order).await?;
-        let asked = Transfer::for_option("", payer, order.option(&quote)?);
-        let record =
-            match self.table.by_request(payer, quote.issuer(), quote.request().id()).await? {
-                Some(record) => record,
-                None => self.table.insert(self.draft(peer, order, &quote).await?).await?,
-            };
+        let record = match self.by_request(peer.did(), &quote).await? {
+            Some(record) => record,
+            None => self.table.insert(self.draft(peer, order, &quote).await?).await?,
+        };
+        self.tie(record, order, &quote).await
+    }
+
+    /// The payment that an earlier order began, for a payer who may begin no more.
+    pub(super) async fn find(&self, payer: &Did, order: &Order) -> Result<Option<Record>, Problem> {
+        if let Some(record) = self.by_order(payer, order).await? {
+            return Ok(Some(record));
+        }
+        // No quote is verified, and so nothing is fetched, on the word of one who never paid here.
+        if !self.table.knows_payer(payer).await? {
+            return Ok(None);
+        }
+        let quote = self.verify(order).await?;
+        match self.by_request(payer, &quote).await? {
+            Some(record) => self.tie(record, order, &quote).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    async fn by_order(&self, payer: &Did, order: &Order) -> Result<Option<Record>, Error> {
+        let token = order.payment_request_token.as_str();
+        self.table.by_order(payer, token, &order.payment_option_id).await
+    }
+
+    async fn by_request(&self, payer: &Did, quote: &Quote) -> Result<Option<Record>, Error> {
+        self.table.by_request(payer, quote.issuer(), quote.request().id()).await
+    }
+
+    /// Makes the payment for the order's request the order's own, if it is on the same terms.
+    async fn tie(&self, record: Record, order: &Order, quote: &Quote) -> Result<Record, Problem> {
+        let token = order.payment_request_token.as_str();
+        let asked = Transfer::for_option("", record.transfer.payer(), order.option(quote)?);
         if !record.transfer.pays_the_same(&asked)
             || record.request.reference.as_deref() != quote.request().reference()
         {
@@ -86,7 +116,7 @@ impl Inner {
         if option.payment_service().is_some_and(|named| !names(named, self.agent.did())) {
             return Err(unsupported("the option names another payment service"));
         }
-        let receipt_service = self.issuer_for(quote, option.id()).cloned();
+        let receipt_service = self.issuers.wanted_by(quote, option.id()).cloned();
         let receipt_service = receipt_service.ok_or_else(|| {
             unsupported("the option wants a receipt that this service cannot get")
         })?;
@@ -149,9 +179,10 @@ impl Inner {
                 return Ok(first);
             }
         }
-        Err(unsupported(
+        let objection = self.rails.iter().find_map(|rail| rail.objection(&transfer));
+        Err(unsupported(objection.as_deref().unwrap_or(
             "the payer has no account here that can pay this amount to this recipient on this network",
-        ))
+        )))
     }
 
     /// The transfer as it is charged in `currency`, if it can be.

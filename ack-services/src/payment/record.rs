@@ -1,69 +1,17 @@
 //! A payment as it is stored. Fields that are added later need a default.
 
-use ack_axum::proto::{Did, Timestamp};
+use ack_axum::proto::{Amount, Did, Money, Timestamp};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::State;
 use super::conversion::Conversion;
-use crate::money::Sum;
+use super::step::{State, Step};
+use crate::Error;
+use crate::money::{Sum, tidy};
 use crate::rail::{Outcome, Transfer};
 
 /// Who is named in the history when no person or peer decided.
 pub(crate) const SERVICE: &str = "service";
-
-/// ```text
-/// screening -> (held) -> charging -> receipting -> (notifying) -> paid
-///     |          |          |            '------------+-----------'
-///  denied, expired,       failed          refunding -> revoking -> refunded
-///  cancelled
-/// ```
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Step {
-    Screening,
-    Held,
-    Charging,
-    Receipting,
-    Notifying,
-    Paid,
-    Refunding,
-    Revoking,
-    Refunded,
-    Denied,
-    Expired,
-    Cancelled,
-    Failed,
-}
-
-impl Step {
-    pub(crate) fn state(self) -> State {
-        match self {
-            Self::Screening | Self::Charging | Self::Receipting => State::Pending,
-            Self::Held => State::Held,
-            Self::Notifying | Self::Paid => State::Paid,
-            Self::Refunding | Self::Revoking => State::Refunding,
-            Self::Refunded => State::Refunded,
-            Self::Denied => State::Denied,
-            Self::Expired => State::Expired,
-            Self::Cancelled => State::Cancelled,
-            Self::Failed => State::Failed,
-        }
-    }
-
-    pub(crate) fn name(self) -> String {
-        format!("{self:?}").to_ascii_lowercase()
-    }
-
-    /// The payment is over, and no money moved.
-    pub(crate) fn is_uncharged(self) -> bool {
-        matches!(self, Self::Denied | Self::Expired | Self::Cancelled | Self::Failed)
-    }
-
-    /// The service has work to do, as opposed to waiting for a person or being done.
-    pub(crate) fn is_active(self) -> bool {
-        !self.is_uncharged() && !matches!(self, Self::Held | Self::Paid | Self::Refunded)
-    }
-}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -103,13 +51,44 @@ pub(crate) struct Progress {
     pub(crate) settlement: Option<String>,
     pub(crate) receipt: Option<String>,
     pub(crate) notified: bool,
-    /// How many refunds were begun. All but the last failed.
-    pub(crate) refunds: u32,
+    pub(crate) is_revoked: bool,
+    /// How many refunds were begun. The last one's id at the rail ends in this number.
+    #[serde(rename = "refunds")]
+    pub(crate) refunds_begun: u32,
+    /// Only the last one can be pending.
+    #[serde(rename = "refund_list")]
+    pub(crate) refunds: Vec<Refund>,
     /// How often the present step was tried in vain.
     pub(crate) attempts: u32,
     /// What an operator should look at.
     pub(crate) exception: Option<String>,
+    /// The ids of the rail's setbacks that the history holds.
+    pub(crate) setbacks: Vec<String>,
     pub(crate) history: Vec<Event>,
+}
+
+/// The return of a payment, or of a part of it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Refund {
+    /// The recipient's name for it.
+    pub(crate) key: Option<String>,
+    /// What the recipient gives back.
+    pub(crate) amount: Sum,
+    /// What the payer gets back.
+    pub(crate) charge: Sum,
+    /// Once it is made, nothing is left of the payment.
+    pub(crate) is_final: bool,
+    pub(crate) outcome: RefundOutcome,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum RefundOutcome {
+    Pending,
+    /// With the network's name for it.
+    Done(String),
+    /// With the reason.
+    Failed(String),
 }
 
 /// Why the rail did not pay, for the payer.
@@ -144,7 +123,70 @@ pub(crate) struct Event {
     pub(crate) note: Option<String>,
 }
 
+pub(super) fn from_json<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
+    serde_json::from_str(json)
+        .map_err(|error| Error::unavailable(format!("a stored payment cannot be read: {error}")))
+}
+
 impl Record {
+    pub(super) fn read(json: &str) -> Result<Self, Error> {
+        let mut record: Self = from_json(json)?;
+        if record.progress.refunds_begun > 0 && record.progress.refunds.is_empty() {
+            let refund = record.refund_of_version_1();
+            record.progress.refunds.push(refund);
+            record.progress.is_revoked = record.step == Step::Refunded;
+        }
+        Ok(record)
+    }
+
+    /// Version 1 made whole refunds alone, and noted how they ended in the history.
+    fn refund_of_version_1(&self) -> Refund {
+        let note = |action| {
+            let event = self.progress.history.iter().rfind(|event| event.action == action);
+            event.and_then(|event| event.note.clone()).unwrap_or_default()
+        };
+        Refund {
+            key: None,
+            amount: Sum(self.transfer.amount().clone()),
+            charge: Sum(self.transfer.charge().clone()),
+            is_final: true,
+            outcome: match self.step {
+                Step::Refunding => RefundOutcome::Pending,
+                Step::Revoking | Step::Refunded => RefundOutcome::Done(note("money returned")),
+                _ => RefundOutcome::Failed(note("refund failed")),
+            },
+        }
+    }
+
+    /// A payment stays as it was while a part of it goes back.
+    pub(crate) fn state(&self) -> State {
+        match self.progress.refunds.last() {
+            Some(refund) if self.step == Step::Refunding && !refund.is_final => {
+                self.step_after_charge().state()
+            }
+            _ => self.step.state(),
+        }
+    }
+
+    pub(crate) fn refunds_done(&self) -> impl Iterator<Item = &Refund> {
+        let refunds = self.progress.refunds.iter();
+        refunds.filter(|refund| matches!(refund.outcome, RefundOutcome::Done(_)))
+    }
+
+    /// How much of the amount has gone back.
+    pub(crate) fn refunded(&self) -> Result<Money, Error> {
+        let nothing = Money::new(Amount::ZERO, 0, self.transfer.amount().currency())?;
+        let sum =
+            self.refunds_done().try_fold(nothing, |sum, done| sum.checked_add(&done.amount.0));
+        sum.map(tidy).ok_or_else(|| Error::unavailable("a payment's refunds do not add up"))
+    }
+
+    /// Who may see the payment among those that it received: its recipient, and the seller.
+    pub(crate) fn payees(&self) -> impl Iterator<Item = Did> {
+        let seller = Some(self.request.issuer.clone()).filter(|did| did != self.transfer.payer());
+        self.transfer.recipient().parse().ok().into_iter().chain(seller)
+    }
+
     pub(crate) fn id(&self) -> &str {
         self.transfer.id()
     }
@@ -171,6 +213,7 @@ impl Record {
     /// What is left to do for a payment that was charged.
     pub(crate) fn step_after_charge(&self) -> Step {
         match &self.progress {
+            Progress { is_revoked: true, .. } => Step::Refunded,
             Progress { receipt: None, .. } => Step::Receipting,
             Progress { notified: false, .. } if self.request.callback.is_some() => Step::Notifying,
             _ => Step::Paid,

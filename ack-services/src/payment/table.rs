@@ -1,27 +1,35 @@
 //! Reading and writing payments. Every write holds the payer's lock.
 
 use ack_axum::proto::{Did, Money, Timestamp};
-use serde::de::DeserializeOwned;
 use serde_json::json;
 use sqlx::AnyConnection;
 
-use super::Listing;
-use super::record::{Record, Request, Step};
-use super::totals::change_total;
+use super::daily_totals;
+use super::index::{self, Filter};
+use super::payer_totals::change_total;
+use super::record::{Record, Request};
+use super::step::Step;
 use crate::database::{Schema, Transaction};
 use crate::digest::digest;
 use crate::error::QueryResult;
 use crate::money::Sum;
 use crate::{Database, Error, ErrorKind};
 
-const SCHEMA: Schema =
-    Schema { name: "payment", steps: &[include_str!("migrations/0001_payments.sql")] };
+const SCHEMA: Schema = Schema {
+    name: "payment",
+    steps: &[
+        include_str!("migrations/0001_payments.sql"),
+        include_str!("migrations/0002_index.sql"),
+    ],
+};
 
 pub(crate) struct Table(pub(crate) Database);
 
-pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
-    serde_json::from_str(json)
-        .map_err(|error| Error::unavailable(format!("a stored payment cannot be read: {error}")))
+/// One page of a list.
+pub(crate) struct Page {
+    pub(crate) records: Vec<Record>,
+    /// The `before` of the next page, if there is one.
+    pub(crate) next: Option<String>,
 }
 
 fn column(time: Timestamp) -> i64 {
@@ -46,7 +54,7 @@ async fn one(
     key: &str,
 ) -> Result<Option<Record>, Error> {
     let json: Option<String> = sqlx::query_scalar(query).bind(key).fetch_optional(db).await.db()?;
-    json.as_deref().map(parse).transpose()
+    json.as_deref().map(Record::read).transpose()
 }
 
 const BY_ID: &str = "SELECT record FROM payments WHERE id = $1";
@@ -57,7 +65,27 @@ const BY_REQUEST: &str = "SELECT record FROM payments WHERE request_key = $1 AND
 impl Table {
     pub(crate) async fn open(database: &Database) -> Result<Self, Error> {
         database.migrate(&SCHEMA).await?;
-        Ok(Self(database.clone()))
+        let table = Self(database.clone());
+        while table.index_older_payments().await? {}
+        Ok(table)
+    }
+
+    /// Indexes some of the payments that version 1 stored. Returns whether there were any.
+    async fn index_older_payments(&self) -> Result<bool, Error> {
+        let mut transaction = self.0.lock("schema").await?;
+        let rows: Vec<(i64, String)> = sqlx::query_as(
+            "UPDATE payments SET is_indexed = 1 WHERE number IN
+             (SELECT number FROM payments WHERE is_indexed = 0 ORDER BY number LIMIT 500)
+             RETURNING number, record",
+        )
+        .fetch_all(&mut *transaction)
+        .await
+        .db()?;
+        for (number, json) in &rows {
+            write_derived(&mut transaction, *number, None, &Record::read(json)?).await?;
+        }
+        transaction.commit().await.db()?;
+        Ok(!rows.is_empty())
     }
 
     async fn lock(&self, payer: &Did) -> Result<Transaction, Error> {
@@ -93,6 +121,12 @@ impl Table {
         self.find(BY_REQUEST, &request_key(payer, issuer, id)).await
     }
 
+    /// Whether the payer has ever had a payment here.
+    pub(crate) async fn knows_payer(&self, payer: &Did) -> Result<bool, Error> {
+        let query = sqlx::query("SELECT day FROM payment_totals WHERE payer = $1 LIMIT 1");
+        Ok(query.bind(payer.canonical()).fetch_optional(self.0.pool()).await.db()?.is_some())
+    }
+
     /// Stores a new payment, unless there is one in its place, and returns the one that stands.
     pub(crate) async fn insert(&self, mut record: Record) -> Result<Record, Error> {
         let (payer, Request { token, option_id, issuer, id, .. }) =
@@ -105,17 +139,18 @@ impl Table {
             }
         }
         record.day_total = Sum(change_total(&mut transaction, &record, Money::checked_add).await?);
-        sqlx::query(
-            "INSERT INTO payments (id, request_key, step, uncharged, exception, due_at, record)
-             VALUES ($1, $2, $3, 0, 0, 0, $4)",
+        let number = sqlx::query_scalar(
+            "INSERT INTO payments (id, request_key, step, uncharged, exception, due_at, record, is_indexed)
+             VALUES ($1, $2, $3, 0, 0, 0, $4, 1) RETURNING number",
         )
         .bind(record.id())
         .bind(request)
         .bind(record.step.name())
         .bind(json!(record).to_string())
-        .execute(&mut *transaction)
+        .fetch_one(&mut *transaction)
         .await
         .db()?;
+        write_derived(&mut transaction, number, None, &record).await?;
         link(&mut transaction, &order, &record).await?;
         transaction.commit().await.db()?;
         Ok(record)
@@ -138,16 +173,19 @@ impl Table {
 
     /// Applies `change` to the payment as it now stands. It returns when to work on the payment
     /// next, which counts if there is work, or `None` to leave everything as it is.
-    pub(crate) async fn update(
+    pub(crate) async fn update<E: From<Error>>(
         &self,
         seen: &Record,
-        change: impl FnOnce(&mut Record) -> Result<Option<Timestamp>, Error>,
-    ) -> Result<Record, Error> {
+        change: impl FnOnce(&mut Record) -> Result<Option<Timestamp>, E>,
+    ) -> Result<Record, E> {
         let mut transaction = self.lock(seen.transfer.payer()).await?;
-        let mut record = one(&mut transaction, BY_ID, seen.id()).await?.ok_or_else(not_found)?;
-        let was_uncharged = record.step.is_uncharged();
+        let query = sqlx::query_as("SELECT number, is_indexed, record FROM payments WHERE id = $1");
+        let (number, is_indexed, json): (i64, i64, String) =
+            query.bind(seen.id()).fetch_one(&mut *transaction).await.db()?;
+        let before = Record::read(&json)?;
+        let mut record = before.clone();
         let Some(due) = change(&mut record)? else { return Ok(record) };
-        if record.step.is_uncharged() && !was_uncharged {
+        if record.step.is_uncharged() && !before.step.is_uncharged() {
             change_total(&mut transaction, &record, Money::checked_sub).await?;
         }
         let due = match record.step {
@@ -155,8 +193,8 @@ impl Table {
             step => step.is_active().then_some(due),
         };
         sqlx::query(
-            "UPDATE payments SET step = $1, uncharged = $2, exception = $3, due_at = $4, record = $5
-             WHERE id = $6",
+            "UPDATE payments SET step = $1, uncharged = $2, exception = $3, due_at = $4, record = $5,
+             is_indexed = 1 WHERE id = $6",
         )
         .bind(record.step.name())
         .bind(i64::from(record.step.is_uncharged()))
@@ -167,6 +205,8 @@ impl Table {
         .execute(&mut *transaction)
         .await
         .db()?;
+        let indexed = (is_indexed == 1).then_some(&before);
+        write_derived(&mut transaction, number, indexed, &record).await?;
         transaction.commit().await.db()?;
         Ok(record)
     }
@@ -194,33 +234,35 @@ impl Table {
     }
 
     /// Newest first, from the one before the payment `before`.
-    pub(crate) async fn list(
+    pub(crate) async fn page(
         &self,
-        listing: Listing,
+        filter: &Filter,
         before: Option<&str>,
         limit: u16,
-    ) -> Result<Vec<Record>, Error> {
-        let below: i64 = match before {
-            None => i64::MAX,
-            Some(id) => sqlx::query_scalar("SELECT number FROM payments WHERE id = $1")
-                .bind(self.get(id).await?.id())
-                .fetch_one(self.0.pool())
-                .await
-                .db()?,
-        };
-        let filter = match listing {
-            Listing::Held => "AND step = 'held'",
-            Listing::Exceptions => "AND exception = 1",
-            Listing::All => "",
-        };
-        let query = format!(
-            "SELECT record FROM payments WHERE number < $1 {filter} ORDER BY number DESC LIMIT $2"
-        );
-        let query =
-            sqlx::query_scalar(sqlx::AssertSqlSafe(query)).bind(below).bind(i64::from(limit));
-        let rows: Vec<String> = query.fetch_all(self.0.pool()).await.db()?;
-        rows.iter().map(|json| parse(json)).collect()
+    ) -> Result<Page, Error> {
+        let mut below = None;
+        if let Some(id) = before {
+            let created_at = self.get(id).await?.created_at.cast_signed();
+            let number = sqlx::query_scalar("SELECT number FROM payments WHERE id = $1").bind(id);
+            below = Some((created_at, number.fetch_one(self.0.pool()).await.db()?));
+        }
+        let mut records = index::read(&self.0, filter, below, i64::from(limit) + 1).await?;
+        let has_more = records.len() > limit.into();
+        records.truncate(limit.into());
+        let next = records.last().filter(|_| has_more).map(|last| last.id().to_owned());
+        Ok(Page { records, next })
     }
+}
+
+/// Brings the index and the daily totals from what they say of the payment to what it is now.
+async fn write_derived(
+    db: &mut AnyConnection,
+    number: i64,
+    before: Option<&Record>,
+    now: &Record,
+) -> Result<(), Error> {
+    index::write(db, number, before, now).await?;
+    daily_totals::write(db, before, now).await
 }
 
 async fn link(db: &mut AnyConnection, order: &str, record: &Record) -> Result<(), Error> {

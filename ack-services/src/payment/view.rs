@@ -1,39 +1,12 @@
 //! A payment as others see it.
 
 use ack_axum::proto::{Did, Money, Timestamp};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::record::{Record, Step};
+use super::record::{Event, Record, Refund, RefundOutcome, SERVICE};
+use super::step::{State, Step};
 use crate::money::Sum;
 use crate::rail::Transfer;
-
-/// How a payment stands.
-///
-/// [`Payment`] has an example.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum State {
-    /// The service is at work on it. The payer may or may not have been charged.
-    Pending,
-    /// It waits for an operator.
-    Held,
-    /// It was charged, and has a receipt.
-    Paid,
-    /// Compliance or an operator said no.
-    Denied,
-    /// Its time ran out before charging began.
-    Expired,
-    /// The payer withdrew it before charging began.
-    Cancelled,
-    /// The rail did not move the money.
-    Failed,
-    /// The money is on its way back.
-    Refunding,
-    /// The money is back, and the receipt revoked.
-    Refunded,
-}
 
 /// One payment, at the moment it was read.
 ///
@@ -58,7 +31,7 @@ impl Payment {
 
     /// How it stands.
     pub fn state(&self) -> State {
-        self.0.step.state()
+        self.0.state()
     }
 
     /// Who pays whom how much.
@@ -86,9 +59,38 @@ impl Payment {
         &self.0.day_total.0
     }
 
-    /// Why it was held or denied.
+    /// Why it failed, if it did, or else why it was held or denied.
     pub fn reason(&self) -> Option<&str> {
-        self.0.progress.reason.as_deref()
+        let progress = &self.0.progress;
+        progress.failure.as_ref().map(|failure| &*failure.detail).or(progress.reason.as_deref())
+    }
+
+    /// Why it is in its present state, for operators. The reason for a hold is outdated once the
+    /// payment has moved on.
+    pub(crate) fn explanation(&self) -> Option<String> {
+        let denial = self.0.progress.history.iter().rfind(|event| event.action == "denied");
+        match (self.state(), denial) {
+            (State::Denied, Some(Event { by, note, .. })) if by != SERVICE => {
+                let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+                Some(format!("denied by {by}{note}"))
+            }
+            (State::Held | State::Denied | State::Failed, _) => self.reason().map(str::to_owned),
+            (State::Expired | State::Cancelled, _) => self.detail_for_payer().map(str::to_owned),
+            _ => self.refund_failure().map(|why| format!("the refund failed: {why}")),
+        }
+    }
+
+    /// Why the latest refund failed, if it did.
+    pub(crate) fn refund_failure(&self) -> Option<&str> {
+        match &self.0.progress.refunds.last()?.outcome {
+            RefundOutcome::Failed(why) => Some(why),
+            _ => None,
+        }
+    }
+
+    /// How much has gone back, if anything has.
+    pub(crate) fn refunded(&self) -> Option<Money> {
+        self.0.refunds_done().next().and_then(|_| self.0.refunded().ok())
     }
 
     /// What an operator should look at.
@@ -106,25 +108,50 @@ impl Payment {
             "amount": Sum(transfer.amount().clone()),
             "charge": Sum(transfer.charge().clone()),
             "conversion": conversion,
+            "refunded": self.refunded().map(Sum),
+            "code": self.0.progress.failure.as_ref().map(|failure| &failure.code),
             "expiresAt": Timestamp::from_unix(*expires_at).to_string(),
         })
     }
 
     /// Says nothing of compliance's reasons.
+    fn detail_for_payer(&self) -> Option<&str> {
+        match self.0.step {
+            Step::Denied => Some("the payment service denied the payment"),
+            Step::Expired => Some("the payment was not cleared in time"),
+            Step::Cancelled => Some("the payer cancelled the payment"),
+            _ => self.0.progress.failure.as_ref().map(|failure| &*failure.detail),
+        }
+    }
+
     pub(crate) fn json_for_payer(&self) -> Value {
-        let progress = &self.0.progress;
         let mut json = self.shared_json();
-        match (self.0.step, &progress.failure) {
-            (Step::Notifying | Step::Paid, _) => json["receipt"] = json!(progress.receipt),
-            (Step::Denied, _) => json["detail"] = json!("the payment service denied the payment"),
-            (Step::Expired, _) => json["detail"] = json!("the payment was not cleared in time"),
-            (Step::Cancelled, _) => json["detail"] = json!("the payer cancelled the payment"),
-            (Step::Failed, Some(failure)) => {
-                (json["code"], json["detail"]) = (json!(failure.code), json!(failure.detail));
-            }
-            _ => {}
+        json["detail"] = json!(self.detail_for_payer());
+        if self.state() == State::Paid {
+            json["receipt"] = json!(self.0.progress.receipt);
         }
         without_nulls(json)
+    }
+
+    /// Says nothing of what the payer was charged, nor of its owner or of compliance.
+    pub(crate) fn json_for_payee(&self) -> Value {
+        let Record { transfer, request, rail, progress, created_at, .. } = &self.0;
+        without_nulls(json!({
+            "id": self.id(),
+            "state": self.state(),
+            "paymentRequestId": request.id,
+            "paymentOptionId": request.option_id,
+            "payer": transfer.payer(),
+            "payee": transfer.recipient(),
+            "issuer": request.issuer,
+            "reference": request.reference,
+            "amount": Sum(transfer.amount().clone()),
+            "refunded": self.0.refunded().ok().map(Sum),
+            "refunds": progress.refunds.iter().map(refund_json).collect::<Value>(),
+            "rail": rail,
+            "settlement": progress.settlement,
+            "createdAt": Timestamp::from_unix(*created_at).to_string(),
+        }))
     }
 
     /// Holds no receipt: an operator is not to spend one.
@@ -145,7 +172,9 @@ impl Payment {
             ("reference", json!(request.reference)),
             ("rail", json!(rail)),
             ("settlement", json!(progress.settlement)),
-            ("reason", json!(progress.reason)),
+            ("reason", json!(self.reason())),
+            ("detail", json!(self.explanation())),
+            ("refunds", progress.refunds.iter().map(refund_json).collect()),
             ("exception", json!(progress.exception)),
             ("createdAt", json!(time(*created_at))),
             ("history", history.collect()),
@@ -156,7 +185,22 @@ impl Payment {
     }
 }
 
-pub(crate) fn without_nulls(mut json: Value) -> Value {
+pub(super) fn refund_json(refund: &Refund) -> Value {
+    let (state, settlement, detail) = match &refund.outcome {
+        RefundOutcome::Pending => ("pending", None, None),
+        RefundOutcome::Done(settlement) => ("done", Some(settlement), None),
+        RefundOutcome::Failed(why) => ("failed", None, Some(why)),
+    };
+    without_nulls(json!({
+        "key": refund.key,
+        "amount": refund.amount,
+        "state": state,
+        "settlement": settlement,
+        "detail": detail,
+    }))
+}
+
+pub(super) fn without_nulls(mut json: Value) -> Value {
     if let Some(fields) = json.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
     }

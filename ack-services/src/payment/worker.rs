@@ -8,21 +8,28 @@ use tokio::sync::Notify;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::Inner;
-use super::record::{Record, Step};
+use super::processor::Processor;
+use super::record::Record;
+use super::step::Step;
 use crate::Error;
 
 const AT_ONCE: usize = 32;
 const TICK: Duration = Duration::from_millis(500);
+const SETBACKS_EVERY: Duration = Duration::from_secs(300);
 /// How long a request waits for the work that it started. The work goes on after it.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// Runs until the service is shut down or dropped.
-pub(super) async fn run(service: Weak<Inner>, wake: Arc<Notify>) {
-    let mut running = JoinSet::new();
+pub(super) async fn run(service: Weak<Processor>, wake: Arc<Notify>) {
+    let (mut running, mut setbacks_due) = (JoinSet::new(), Instant::now());
     while let Some(service) = service.upgrade() {
         if *service.is_shut.read().await {
             return;
+        }
+        if Instant::now() >= setbacks_due {
+            setbacks_due = Instant::now() + SETBACKS_EVERY;
+            let read = timeout_at(setbacks_due, Arc::clone(&service).read_setbacks());
+            running.spawn(async { read.await.unwrap_or_default() });
         }
         while running.try_join_next().is_some() {}
         if let Err(error) = take_up_due(service, &mut running).await {
@@ -36,7 +43,7 @@ pub(super) async fn run(service: Weak<Inner>, wake: Arc<Notify>) {
     }
 }
 
-async fn take_up_due(service: Arc<Inner>, running: &mut JoinSet<()>) -> Result<(), Error> {
+async fn take_up_due(service: Arc<Processor>, running: &mut JoinSet<()>) -> Result<(), Error> {
     let now = service.agent.now();
     for id in service.table.due(now, AT_ONCE.saturating_sub(running.len())).await? {
         if service.table.claim(&id, now, now + service.lease).await? {
@@ -46,14 +53,28 @@ async fn take_up_due(service: Arc<Inner>, running: &mut JoinSet<()>) -> Result<(
     Ok(())
 }
 
-async fn advance(service: Arc<Inner>, id: String) {
+async fn advance(service: Arc<Processor>, id: String) {
     let is_shut = service.is_shut.read().await;
     if !*is_shut && let Err(error) = service.advance(&id).await {
         tracing::warn!(payment = id, %error, "a payment's progress cannot be stored");
     }
 }
 
-impl Inner {
+impl Processor {
+    /// Stores a change, if `change` says that it made one, and starts what follows from it.
+    pub(super) async fn change<E: From<Error>>(
+        self: &Arc<Self>,
+        seen: &Record,
+        change: impl FnOnce(&mut Record, Timestamp) -> Result<bool, E>,
+    ) -> Result<Record, E> {
+        let change = |record: &mut Record| {
+            let now = self.agent.now();
+            change(record, now).map(|is_changed| is_changed.then_some(now))
+        };
+        self.table.update(seen, change).await?;
+        Ok(self.drive(seen.id()).await?)
+    }
+
     /// Starts work on the payment if it is due by `due_by`. The work is a task of its own, so a
     /// caller who hangs up stops nothing.
     pub(super) async fn start(

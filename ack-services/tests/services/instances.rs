@@ -43,6 +43,11 @@ impl Instance {
         Self { address: says.next_line().await.unwrap().unwrap(), process, says }
     }
 
+    async fn get(&self, route: &str) -> Value {
+        let url = format!("{}/operator/api/{route}", self.address);
+        read(http().get(url).bearer_auth(OPERATOR_KEY)).await.1
+    }
+
     fn decide(&self, id: &str, action: &str) -> reqwest::RequestBuilder {
         http()
             .post(format!("{}/operator/api/payments/{id}/{action}", self.address))
@@ -179,8 +184,10 @@ async fn racing_instances_make_one_charge_and_one_receipt(network: Network) {
         let calls: JoinSet<_> = twice_each()
             .map(|instance| read(instance.decide(text(&payment["id"]), action)))
             .collect();
-        assert_eq!(calls.join_all().await.iter().filter(|(status, _)| *status == 200).count(), 1);
+        assert!(calls.join_all().await.iter().all(|(status, _)| *status == 200));
         reaches(&world, request, to, Duration::ZERO).await;
+        let history = stored(&world, request).await["history"].to_string();
+        assert_eq!(history.matches("treasury").count(), 1, "{history}");
     }
     for request in [0, 2] {
         reaches(&world, requests[request].id(), "paid", Duration::ZERO).await;
@@ -190,6 +197,64 @@ async fn racing_instances_make_one_charge_and_one_receipt(network: Network) {
     let receipts = receipts.lock().unwrap();
     let mut answered = answers.iter().filter_map(|(_, payment)| payment["receipt"].as_str());
     assert!(receipts.len() == 4 && answered.all(|receipt| receipts.contains(receipt)));
+}
+
+/// Each call goes to the instance that did not take the one before.
+async fn the_operators_api_works_across_two_instances(network: Network) {
+    let world = World::new().await;
+    let settings = network.settings(&world);
+    world.start(settings.clone()).await.shut_down().await;
+    let start = || Instance::start(&world, &settings, None);
+    let instances: [_; 2] = tokio::join!(start(), start()).into();
+    let mut turns = instances.iter().cycle();
+    let mut next = || turns.next().unwrap();
+
+    let mut ids = Vec::new();
+    for dollars in [11, 12] {
+        let request = world.request(network.option(&world, dollars));
+        let order = world.order_for(&request).await;
+        read(world.signed(&world.buyer, &next().address, "/payments", &order).await).await;
+        reaches(&world, request.id(), "held", Duration::ZERO).await;
+        ids.push((request.id().to_owned(), stored(&world, request.id()).await));
+    }
+    let [(request, held), (_, denied)] = &ids[..] else { unreachable!() };
+    let (id, currency) = (text(&held["id"]), text(&held["amount"]["currency"]));
+    assert_eq!(next().get("payments").await["payments"].as_array().unwrap().len(), 2);
+    for (id, action, status) in [
+        (text(&denied["id"]), "deny", 200),
+        (id, "approve", 200),
+        (id, "approve", 200),
+        (id, "deny", 409),
+    ] {
+        assert_eq!(read(next().decide(id, action)).await.0, status, "{action}");
+    }
+    reaches(&world, request, "paid", Duration::ZERO).await;
+    let found = next().get(&format!("payments?q=11+{currency}&state=paid")).await;
+    assert_eq!(found["payments"][0]["id"], id);
+
+    // The seller returns a part, at both instances at once, and an operator the rest.
+    let (path, part) =
+        (format!("/payments/{id}/refunds"), json!({"key": "a", "amount": format!("4 {currency}")}));
+    let ask = async |instance: &Instance| {
+        read(world.signed(&world.shop, &instance.address, &path, &part).await).await.0
+    };
+    assert_eq!(tokio::join!(ask(next()), ask(next())), (200, 200));
+    reaches(&world, request, "paid", Duration::ZERO).await;
+    assert_eq!(network.takings(&world).await, 7);
+    let received = world.signed(&world.shop, &next().address, "/payments/received", &Value::Null);
+    assert_eq!(read(received.await).await.1["payments"][0]["refunds"][0]["state"], "done");
+    assert_eq!(read(next().decide(id, "refund")).await.0, 200);
+    reaches(&world, request, "refunded", Duration::ZERO).await;
+    assert_eq!(network.takings(&world).await, 0);
+
+    let day = &next().get("totals").await["days"][0];
+    assert_eq!(
+        [&day["payments"], &day["paid"], &day["refunded"]],
+        [&json!(1), &held["amount"], &held["amount"]]
+    );
+    let rows = next().get("export?format=json").await;
+    assert_eq!([&rows[0]["state"], &rows[1]["state"]], ["denied", "refunded"]);
+    assert_eq!(next().get("accounts").await["rails"][0]["rail"], "ledger");
 }
 
 macro_rules! on {
@@ -208,4 +273,5 @@ on! {
     a_killed_payment_has_one_charge_and_one_receipt: ledger, evm, stripe;
     a_killed_refund_is_made_once: ledger;
     racing_instances_make_one_charge_and_one_receipt: ledger, evm, stripe;
+    the_operators_api_works_across_two_instances: ledger, evm, stripe;
 }

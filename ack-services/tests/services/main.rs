@@ -4,8 +4,8 @@ mod bodies;
 mod identity;
 #[cfg(all(feature = "evm", feature = "stripe"))]
 mod instances;
+mod operators;
 mod oversight;
-mod page;
 mod payee;
 mod payments;
 #[cfg(all(feature = "evm", feature = "stripe"))]

@@ -1,21 +1,19 @@
-//! The TypeScript SDK, Stripe's events and a browser.
+//! The TypeScript SDK, and Stripe's events.
 
 use std::process::Stdio;
 use std::time::Duration;
 
-use ack_axum::proto::{PaymentOption, PaymentRequest};
-use axum::Router;
-use axum::response::Html;
+use ack_axum::proto::PaymentRequest;
 use serde_json::{Value, json};
 
 use crate::identity::enrol;
 use crate::support::chain::{ACCOUNTS, NETWORK, pkh};
 use crate::support::network::Network;
 use crate::support::proxy::Lose;
-use crate::support::world::{OPERATOR_KEY, World, key, post, settings, text};
-use crate::support::{env, eventually, listen, money, serve, stripe};
+use crate::support::world::{World, key, post, text};
+use crate::support::{env, eventually, listen, serve, stripe};
 
-async fn node(script: &str, input: Value) -> Value {
+pub(crate) async fn node(script: &str, input: Value) -> Value {
     let mut command = tokio::process::Command::new("node");
     command.arg(format!("{}/{script}", env("ACK_TEST_SCRIPTS"))).arg(input.to_string());
     let output = command.stdout(Stdio::piped()).spawn().unwrap().wait_with_output().await.unwrap();
@@ -109,37 +107,4 @@ async fn an_event_from_stripe_settles_a_payment_whose_answer_was_lost() {
     .await;
     stripe::call(hook, &format!("url={url}&secret=whsec_test&events[]=none")).await;
     assert_eq!(network.takings(&world).await, 1);
-}
-
-#[tokio::test]
-#[ignore = "needs Chromium"]
-async fn an_operator_decides_in_a_browser() {
-    let (world, (listener, other_site)) = (World::new().await, listen().await);
-    serve(listener, Router::new().fallback(Html("")));
-    let mut settings = settings();
-    settings["payments"]["payers"] = json!({"issuers": [world.service.did()]});
-    settings["payments"]["rates"] = json!(["100 EUR = 108.31 USD"]);
-    world.start(settings).await;
-    world.buyer.set_credential(enrol(&world, &world.stranger(), &world.buyer).await).unwrap();
-
-    let (approve, deny, markup) =
-        ("Market report, third quarter", "A year of weather data", "<img src=x onerror=alert(1)>");
-    let mut orders = Vec::new();
-    for (what, amount, payee) in
-        [(approve, "25 USD", "reports"), (deny, "40 EUR", "weather"), (markup, "11 USD", "shop")]
-    {
-        let option =
-            PaymentOption::new("one", money(amount), format!("did:web:{payee}.example.com"));
-        orders.push(world.order_for(&world.request(option.unwrap()).with_description(what)).await);
-        world.outcome(orders.last().unwrap()).await;
-    }
-    let round = json!({
-        "origin": world.origin, "otherSite": other_site, "key": OPERATOR_KEY,
-        "approve": approve, "deny": deny, "markup": markup,
-    });
-    node("browser.mjs", round).await;
-    for (order, state) in orders.iter().zip(["paid", "denied", "denied"]) {
-        assert_eq!(world.outcome(order).await["state"], state);
-    }
-    assert_eq!(world.balance(world.buyer.did()).await, "75.00 USD");
 }

@@ -15,18 +15,18 @@ use serde_json::{Value, json};
 use crate::support::world::{CACHE, World, text};
 use crate::support::{eventually, listen, money, serve};
 
-/// The ledger behind a line that is down: before the charge, or after it.
+/// The ledger behind a connection that is down: before the charge, or after it.
 #[derive(Clone)]
-struct Line {
+struct FlakyRail {
     ledger: Ledger,
     is_down: Arc<AtomicBool>,
     charges_first: bool,
 }
 
 #[async_trait]
-impl Rail for Line {
+impl Rail for FlakyRail {
     fn name(&self) -> &str {
-        "line"
+        "flaky"
     }
 
     async fn currencies(&self, transfer: &Transfer) -> Result<Vec<String>, Error> {
@@ -55,15 +55,15 @@ impl Rail for Line {
     }
 }
 
-fn line(world: &World, charges_first: bool) -> Line {
-    Line { ledger: world.ledger.clone(), is_down: Arc::new(true.into()), charges_first }
+fn flaky_rail(world: &World, charges_first: bool) -> FlakyRail {
+    FlakyRail { ledger: world.ledger.clone(), is_down: Arc::new(true.into()), charges_first }
 }
 
 #[tokio::test]
 async fn an_unknown_outcome_stays_pending_until_it_is_reconciled() {
     let world = World::new().await;
-    let line = line(&world, true);
-    let service = world.build(|service| service.rail(line.clone())).await;
+    let rail = flaky_rail(&world, true);
+    let service = world.build(|service| service.rail(rail.clone())).await;
     let order = world.order("1 USD").await;
     let (status, payment) = world.call(&world.buyer, "/payments", &order).await;
     assert_eq!((status, text(&payment["state"])), (202, "pending"));
@@ -78,7 +78,7 @@ async fn an_unknown_outcome_stays_pending_until_it_is_reconciled() {
     world.clock.advance(Duration::from_secs(3600));
     let cancel = format!("/payments/{}/cancel", exception.id());
     assert_eq!(world.call(&world.buyer, &cancel, &json!({})).await.1["state"], "pending");
-    line.is_down.store(false, SeqCst);
+    rail.is_down.store(false, SeqCst);
     world.verify(&world.outcome(&order).await["receipt"]).await.unwrap();
     assert_eq!(world.balance(world.buyer.did()).await, "99.00 USD");
     assert!(exceptions().await.is_empty());
@@ -87,14 +87,14 @@ async fn an_unknown_outcome_stays_pending_until_it_is_reconciled() {
 #[tokio::test]
 async fn a_rail_that_comes_back_after_the_quote_has_expired_charges_nothing() {
     let world = World::new().await;
-    let line = line(&world, false);
-    let service = world.build(|service| service.rail(line.clone())).await;
+    let rail = flaky_rail(&world, false);
+    let service = world.build(|service| service.rail(rail.clone())).await;
     let order = world.order("1 USD").await;
     world.place_order(&order).await;
     let exception = async || service.payments(Listing::Exceptions, None, 1).await.unwrap().pop();
     eventually("an exception", exception).await;
     world.clock.advance(Duration::from_secs(900));
-    line.is_down.store(false, SeqCst);
+    rail.is_down.store(false, SeqCst);
     let payment = world.outcome(&order).await;
     assert_eq!([&payment["state"], &payment["detail"]], ["failed", "the quote expired"]);
     assert_eq!(world.balance(world.buyer.did()).await, "100.00 USD");
@@ -103,15 +103,15 @@ async fn a_rail_that_comes_back_after_the_quote_has_expired_charges_nothing() {
 #[tokio::test]
 async fn an_operator_can_write_off_only_what_the_rail_cannot_tell() {
     let world = World::new().await;
-    let line = line(&world, false);
-    let service = world.build(|service| service.rail(line.clone())).await;
+    let rail = flaky_rail(&world, false);
+    let service = world.build(|service| service.rail(rail.clone())).await;
     let order = world.order("1 USD").await;
     let stuck = world.place_order(&order).await;
     let write_off = async |payment: &Value| {
         service.decide(text(&payment["id"]), Action::WriteOff, "treasury", "").await
     };
     eventually("an exception", async || write_off(&stuck).await.ok()).await;
-    line.is_down.store(false, SeqCst);
+    rail.is_down.store(false, SeqCst);
     assert_eq!(write_off(&world.pay("2 USD").await).await.unwrap_err().kind(), ErrorKind::Conflict);
     assert_eq!(world.outcome(&order).await["state"], "failed");
     assert_eq!(world.balance(world.buyer.did()).await, "98.00 USD");
@@ -120,12 +120,12 @@ async fn an_operator_can_write_off_only_what_the_rail_cannot_tell() {
 #[tokio::test]
 async fn the_rail_does_not_hear_of_a_write_off_that_does_not_apply() {
     let world = World::new().await;
-    let line = line(&world, true);
-    line.is_down.store(false, SeqCst);
-    let service = world.build(|service| service.rail(line)).await;
+    let rail = flaky_rail(&world, true);
+    rail.is_down.store(false, SeqCst);
+    let service = world.build(|service| service.rail(rail)).await;
     let paid = world.pay("1 USD").await;
     let error = service.decide(text(&paid["id"]), Action::WriteOff, "treasury", "").await;
-    assert!(error.unwrap_err().to_string().contains("where this cannot be done"));
+    assert!(error.unwrap_err().to_string().contains("nothing to write off"));
 }
 
 #[tokio::test]

@@ -21,6 +21,11 @@ pub(crate) fn money(text: &str) -> Money {
     text.parse().unwrap()
 }
 
+/// So many cents, as the APIs write money.
+pub(crate) fn usd(cents: u64) -> serde_json::Value {
+    serde_json::json!({"amount": cents.to_string(), "decimals": 2, "currency": "USD"})
+}
+
 pub(crate) fn did(name: &str) -> Did {
     format!("did:web:{name}.example").parse().unwrap()
 }

@@ -229,4 +229,30 @@ impl World {
     pub(crate) async fn decide(&self, payment: &Value, action: &str) -> (u16, Value) {
         self.operate(&format!("/{}/{action}", text(&payment["id"])), &json!({})).await
     }
+
+    /// The payment as operators see it, once the service has no more work on it.
+    pub(crate) async fn settled(&self, payment: &Value) -> Value {
+        eventually("the end of the work", async || {
+            let (_, shown) =
+                self.operate(&format!("/{}", text(&payment["id"])), &Value::Null).await;
+            let is_open = text(&shown["step"]).ends_with("ing");
+            self.clock.advance(Duration::from_secs(is_open.into()));
+            (!is_open).then_some(shown)
+        })
+        .await
+    }
+
+    /// Stores copies of a payment under new ids, as the first release would have. The next service
+    /// that starts takes them into its lists.
+    pub(crate) async fn copy(&self, payment: &Value, copies: u32) {
+        let id = text(&payment["id"]);
+        let new_id = format!("(CAST(n AS TEXT) || '{}')", &id[8..]);
+        let copy = format!(
+            "WITH RECURSIVE copies(n) AS (SELECT 10000001 UNION ALL SELECT n + 1 FROM copies WHERE n < 10000000 + {copies})
+             INSERT INTO payments (id, request_key, step, uncharged, exception, record)
+             SELECT {new_id}, {new_id}, step, uncharged, exception, REPLACE(record, '{id}', {new_id})
+             FROM payments, copies WHERE id = '{id}'"
+        );
+        self.place.run(&copy).await;
+    }
 }

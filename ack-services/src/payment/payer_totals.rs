@@ -4,8 +4,8 @@ use ack_axum::proto::Money;
 use serde_json::json;
 use sqlx::AnyConnection;
 
-use super::record::Record;
-use super::table::parse;
+use super::period::DAY;
+use super::record::{Record, from_json};
 use crate::Error;
 use crate::error::QueryResult;
 use crate::money::{Sum, tidy};
@@ -17,7 +17,7 @@ pub(super) async fn change_total(
 ) -> Result<Money, Error> {
     let (payer, charge) =
         (record.transfer.payer().canonical(), tidy(record.transfer.charge().clone()));
-    let day = (record.created_at / 86_400).cast_signed();
+    let day = (record.created_at / DAY).cast_signed();
     let total: Option<String> = sqlx::query_scalar(
         "SELECT total FROM payment_totals WHERE payer = $1 AND day = $2 AND currency = $3",
     )
@@ -29,7 +29,7 @@ pub(super) async fn change_total(
     .db()?;
     let total = match total {
         None => charge,
-        Some(total) => by(&parse::<Sum>(&total)?.0, &charge).map(tidy).ok_or_else(|| {
+        Some(total) => by(&from_json::<Sum>(&total)?.0, &charge).map(tidy).ok_or_else(|| {
             Error::invalid("the amount does not fit into the payer's total for the day")
         })?,
     };
