@@ -16,6 +16,8 @@ use crate::proto::{Amount, Timestamp};
 
 /// A contract wallet's signature can carry the call that deploys the wallet.
 const MAX_SIGNATURE_BYTES: usize = 4096;
+/// How long an authorization must still be valid for its transaction to get into a block.
+const TIME_TO_MINE: Duration = Duration::from_secs(6);
 
 sol! {
     struct TransferWithAuthorization {
@@ -131,12 +133,12 @@ impl Authorization {
         SignedAuthorization { authorization: self, signature: signature.into() }
     }
 
-    /// Refuses one that is not valid from `now` on for this long.
-    pub(crate) fn check_time(&self, now: Timestamp, needed: Duration) -> Result<(), Reason> {
+    /// Refuses one that is not valid now, or could not be settled after this `delay`.
+    pub(crate) fn check_time(&self, now: Timestamp, delay: Duration) -> Result<(), Reason> {
         if self.valid_after() > now {
             return Err(Reason::VALID_AFTER);
         }
-        if self.valid_before() < now + needed {
+        if self.valid_before() < now + delay + TIME_TO_MINE {
             return Err(Reason::VALID_BEFORE);
         }
         Ok(())

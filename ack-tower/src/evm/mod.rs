@@ -14,15 +14,17 @@
 //!     .node("https://node.example.com")?;
 //! # Ok::<(), ack_tower::Error>(())
 //! ```
+// Each protocol uses a part of what is here.
+#![cfg_attr(not(all(feature = "x402", feature = "mpp")), allow(dead_code))]
 
 mod address;
 mod asset;
 mod authorization;
 mod chain;
-mod endpoint;
+pub(crate) mod endpoint;
 pub mod facilitator;
 mod key;
-mod node;
+pub(crate) mod node;
 mod reason;
 pub(crate) mod requirements;
 mod terms;
@@ -34,4 +36,4 @@ pub use chain::Chain;
 pub use facilitator::Facilitator;
 pub use key::{EvmKey, EvmSigner};
 pub use reason::Reason;
-pub use terms::{Payee, Terms};
+pub use terms::{McpForm, Payee, Terms};

@@ -29,7 +29,7 @@ sol! {
 
 /// What the chain says of an authorization.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
+pub(crate) enum State {
     /// It moved its amount to its recipient, in this transaction.
     Transferred(Bytes32),
     /// It can still be settled.
@@ -47,19 +47,17 @@ struct Block {
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Node(Endpoint);
+pub(crate) struct Node(Endpoint);
 
 impl Node {
     pub(super) fn new(url: &str) -> Result<Self, Error> {
         Endpoint::new("node", url, MAX_ANSWER).map(Self)
     }
 
-    /// The state of an authorization that was still unused at the time `since`.
-    pub(super) async fn state(
+    pub(crate) async fn state(
         &self,
         asset: &Asset,
         authorization: &Authorization,
-        since: Timestamp,
     ) -> Result<State, CallError> {
         if number(&self.call("eth_chainId", json!([])).await?) != Some(asset.chain_id()) {
             return Err(self.unusable(&format!("is not on the chain {}", asset.network())));
@@ -76,24 +74,24 @@ impl Node {
         match word(&self.call("eth_call", call).await?).map(|word| word.is_zero()) {
             Some(true) if head.time >= authorization.valid_before() => Ok(State::Expired),
             Some(true) => Ok(State::Open),
-            Some(false) => self.find_use(asset, authorization, since, head).await,
+            Some(false) => self.find_use(asset, authorization, head).await,
             None => Err(self.unusable("gives no `authorizationState` for the token")),
         }
     }
 
+    /// Searches back from the last block in which the authorization was valid.
     async fn find_use(
         &self,
         asset: &Asset,
         authorization: &Authorization,
-        since: Timestamp,
         head: Block,
     ) -> Result<State, CallError> {
         let kinds = [AuthorizationUsed::SIGNATURE_HASH, AuthorizationCanceled::SIGNATURE_HASH];
         let kinds = kinds.map(|kind| Bytes32::from_bytes(kind.0));
         let payer = Bytes32::from_bytes(topic(authorization.from()).0);
-        let first = self.last_block_before(since, head).await?;
-        for from in (first..=head.number).step_by(BLOCKS_AT_ONCE as usize).take(MAX_SEARCHES) {
-            let to = head.number.min(from.saturating_add(BLOCKS_AT_ONCE - 1));
+        let last = self.block_after(authorization.valid_before(), head).await?;
+        for to in (0..=last).rev().step_by(BLOCKS_AT_ONCE as usize).take(MAX_SEARCHES) {
+            let from = to.saturating_sub(BLOCKS_AT_ONCE - 1);
             let filter = json!([{
                 "address": asset.address(), "topics": [kinds, payer, authorization.nonce()],
                 "fromBlock": quantity(from), "toBlock": quantity(to),
@@ -134,12 +132,13 @@ impl Node {
         })
     }
 
-    /// A block from before `time`, and less than one search before it.
-    async fn last_block_before(&self, time: Timestamp, head: Block) -> Result<u64, CallError> {
+    /// A block from which on the time is at least `time`, less than half a search after the first
+    /// such block. It is the head if there is none.
+    async fn block_after(&self, time: Timestamp, head: Block) -> Result<u64, CallError> {
         let (mut early, mut late) = (0, head.number);
         let mut step = BLOCKS_AT_ONCE / 2;
-        while late - early > BLOCKS_AT_ONCE / 2 {
-            // Steps back from the head double, until halving what is left gets further.
+        while head.time >= time && late - early > BLOCKS_AT_ONCE / 2 {
+            // Steps back from the head double, until halving what is left is the shorter step.
             let probe = late.saturating_sub(step).max(early.midpoint(late));
             match self.block(quantity(probe)).await?.time < time {
                 true => early = probe,
@@ -147,7 +146,7 @@ impl Node {
             }
             step = step.saturating_mul(2);
         }
-        Ok(early)
+        Ok(late)
     }
 
     async fn block(&self, which: Value) -> Result<Block, CallError> {

@@ -10,6 +10,7 @@ use super::asset::Asset;
 use super::authorization::{Authorization, SignedAuthorization};
 use super::reason::Reason;
 use crate::proto::Amount;
+use crate::proto::json::Object;
 
 /// Version 1 knows chains by name. Its official client throws on any name but these.
 const V1_NAMES: [(u64, &str); 15] = [
@@ -113,6 +114,20 @@ impl Requirements {
             "asset": self.asset, "payTo": self.pay_to, "maxTimeoutSeconds": self.window.as_secs(),
             "extra": {"name": name, "version": version},
         })
+    }
+
+    /// The body for a facilitator's `/verify` and `/settle`. `payment` holds any further members.
+    pub(crate) fn request(
+        self,
+        asset: &Asset,
+        signed: &SignedAuthorization,
+        mut payment: Object,
+    ) -> Value {
+        let terms = self.to_v2(asset);
+        payment.insert("x402Version".into(), 2.into());
+        payment.insert("accepted".into(), terms.clone());
+        payment.insert("payload".into(), signed.to_payload());
+        json!({"x402Version": 2, "paymentPayload": payment, "paymentRequirements": terms})
     }
 
     pub(crate) fn is_in(&self, asset: &Asset) -> bool {

@@ -46,7 +46,8 @@ impl Payee {
             facilitator,
             node: None,
             handler_time: Duration::from_secs(30),
-            settles_first: false,
+            signs_receipts: false,
+            mcp_form: None,
         }))
     }
 }
@@ -61,21 +62,34 @@ impl Payee {
 ///     .pay_to("0x71C7656EC7ab88b098defB751B7401B5f6d8976F")?
 ///     .facilitator("https://facilitator.example.com")?
 ///     .node("https://node.example.com")?;
-/// let before_the_handler = usdc.clone().settle_first();
 /// # Ok::<(), ack_tower::Error>(())
 /// ```
 #[derive(Debug, Clone)]
 #[must_use]
-pub struct Terms(pub(super) Arc<Settings>);
+pub struct Terms(pub(crate) Arc<Settings>);
 
 #[derive(Debug, Clone)]
-pub(super) struct Settings {
-    pub(super) asset: Asset,
-    pub(super) pay_to: Address,
-    pub(super) facilitator: Facilitator,
-    pub(super) node: Option<Node>,
-    pub(super) handler_time: Duration,
-    pub(super) settles_first: bool,
+pub(crate) struct Settings {
+    pub(crate) asset: Asset,
+    pub(crate) pay_to: Address,
+    pub(crate) facilitator: Facilitator,
+    pub(crate) node: Option<Node>,
+    pub(crate) handler_time: Duration,
+    pub(crate) signs_receipts: bool,
+    pub(crate) mcp_form: Option<McpForm>,
+}
+
+/// How an MCP tool asks for payment. One answer cannot be both a result and an error, so the
+/// seller picks.
+///
+/// [`Terms::mcp`] has an example.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum McpForm {
+    /// A tool's result with `isError`. It is x402's form, and mppx finds MPP's challenge in it too.
+    ToolResult,
+    /// The JSON-RPC error -32042. It is MPP's form, and x402's clients do not pay it.
+    Error,
 }
 
 impl Terms {
@@ -86,16 +100,29 @@ impl Terms {
         Ok(self.with(|settings| settings.node = Some(node)))
     }
 
-    /// Settles before the handler runs, for work that is costly or cannot be undone. If the
-    /// handler then fails, the buyer has paid, and can send the same payment again.
-    pub fn settle_first(self) -> Self {
-        self.with(|settings| settings.settles_first = true)
-    }
-
     /// How long the handler may take to start its answer. An authorization that would expire
     /// sooner is refused, and the offers ask for one that lasts. The default is 30 seconds.
     pub fn handler_time(self, time: Duration) -> Self {
         self.with(|settings| settings.handler_time = time)
+    }
+
+    /// Signs x402's offers and receipts with the agent's key, by the offer-receipt extension. A
+    /// receipt names the verified caller. The agent must be a did:web with an Ed25519 or P-256 key.
+    pub fn signed_receipts(self) -> Self {
+        self.with(|settings| settings.signs_receipts = true)
+    }
+
+    /// Asks for the price of an MCP tool inside the JSON-RPC answer, where the MCP clients of x402
+    /// and MPP look. A request that is signed, as an ACK client's are, still gets a 402.
+    ///
+    /// ```
+    /// # use ack_tower::evm::{McpForm, Terms};
+    /// # fn tools(usdc: Terms) {
+    /// let for_tools = usdc.mcp(McpForm::ToolResult);
+    /// # }
+    /// ```
+    pub fn mcp(self, form: McpForm) -> Self {
+        self.with(|settings| settings.mcp_form = Some(form))
     }
 
     /// The token.

@@ -11,9 +11,6 @@ use crate::evm::reason::Reason;
 use crate::evm::requirements::{Payment, Requirements, Version};
 use crate::proto::{Timestamp, json};
 
-/// How long an authorization must still be valid for its transaction to get into a block.
-const TIME_TO_MINE: Duration = Duration::from_secs(6);
-
 /// The body of a call of `/verify` or `/settle`, in version 1 or 2.
 ///
 /// ```
@@ -76,7 +73,7 @@ impl Request {
 
     /// Refuses an authorization that is not valid yet, or has less than six seconds left.
     pub fn check_time(&self, now: Timestamp) -> Result<(), Reason> {
-        self.signed().authorization().check_time(now, TIME_TO_MINE)
+        self.signed().authorization().check_time(now, Duration::ZERO)
     }
 }
 
