@@ -62,7 +62,7 @@ async fn after_a_crash_a_get_runs_again_and_a_post_only_if_it_is_safe() {
 #[tokio::test]
 async fn an_answer_that_is_not_kept_runs_again_only_so_often() {
     let (w, _) = world();
-    let chunks = || stream::iter(vec![Ok::<_, std::io::Error>("a".repeat(600)); 2]);
+    let chunks = || stream::iter([600, 600].map(|size| Ok::<_, std::io::Error>("a".repeat(size))));
     for (route, pay) in [
         (w.app(async || "a".repeat(1200)), w.pay()),
         (w.app(async move || Body::from_stream(chunks())), w.pay()),
