@@ -235,9 +235,7 @@ impl World {
         eventually("the end of the work", async || {
             let (_, shown) =
                 self.operate(&format!("/{}", text(&payment["id"])), &Value::Null).await;
-            let is_open = text(&shown["step"]).ends_with("ing");
-            self.clock.advance(Duration::from_secs(is_open.into()));
-            (!is_open).then_some(shown)
+            (!text(&shown["step"]).ends_with("ing")).then_some(shown)
         })
         .await
     }
