@@ -1,10 +1,10 @@
 // Kills the file store's server, and then Redis under two servers, at random moments of paid traffic.
 // Usage: node crashes.mjs [--kills N] [--restarts N] [--seed N] -- AGENT_COMMAND...
 // The seed fixes the delays and each caller's choices; the operating system decides the rest.
-import { hash } from "node:crypto"
 import { parseArgs } from "node:util"
 
 import * as kit from "../peer/kit.mjs"
+import { dice } from "./dice.mjs"
 import { startRedis } from "./redis.mjs"
 
 const { assert, assertStatus, sleep } = kit
@@ -14,12 +14,6 @@ const number = (value) => ({ type: "string", default: String(value) })
 const options = { kills: number(10), restarts: number(5), seed: number(1) }
 const { values, positionals } = parseArgs({ options, allowPositionals: true })
 kit.useAgentCommand(positionals)
-
-/** Gives whole numbers below a limit. */
-function dice(name) {
-  let rolls = 0
-  return (limit) => hash("sha256", `${values.seed} ${name} ${rolls++}`, "buffer").readUInt32BE() % limit
-}
 
 /** The response, "unsent" if nobody listened, or "cut" if the server died on the way. */
 const attempt = (request) =>
@@ -128,8 +122,8 @@ async function underFaults(name, count, victim, servers) {
     await sleep(3000)
     traffic.stopped = true
   }
-  const callers = Array.from({ length: CALLERS }, (_, n) => traffic.caller(dice(`${name} ${n}`)))
-  await Promise.all([faults(dice(name)), ...callers])
+  const callers = Array.from({ length: CALLERS }, (_, n) => traffic.caller(dice(`${values.seed} ${name} ${n}`)))
+  await Promise.all([faults(dice(`${values.seed} ${name}`)), ...callers])
   const figures = await traffic.audit()
   console.log(`${name}: ${count} kills, seed ${values.seed}`, figures)
   assert.ok(figures["never presented during the faults"] > 0, "too little traffic to show anything")
