@@ -64,6 +64,21 @@ impl PolicyService {
         Ok(())
     }
 
+    /// Deletes entries that have outlived `audit_days`. Only the oldest are looked at, so that
+    /// a long log costs no more than a short one.
+    pub(super) async fn prune_audit_log(&self) -> Result<(), Error> {
+        let Some(days) = self.settings.audit_days else { return Ok(()) };
+        sqlx::query(
+            "DELETE FROM policy_audit WHERE made_at < $1
+               AND number IN (SELECT number FROM policy_audit ORDER BY number LIMIT 100)",
+        )
+        .bind(self.now() - i64::from(days) * 86_400)
+        .execute(self.database.pool())
+        .await
+        .db()?;
+        Ok(())
+    }
+
     pub(super) async fn search(&self, filter: &Filter, page: &Page) -> Result<Value, Error> {
         let event = filter.event_type.as_deref().map_or(Ok(""), |e| label("eventType", e))?;
         let rows: Vec<(i64, String)> = sqlx::query_as(

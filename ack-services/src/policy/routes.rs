@@ -23,7 +23,7 @@ use crate::{Error, ErrorKind};
 const MAX_BODY: usize = 1 << 20;
 
 type Service = State<PolicyService>;
-type Answer = Result<Json<Value>, Failure>;
+type JsonResult = Result<Json<Value>, Failure>;
 
 pub(super) fn all(service: &PolicyService) -> Router<PolicyService> {
     let needs = |role| from_fn_with_state((service.clone(), role), check_key);
@@ -124,14 +124,14 @@ fn did_in(uri: &Uri, decoded: &AgentPath) -> Result<Did, Failure> {
     as_sent.unwrap_or(&decoded.did).parse::<Did>().map_err(invalid)
 }
 
-async fn token(State(service): Service, body: Body) -> Answer {
+async fn token(State(service): Service, body: Body) -> JsonResult {
     let token = service.issue(&read::<TokenRequest>(body).await?).await?;
     let token = token.map_err(|why| Failure(StatusCode::FORBIDDEN, "agent_refused", why.into()))?;
     let lifetime = service.settings.token_seconds;
     Ok(Json(json!({"access_token": token, "token_type": "Bearer", "expires_in": lifetime})))
 }
 
-async fn decision(State(service): Service, headers: HeaderMap, body: Body) -> Answer {
+async fn decision(State(service): Service, headers: HeaderMap, body: Body) -> JsonResult {
     let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
     let (_, token) = (bearer.and_then(|value| value.split_once(' ')))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
@@ -140,11 +140,11 @@ async fn decision(State(service): Service, headers: HeaderMap, body: Body) -> An
     Ok(Json(json!({"allow": decision.is_allowed(), "reason": decision.reason()})))
 }
 
-async fn register(State(service): Service, body: Body) -> Answer {
+async fn register(State(service): Service, body: Body) -> JsonResult {
     Ok(Json(json!(service.register(&read::<NewAgent>(body).await?).await?)))
 }
 
-async fn agent(State(service): Service, Path(path): Path<AgentPath>, uri: Uri) -> Answer {
+async fn agent(State(service): Service, Path(path): Path<AgentPath>, uri: Uri) -> JsonResult {
     let did = did_in(&uri, &path)?;
     let agent = service.agent(service.database.pool(), &did).await?;
     Ok(Json(json!(agent.ok_or_else(|| agents::not_registered(&did))?)))
@@ -155,23 +155,23 @@ async fn update(
     Path(path): Path<AgentPath>,
     uri: Uri,
     body: Body,
-) -> Answer {
+) -> JsonResult {
     Ok(Json(service.update(&did_in(&uri, &path)?, read(body).await?).await?))
 }
 
-async fn list_agents(State(service): Service, uri: Uri) -> Answer {
+async fn list_agents(State(service): Service, uri: Uri) -> JsonResult {
     Ok(Json(service.agents(&query::<agents::Filter>(&uri)?, &query::<Page>(&uri)?).await?))
 }
 
-async fn upload(State(service): Service, body: Body) -> Answer {
+async fn upload(State(service): Service, body: Body) -> JsonResult {
     Ok(Json(json!({"policyId": service.upload(read(body).await?).await?})))
 }
 
-async fn policy(State(service): Service, Path(id): Path<String>) -> Answer {
+async fn policy(State(service): Service, Path(id): Path<String>) -> JsonResult {
     Ok(Json(service.uploaded(&id).await?))
 }
 
-async fn list_policies(State(service): Service, uri: Uri) -> Answer {
+async fn list_policies(State(service): Service, uri: Uri) -> JsonResult {
     #[derive(Deserialize)]
     struct Filter {
         #[serde(rename = "isActive")]
@@ -184,7 +184,7 @@ async fn list_policies(State(service): Service, uri: Uri) -> Answer {
     Ok(Json(service.uploads(&page).await?))
 }
 
-async fn audit_log(State(service): Service, uri: Uri) -> Answer {
+async fn audit_log(State(service): Service, uri: Uri) -> JsonResult {
     Ok(Json(service.search(&query::<audit::Filter>(&uri)?, &query::<Page>(&uri)?).await?))
 }
 

@@ -36,6 +36,9 @@ pub struct PolicySettings {
     /// How long a token lasts. The default is 60.
     #[serde(default = "a_minute")]
     pub token_seconds: u32,
+    /// For how many days the audit log keeps an entry. By default it keeps all for good.
+    #[serde(default)]
+    pub audit_days: Option<u32>,
     /// Rego files, by policy id. More policies can be uploaded.
     #[serde(default)]
     pub policies: BTreeMap<String, PathBuf>,
@@ -61,6 +64,7 @@ impl PolicySettings {
             agent_keys: Vec::new(),
             default_trust: 0,
             token_seconds: a_minute(),
+            audit_days: None,
             policies: BTreeMap::new(),
         }
     }
@@ -76,6 +80,8 @@ impl PolicySettings {
             "default_trust must be from 0 to 100"
         } else if self.token_seconds == 0 {
             "token_seconds must be at least 1"
+        } else if self.audit_days == Some(0) {
+            "audit_days must be at least 1; leave it out to keep every entry"
         } else {
             return Ok(());
         };

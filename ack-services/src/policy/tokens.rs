@@ -57,6 +57,7 @@ impl PolicyService {
         // An expired token is kept for an hour, so that its holder can be told why it failed.
         let sweep = sqlx::query("DELETE FROM policy_tokens WHERE expires_at < $1");
         sweep.bind(self.now() - 3600).execute(self.database.pool()).await.db()?;
+        self.prune_audit_log().await?;
         Ok(token)
     }
 

@@ -81,10 +81,11 @@ impl World {
 async fn wrong_settings_are_named_and_keys_are_not_shown() {
     let database = Database::temporary().await.unwrap();
     type Spoil = fn(&mut PolicySettings);
-    let faults: [(Spoil, &str); 5] = [
+    let faults: [(Spoil, &str); 6] = [
         (|s| s.admin_keys = vec!["hunter2".into()], "16 characters"),
         (|s| s.agent_keys = vec![ADMIN_KEY.into()], "both"),
         (|s| s.default_trust = 101, "default_trust"),
+        (|s| s.audit_days = Some(0), "audit_days"),
         (|s| s.token_seconds = 0, "token_seconds"),
         (|s| s.policies.extend([("a".into(), "no-such.rego".into())]), "no-such.rego"),
     ];

@@ -18,6 +18,21 @@ async fn race(database: Database) {
     assert_eq!(decisions.iter().filter(|decision| decision.reason() == Some(USED)).count(), 31);
     assert_eq!(world.service.audit_log(Some(world.agent.did()), 100).await.unwrap().len(), 34);
     api::lists_are_filtered_and_paged(&world).await;
+    the_log_is_pruned_only_by_its_setting(world).await;
+}
+
+async fn the_log_is_pruned_only_by_its_setting(mut world: World) {
+    const DAY: u64 = 86_400;
+    let entries_at = async |world: &World, elapsed| {
+        world.elapsed.0.store(elapsed, Ordering::SeqCst);
+        world.service.issue(&world.wish()).await.unwrap().ok();
+        world.service.audit_log(None, 1000).await.unwrap().len()
+    };
+    let old = world.service.audit_log(None, 1000).await.unwrap().len();
+    assert_eq!(entries_at(&world, 1000 * DAY).await, old + 1);
+    world.service.settings = Arc::new(PolicySettings { audit_days: Some(2), ..settings() });
+    assert_eq!(entries_at(&world, 1002 * DAY).await, 2);
+    assert_eq!(entries_at(&world, 1002 * DAY + 1).await, 2);
 }
 
 #[tokio::test(flavor = "multi_thread")]
