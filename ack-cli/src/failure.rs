@@ -2,14 +2,11 @@
 
 use std::fmt::Display;
 use std::path::Path;
-use std::process::ExitCode;
 
 use ack_axum::client::{ClientError, ClientErrorKind};
 use ack_axum::store::StoreError;
 use ack_axum::{Code, Refusal};
-use serde_json::{Value, json};
-
-use crate::output::{self, Output};
+use serde_json::Value;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -21,7 +18,7 @@ pub(crate) enum Exit {
 }
 
 impl Exit {
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Refused => "refused",
             Self::Usage => "usage",
@@ -77,20 +74,6 @@ impl Failure {
 
     pub(crate) fn with_findings(self, findings: Value) -> Self {
         Self { findings: Some(Box::new(findings)), ..self }
-    }
-
-    pub(crate) fn report(self, out: Output) -> ExitCode {
-        let message = output::in_our_terms(&self.message);
-        if out.json {
-            let mut json = self.findings.map_or_else(|| json!({}), |findings| *findings);
-            json["error"] =
-                json!({"kind": self.exit.name(), "code": self.code, "message": message});
-            // If that cannot be written either, the exit code is all that is left.
-            out.json(&json).ok();
-        } else {
-            output::note(format_args!("error: {message}"));
-        }
-        ExitCode::from(self.exit as u8)
     }
 }
 

@@ -86,5 +86,5 @@ async fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    outcome.map_or_else(|failure| failure.report(out), |()| ExitCode::SUCCESS)
+    outcome.map_or_else(|failure| out.failure(failure), |()| ExitCode::SUCCESS)
 }

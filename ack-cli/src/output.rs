@@ -2,6 +2,7 @@
 
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
+use std::process::ExitCode;
 
 use ack_axum::proto::Money;
 use serde_json::{Value, json};
@@ -31,6 +32,21 @@ impl Output {
         let text = if self.json { format!("{json}\n") } else { format!("{json:#}\n") };
         // Only strings can hold such characters, so the value stays the same.
         write(escape(&text, "\n"))
+    }
+
+    /// Prints why a command failed.
+    pub(crate) fn failure(self, failure: Failure) -> ExitCode {
+        let Failure { exit, code, message, findings } = failure;
+        let message = in_our_terms(&message);
+        if self.json {
+            let mut json = findings.map_or_else(|| json!({}), |findings| *findings);
+            json["error"] = json!({"kind": exit.name(), "code": code, "message": message});
+            // If that cannot be written either, the exit code is all that is left.
+            self.json(&json).ok();
+        } else {
+            note(format_args!("error: {message}"));
+        }
+        ExitCode::from(exit as u8)
     }
 }
 

@@ -18,6 +18,7 @@ mod gate;
 pub mod id;
 #[doc(hidden)]
 pub mod inspect;
+mod limits;
 pub mod pay;
 pub mod policy;
 pub mod proto;
@@ -33,12 +34,13 @@ mod ways;
 /// The attribute for implementing this crate's traits.
 pub use async_trait::async_trait;
 
-pub use agent::{Agent, AgentBuilder, KeyFolder, Limits, VerifiedJwt};
+pub use agent::{Agent, AgentBuilder, KeyFolder, VerifiedJwt};
 pub use body::Body;
 #[cfg(feature = "axum")]
 pub use gate::Rejection;
 pub use gate::ResponseFuture;
 pub use id::{AckIdLayer, Reply, Trust, VerifiedMessage, VerifiedPeer};
+pub use limits::Limits;
 pub use pay::{AckPayLayer, Charge, PaidReceipt, Price};
 pub use proto::error::{BoxError, Error, ErrorKind};
 pub use proto::refusal::{Code, Refusal};

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once, RwLock};
 
 use super::identity::{Identity, Profile};
-use super::{Agent, KeyFolder, Limits, Origin, Shared};
-use crate::Error;
+use super::{Agent, KeyFolder, Origin, Shared};
 use crate::body::Reader;
 use crate::books::Books;
 use crate::proto::{Clock, Did, PublicKey, Signer, SystemClock, Token};
 use crate::resolve::network::Transport;
 use crate::resolve::{Directory, Resolver, WebResolver};
 use crate::store::{FileStore, MemoryStore, Store};
+use crate::{Error, Limits};
 
 /// The settings of an [`Agent`].
 ///

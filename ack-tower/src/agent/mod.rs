@@ -4,7 +4,6 @@ mod builder;
 mod folder;
 mod identity;
 mod issue;
-mod limits;
 mod origin;
 mod record;
 mod verify;
@@ -19,14 +18,14 @@ use crate::proto::freshness::Window;
 use crate::proto::{Clock, Did, DidDocument, PublicKey, Signer, Timestamp, Token};
 use crate::resolve::{Directory, Fetcher};
 use crate::store::{Store, StoreError};
-use crate::{Code, Error, Refusal};
+use crate::{Code, Error, Limits, Refusal};
 
 pub use builder::AgentBuilder;
 pub use folder::KeyFolder;
 pub(crate) use identity::Identity;
 pub(crate) use issue::target_of;
-pub use limits::Limits;
 use origin::Origin;
+pub(crate) use origin::sent_uri;
 #[allow(unused_imports)]
 pub(crate) use record::books_failed;
 pub use verify::VerifiedJwt;
@@ -183,7 +182,7 @@ impl Agent {
         let detail = "the server's agent has no origin; set one with `AgentBuilder::origin`";
         let origin =
             self.0.origin.as_ref().ok_or_else(|| Refusal::new(Code::Misconfigured, detail));
-        Ok(origin?.target(crate::gate::sent_uri(head)))
+        Ok(origin?.target(sent_uri(head)))
     }
 
     /// Refuses a credential or a receipt that is over the limit.

@@ -1,9 +1,19 @@
 //! The public URL of a server.
 
+use http::request::Parts;
 use url::{Position, Url};
 
 use crate::Error;
 use crate::proto::did::is_loopback;
+
+/// The URI as the client sent it, before a nested router took its prefix off.
+pub(crate) fn sent_uri(head: &Parts) -> &http::Uri {
+    #[cfg(feature = "axum")]
+    if let Some(original) = head.extensions.get::<axum::extract::OriginalUri>() {
+        return &original.0;
+    }
+    &head.uri
+}
 
 #[derive(Debug)]
 pub(super) struct Origin {

@@ -48,12 +48,6 @@ impl Token {
     pub(crate) fn payload(&self) -> Result<Tree, Refusal> {
         segment(self.0.split('.').nth(1).unwrap_or_default(), "payload")
     }
-
-    /// A credential or a receipt in its W3C JSON form, with the token as its proof. Nothing is
-    /// verified.
-    pub fn to_credential_json(&self) -> Result<Value, Refusal> {
-        super::vc::wrap(self)
-    }
 }
 
 /// The [weight](json::weight) of a token's header and claims.

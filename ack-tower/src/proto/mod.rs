@@ -22,6 +22,7 @@ pub(crate) mod receipt;
 pub(crate) mod refusal;
 pub(crate) mod signed;
 pub(crate) mod status;
+mod status_entry;
 pub(crate) mod time;
 pub(crate) mod vc;
 
@@ -35,5 +36,6 @@ pub use money::{Amount, Money};
 pub use payment_request::{PaymentOption, PaymentRequest};
 pub use quote::Quote;
 pub use receipt::{NewReceipt, Receipt};
-pub use status::{StatusEncoding, StatusEntry, StatusList};
+pub use status::{StatusEncoding, StatusList};
+pub use status_entry::StatusEntry;
 pub use time::{Clock, SystemClock, Timestamp};

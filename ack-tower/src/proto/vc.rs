@@ -132,6 +132,14 @@ impl Envelope {
     }
 }
 
+impl Token {
+    /// A credential or a receipt in its W3C JSON form, with the token as its proof. Nothing is
+    /// verified.
+    pub fn to_credential_json(&self) -> Result<Value, Refusal> {
+        wrap(self)
+    }
+}
+
 /// The JSON form that the SDK passes around, with the token as its proof.
 pub(crate) fn wrap(token: &Token) -> Result<Value, Refusal> {
     let Value::Object(mut claims) = token.unverified_claims()? else { return Ok(Value::Null) };

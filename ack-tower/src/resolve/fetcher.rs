@@ -11,13 +11,10 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::address;
 use super::network::Transport;
+use super::{AT_ONCE, FetchError, FetchErrorKind, address};
 use crate::proto::json;
 use crate::{Body, Limits};
-
-/// How many fetches one fetcher makes at a time.
-pub(super) const AT_ONCE: usize = 64;
 
 /// Fetches URLs that strangers choose: over HTTPS, from public addresses only, within the agent's
 /// [`Limits`]. Each redirect is checked like the first URL.
@@ -120,12 +117,12 @@ fn succeeded(response: &Response<Body>) -> Result<(), FetchError> {
     match response.status().as_u16() {
         200..=299 => Ok(()),
         408 | 425 | 429 | 500.. => Err(FetchError::unavailable("the host is failing")),
-        _ => Err(FetchError { kind: FetchErrorKind::NotFound, why: "the host does not serve it" }),
+        _ => Err(FetchError::new(FetchErrorKind::NotFound, "the host does not serve it")),
     }
 }
 
 async fn read(body: Body, max_bytes: usize) -> Result<Bytes, FetchError> {
-    let too_large = FetchError { kind: FetchErrorKind::TooLarge, why: "it is over the size limit" };
+    let too_large = FetchError::new(FetchErrorKind::TooLarge, "it is over the size limit");
     if body.known_size().is_some_and(|size| size > max_bytes) {
         return Err(too_large);
     }
@@ -133,52 +130,5 @@ async fn read(body: Body, max_bytes: usize) -> Result<Bytes, FetchError> {
         Ok(whole) => Ok(whole.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => Err(too_large),
         Err(_) => Err(FetchError::unavailable("the host broke off")),
-    }
-}
-
-/// A fetch that failed. It says nothing of what the host answered, so a stranger may see it.
-///
-/// ```
-/// # use ack_tower::{Agent, proto::{Algorithm, PrivateKey}, resolve::FetchErrorKind};
-/// # let agent = Agent::builder(PrivateKey::generate(Algorithm::EdDsa)?).build()?;
-/// let error = agent.fetcher().check("http://example.com/").unwrap_err();
-/// assert_eq!(error.kind(), FetchErrorKind::NotAllowed);
-/// # Ok::<(), ack_tower::BoxError>(())
-/// ```
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{why}")]
-pub struct FetchError {
-    kind: FetchErrorKind,
-    why: &'static str,
-}
-
-/// Why a fetch failed.
-///
-/// [`FetchError`] has an example.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FetchErrorKind {
-    /// The URL, its address or a redirect is not one that is fetched.
-    NotAllowed,
-    /// The host answered that it does not serve this.
-    NotFound,
-    /// The answer is over the limit.
-    TooLarge,
-    /// The host is down or slow. Try again later.
-    Unavailable,
-}
-
-impl FetchError {
-    pub(crate) fn not_allowed(why: &'static str) -> Self {
-        Self { kind: FetchErrorKind::NotAllowed, why }
-    }
-
-    pub(crate) fn unavailable(why: &'static str) -> Self {
-        Self { kind: FetchErrorKind::Unavailable, why }
-    }
-
-    /// Why it failed.
-    pub fn kind(&self) -> FetchErrorKind {
-        self.kind
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod address;
 mod cache;
 mod directory;
+mod error;
 mod fetcher;
 pub(crate) mod network;
 #[cfg(test)]
@@ -19,8 +20,12 @@ use crate::proto::{Did, DidDocument};
 
 pub(crate) use cache::Entry;
 pub(crate) use directory::{Directory, Standing};
-pub use fetcher::{FetchError, FetchErrorKind, Fetcher};
+pub use error::{FetchError, FetchErrorKind};
+pub use fetcher::Fetcher;
 pub use web::WebResolver;
+
+/// How many fetches one fetcher makes at a time.
+const AT_ONCE: usize = 64;
 
 /// How long a failed lookup is remembered, and so how long callers are told to wait.
 pub(crate) const FAILURE_LASTS: Duration = Duration::from_secs(2);

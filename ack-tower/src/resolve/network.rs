@@ -36,7 +36,7 @@ pub(crate) struct GuardedDns {
 
 impl GuardedDns {
     pub(crate) fn new(lookup: Lookup) -> Self {
-        Self { lookup, threads: Arc::new(Semaphore::new(super::fetcher::AT_ONCE)) }
+        Self { lookup, threads: Arc::new(Semaphore::new(super::AT_ONCE)) }
     }
 
     pub(crate) fn guard(self, builder: reqwest::ClientBuilder) -> reqwest::ClientBuilder {

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::fields::Fields;
-use super::write::Written;
-use super::{Content, Dialect, Part};
+use super::{Content, Part};
 use crate::proto::json::{Json, Object, Tree};
 use crate::proto::random;
 use crate::proto::refusal::Refusal;
@@ -203,16 +202,6 @@ impl Message {
             metadata: message.object("metadata")?,
             other: message.rest(),
         })
-    }
-
-    /// Writes the message in a dialect.
-    pub fn to_json(&self, dialect: Dialect) -> Value {
-        json!(Written(self, dialect))
-    }
-
-    /// The parts in one fixed dialect, for a digest.
-    pub(crate) fn neutral_parts(&self) -> Value {
-        json!(Written(self.parts(), Dialect::JsonRpc1))
     }
 
     /// The first member, metadata aside, in which two messages differ.

@@ -2,6 +2,7 @@
 
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 
 use super::{Content, Dialect, Message, Part, Role};
 use crate::proto::encoding::base64;
@@ -9,6 +10,18 @@ use crate::proto::json::{self, Named, Object};
 
 /// A value, and the dialect to write it in.
 pub(crate) struct Written<'a, T: ?Sized>(pub(crate) &'a T, pub(crate) Dialect);
+
+impl Message {
+    /// Writes the message in a dialect.
+    pub fn to_json(&self, dialect: Dialect) -> Value {
+        json!(Written(self, dialect))
+    }
+
+    /// The parts in one fixed dialect, for a digest.
+    pub(crate) fn neutral_parts(&self) -> Value {
+        json!(Written(self.parts(), Dialect::JsonRpc1))
+    }
+}
 
 /// Writes a member, if it has a value.
 fn put<M: SerializeMap>(

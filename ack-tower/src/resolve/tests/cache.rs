@@ -53,7 +53,7 @@ async fn strangers_get_only_so_many_fetches_and_hold_up_nobody_known() {
         assert!(lookup.now_or_never().is_none());
         tokio::task::yield_now().await;
     }
-    assert_eq!(web.asked().len(), crate::resolve::fetcher::AT_ONCE);
+    assert_eq!(web.asked().len(), crate::resolve::AT_ONCE);
     assert_eq!(refusal(&agent, DID).await, None);
     assert_eq!(join_all(flood).await, [Some(DidUnavailable); 100]);
 }
