@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use ack_axum::proto::Did;
+use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, StatusCode, redirect};
 use serde_json::Value;
 use url::Url;
@@ -31,7 +32,7 @@ pub(super) fn endpoint(url: &str, setting: &str) -> Result<Url, Error> {
 pub(super) async fn send(
     request: RequestBuilder,
     peer: &str,
-) -> Result<(StatusCode, Value), Error> {
+) -> Result<(StatusCode, HeaderMap, Value), Error> {
     let lost = |error: reqwest::Error| {
         Error::unavailable(format!("{peer} did not answer: {}", error.without_url()))
     };
@@ -45,5 +46,5 @@ pub(super) async fn send(
     }
     let json = serde_json::from_slice(&body)
         .map_err(|_| Error::unavailable(format!("{peer} answered {status} with no JSON")))?;
-    Ok((status, json))
+    Ok((status, std::mem::take(response.headers_mut()), json))
 }

@@ -89,7 +89,7 @@ impl Node {
     ) -> Result<Result<Value, Refusal>, Error> {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         let request = self.client.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
-        let (_, mut answer) = http::send(request.body(call.to_string()), "the node").await?;
+        let (_, _, mut answer) = http::send(request.body(call.to_string()), "the node").await?;
         if let Some(message) = answer["error"]["message"].as_str() {
             // Nethermind puts the cause into `data`.
             let data = answer["error"]["data"].as_str().filter(|data| !data.starts_with("0x"));
@@ -152,7 +152,7 @@ impl Node {
         from: Address,
         call: &Call,
     ) -> Result<Option<u64>, Error> {
-        let params = json!([{"from": from, "to": call.to, "data": call.input}]);
+        let params = json!([{"from": from, "to": call.to, "data": call.input}, "latest"]);
         self.simulate("eth_estimateGas", params).await?.as_ref().map(quantity).transpose()
     }
 

@@ -1,31 +1,70 @@
 //! Stripe's HTTP conventions.
 
-use ack_axum::proto::Money;
-use reqwest::header::CONTENT_TYPE;
+use std::time::Duration;
+
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
+use tokio::sync::RwLock;
 use url::{Url, form_urlencoded};
+use uuid::Uuid;
 
 use crate::rail::http;
 use crate::{Error, Secret};
 
 /// Without it the account's own version applies, which its owner can change at any time.
 const VERSION: &str = "2024-06-20";
+/// The seconds to wait after each "too many requests", unless Stripe names them.
+const WAITS: [u64; 2] = [1, 3];
+const LONGEST_WAIT: u64 = 10;
+/// Stripe asks that a cardholder is not told of these, and the last says nothing.
+const UNTOLD: [&str; 6] = [
+    "fraudulent",
+    "lost_card",
+    "merchant_blacklist",
+    "pickup_card",
+    "stolen_card",
+    "generic_decline",
+];
 
 #[derive(Debug)]
 pub(super) struct Api {
     client: Client,
     base: Url,
     key: Secret,
+    /// Held for writing while all calls wait for the rate limit.
+    pause: RwLock<()>,
 }
 
-/// The object, or the code with which Stripe refused. Any other failure is an outer `Err`.
+/// The object, or the reason for which Stripe refused. Any other failure is an outer `Err`.
 pub(super) type Answer = Result<Value, String>;
+
+/// What a second call with a new idempotency key would do, if the first had worked after all.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Twice {
+    Harmless,
+    PaysTwice,
+}
+
+enum Reply {
+    Answer(Answer),
+    /// A failure that Stripe has stored under the idempotency key, and will repeat for a day.
+    StoredFailure(Error),
+}
+
+impl Reply {
+    fn answer(self) -> Result<Answer, Error> {
+        match self {
+            Self::Answer(answer) => Ok(answer),
+            Self::StoredFailure(error) => Err(error),
+        }
+    }
+}
 
 impl Api {
     pub(super) fn new(base: Option<&str>, key: Secret) -> Result<Self, Error> {
         let base = http::endpoint(base.unwrap_or("https://api.stripe.com"), "api")?;
-        Ok(Self { client: http::client()?, base, key })
+        Ok(Self { client: http::client()?, base, key, pause: RwLock::default() })
     }
 
     fn url(&self, path: &[&str]) -> Url {
@@ -41,55 +80,98 @@ impl Api {
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
-        self.send(self.client.get(url)).await
+        self.send(|| self.client.get(url.clone())).await?.answer()
     }
 
-    /// Stripe answers a repeated `idempotency_key` with its first answer, for a day.
+    /// Every object of a list, newest first.
+    pub(super) async fn list(&self, of: &str, query: &[(&str, &str)]) -> Result<Vec<Value>, Error> {
+        let mut all = Vec::<Value>::new();
+        loop {
+            let last = all.last().and_then(|object| object["id"].as_str());
+            let mut query = [query, &[("limit", "100")]].concat();
+            query.extend(last.map(|id| ("starting_after", id)));
+            let mut page = known(self.get(&[of], &query).await?)?;
+            let Value::Array(objects) = page["data"].take() else {
+                return Err(Error::unavailable("Stripe's answer is no list"));
+            };
+            let has_more = page["has_more"] == true && objects.last() != all.last();
+            all.extend(objects);
+            if !has_more {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// Stripe answers a repeated `idempotency_key` with its first answer for a day, even if that
+    /// was a 500. So the caller first looks up whether the work was done, and a stored failure is
+    /// then got past with a new key, where that is harmless.
     pub(super) async fn post(
         &self,
         path: &[&str],
         idempotency_key: &str,
         form: &[(&str, &str)],
+        twice: Twice,
     ) -> Result<Answer, Error> {
         let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
-        let request = self.client.post(self.url(path)).header("Idempotency-Key", idempotency_key);
-        self.send(request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(body))
-            .await
+        let request = |key: &str| {
+            let request = self.client.post(self.url(path)).header("Idempotency-Key", key);
+            request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(body.clone())
+        };
+        match self.send(|| request(idempotency_key)).await? {
+            Reply::StoredFailure(_) if twice == Twice::Harmless => {
+                let key = Uuid::new_v4().to_string();
+                self.send(|| request(&key)).await?.answer()
+            }
+            reply => reply.answer(),
+        }
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Answer, Error> {
-        let request = request.bearer_auth(self.key.expose()).header("Stripe-Version", VERSION);
-        let (status, body) = http::send(request, "Stripe").await?;
-        match status.as_u16() {
-            200 => Ok(Ok(body)),
-            400 | 402 | 404
-                if body["error"].is_object() && body["error"]["type"] != "idempotency_error" =>
+    async fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<Reply, Error> {
+        let mut waits = WAITS.into_iter();
+        loop {
+            drop(self.pause.read().await);
+            let request = request().bearer_auth(self.key.expose());
+            let (status, headers, body) =
+                http::send(request.header("Stripe-Version", VERSION), "Stripe").await?;
+            let error = &body["error"];
+            let is_limited = status == 429 || error["code"] == "rate_limit";
+            if status == 200 {
+                return Ok(Reply::Answer(Ok(body)));
+            }
+            if matches!(status.as_u16(), 400 | 402 | 404)
+                && !is_limited
+                && error.is_object()
+                && error["type"] != "idempotency_error"
             {
-                Ok(Err(code(&body["error"])))
+                return Ok(Reply::Answer(Err(reason(error))));
             }
             // Stripe's message can repeat part of the key.
-            _ => Err(Error::unavailable(format!("Stripe answered {status}"))),
+            let failure = Error::unavailable(format!("Stripe answered {status}"));
+            if headers.get("idempotent-replayed").is_some_and(|value| value == "true") {
+                return Ok(Reply::StoredFailure(failure));
+            }
+            let Some(usual) = waits.next().filter(|_| is_limited) else { return Err(failure) };
+            let named = headers.get(RETRY_AFTER).and_then(|wait| wait.to_str().ok()?.parse().ok());
+            // If the lock is taken, another call has begun the pause.
+            if let Ok(_paused) = self.pause.try_write() {
+                let seconds = named.unwrap_or(usual).min(LONGEST_WAIT);
+                tokio::time::sleep(Duration::from_secs(seconds)).await;
+            }
         }
     }
 }
 
-pub(super) fn code(error: &Value) -> String {
-    error["code"].as_str().filter(|code| is_name(code)).unwrap_or("refused").to_owned()
+pub(super) fn known(answer: Answer) -> Result<Value, Error> {
+    answer.map_err(|code| Error::unavailable(format!("Stripe refused to show an object: {code}")))
+}
+
+/// The bank's reason for an error if the payer may know it, or else Stripe's.
+pub(super) fn reason(error: &Value) -> String {
+    let word = |name: &str| error[name].as_str().filter(|word| is_name(word));
+    let banks = word("decline_code").filter(|code| !UNTOLD.contains(code));
+    banks.or(word("code")).unwrap_or("refused").to_owned()
 }
 
 pub(super) fn is_name(text: &str) -> bool {
     (1..=255).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
-}
-
-/// The amount in Stripe's unit, for the currencies where that unit is beyond doubt.
-pub(super) fn minor_units(money: &Money) -> Option<u64> {
-    let decimals = match money.currency() {
-        "CLP" | "JPY" | "KRW" | "VND" => 0,
-        "AED" | "AUD" | "BRL" | "CAD" | "CHF" | "CNY" | "CZK" | "DKK" | "EUR" | "GBP" | "HKD"
-        | "ILS" | "INR" | "MXN" | "NOK" | "NZD" | "PLN" | "SEK" | "SGD" | "TRY" | "USD" | "ZAR" => {
-            2
-        }
-        _ => return None,
-    };
-    money.rescale(decimals)?.subunits().try_into().ok()
 }

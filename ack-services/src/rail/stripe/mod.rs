@@ -4,24 +4,28 @@
 //! is created without charging, its id is stored, and only that intent is ever confirmed: Stripe
 //! lets an intent succeed once. "Not charged" is reported only when the intent is cancelled.
 
+mod account;
+mod amount;
 mod api;
+mod events;
+mod refund;
 mod settings;
 mod webhook;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use ack_axum::proto::{Did, Timestamp};
+use ack_axum::proto::Timestamp;
 use async_trait::async_trait;
 use axum::http::HeaderMap;
 use serde_json::Value;
 
-use self::api::{Answer, Api, code, is_name, minor_units};
-use self::settings::Card;
+use self::account::{Account, declined};
+use self::api::{Api, Twice, reason};
+use self::refund::Extent;
 use super::decision::Decision;
-use super::{Outcome, Rail, SCHEMA, Transfer};
-use crate::error::QueryResult;
-use crate::{Database, Error, ErrorKind, Secret};
+use super::{Outcome, Rail, SCHEMA, Setback, Transfer};
+use crate::{Database, Error, ErrorKind};
 
 pub use settings::StripeSettings;
 
@@ -40,15 +44,6 @@ pub use settings::StripeSettings;
 #[derive(Debug, Clone)]
 pub struct Stripe(Arc<Account>);
 
-#[derive(Debug)]
-struct Account {
-    database: Database,
-    api: Api,
-    recipient: Did,
-    cards: HashMap<Did, Card>,
-    webhook_secret: Option<Secret>,
-}
-
 impl Stripe {
     /// Checks the settings. Stripe is not called yet.
     pub async fn open(database: &Database, settings: StripeSettings) -> Result<Self, Error> {
@@ -64,112 +59,15 @@ impl Stripe {
         }
         database.migrate(&SCHEMA).await?;
         let (database, api) = (database.clone(), Api::new(api.as_deref(), api_key)?);
-        Ok(Self(Arc::new(Account { database, api, recipient, cards, webhook_secret })))
-    }
-}
-
-fn known(answer: Answer) -> Result<Value, Error> {
-    answer.map_err(|code| Error::unavailable(format!("Stripe refused to show an object: {code}")))
-}
-
-fn declined(code: &str) -> String {
-    format!("Stripe declined: {code}")
-}
-
-fn created(answer: Answer) -> Result<Decision, Error> {
-    match answer.as_ref().map(|object| object["id"].as_str().filter(|id| is_name(id))) {
-        Ok(Some(id)) => Ok(Decision::Go(id.to_owned())),
-        Ok(None) => Err(Error::unavailable("Stripe's answer has no id")),
-        Err(code) => Ok(Decision::Refuse(declined(code))),
-    }
-}
-
-impl Account {
-    fn terms(&self, transfer: &Transfer) -> Option<(&Card, u64)> {
-        let is_ours = transfer.is_on("stripe") && transfer.is_to(&self.recipient);
-        self.cards.get(transfer.payer()).zip(minor_units(transfer.amount())).filter(|_| is_ours)
-    }
-
-    /// The id of the transfer's one object at Stripe, or how the transfer ended.
-    async fn object_of(
-        &self,
-        transfer: &Transfer,
-        create: impl Future<Output = Result<Decision, Error>>,
-    ) -> Result<Result<String, Outcome>, Error> {
-        let (pool, id) = (self.database.pool(), transfer.id());
-        let decided = Decision::read(&mut *pool.acquire().await.db()?, id).await?;
-        if let Some(decision) = decided {
-            return Ok(decision.note());
-        }
-        let decision = create.await?;
-        Ok(decision.propose(&mut *pool.acquire().await.db()?, id).await?.note())
-    }
-
-    async fn create_intent(&self, transfer: &Transfer) -> Result<Decision, Error> {
-        let Some((card, amount)) = self.terms(transfer) else {
-            return Ok(Decision::Refuse("the payer has no card for this".into()));
-        };
-        let form = [
-            ("amount", &*amount.to_string()),
-            ("currency", &transfer.amount().currency().to_ascii_lowercase()),
-            ("customer", &card.customer),
-            ("payment_method", &card.payment_method),
-            ("payment_method_types[]", "card"),
-            ("metadata[ack_transfer]", transfer.id()),
-        ];
-        created(
-            self.api
-                .post(&["payment_intents"], &format!("{}/create", transfer.id()), &form)
-                .await?,
-        )
-    }
-
-    async fn create_refund(&self, transfer: &Transfer, intent: &str) -> Result<Decision, Error> {
-        let form = [("payment_intent", intent), ("metadata[ack_transfer]", transfer.id())];
-        if let Some(found) = self.find_refund(transfer, intent).await? {
-            return Ok(found);
-        }
-        match created(self.api.post(&["refunds"], transfer.id(), &form).await?)? {
-            // "Already refunded" may be the work of another instance.
-            refusal @ Decision::Refuse(_) => {
-                Ok(self.find_refund(transfer, intent).await?.unwrap_or(refusal))
-            }
-            made => Ok(made),
-        }
-    }
-
-    /// A refund of the whole amount that has not failed, whoever made it.
-    async fn find_refund(
-        &self,
-        transfer: &Transfer,
-        intent: &str,
-    ) -> Result<Option<Decision>, Error> {
-        let list = known(
-            self.api.get(&["refunds"], &[("payment_intent", intent), ("limit", "100")]).await?,
-        )?;
-        let found = list["data"].as_array().into_iter().flatten().find(|refund| {
-            let is_whole = refund["amount"].as_u64() == minor_units(transfer.amount());
-            let is_ours = refund["metadata"]["ack_transfer"] == transfer.id();
-            is_ours
-                || (is_whole && !matches!(refund["status"].as_str(), Some("failed" | "canceled")))
-        });
-        found.map(|refund| created(Ok(refund.clone()))).transpose()
-    }
-
-    async fn intent(&self, id: &str) -> Result<Value, Error> {
-        known(self.api.get(&["payment_intents", id], &[]).await?)
-    }
-
-    /// Takes a step, and reads the intent anew: a replayed answer may be stale.
-    async fn step(
-        &self,
-        id: &str,
-        step: &str,
-        form: &[(&str, &str)],
-    ) -> Result<(Value, Option<String>), Error> {
-        let answer =
-            self.api.post(&["payment_intents", id, step], &format!("{id}/{step}"), form).await?;
-        Ok((self.intent(id).await?, answer.err()))
+        let events_since = 0.into();
+        Ok(Self(Arc::new(Account {
+            database,
+            api,
+            recipient,
+            cards,
+            webhook_secret,
+            events_since,
+        })))
     }
 }
 
@@ -180,12 +78,12 @@ impl Rail for Stripe {
     }
 
     async fn currencies(&self, transfer: &Transfer) -> Result<Vec<String>, Error> {
-        Ok(self
-            .0
-            .terms(transfer)
-            .map(|_| transfer.amount().currency().to_owned())
-            .into_iter()
-            .collect())
+        let terms = self.0.terms(transfer).and_then(Result::ok);
+        Ok(terms.map(|_| transfer.amount().currency().to_owned()).into_iter().collect())
+    }
+
+    fn objection(&self, transfer: &Transfer) -> Option<String> {
+        self.0.terms(transfer)?.err()
     }
 
     async fn abandon(&self, transfer: &Transfer) -> Result<(), Error> {
@@ -194,7 +92,7 @@ impl Rail for Stripe {
         {
             // A refusal means that another instance got there first; `execute` reads how it went.
             let (path, key) = (["payment_intents", &id, "cancel"], format!("{id}/abandon"));
-            let _answer = self.0.api.post(&path, &key, &[]).await?;
+            let _answer = self.0.api.post(&path, &key, &[], Twice::Harmless).await?;
         }
         Ok(())
     }
@@ -208,9 +106,9 @@ impl Rail for Stripe {
         if intent["status"] == "requires_confirmation" {
             (intent, refusal) = self.0.step(&id, "confirm", &[("off_session", "true")]).await?;
         }
-        let reason = refusal.clone().unwrap_or_else(|| match intent["status"].as_str() {
+        let why = refusal.clone().unwrap_or_else(|| match intent["status"].as_str() {
             Some("requires_action") => "authentication_required".to_owned(),
-            _ => code(&intent["last_payment_error"]),
+            _ => reason(&intent["last_payment_error"]),
         });
         let is_stuck = match intent["status"].as_str() {
             Some("requires_payment_method" | "requires_action") => true,
@@ -222,23 +120,26 @@ impl Rail for Stripe {
         }
         Ok(match intent["status"].as_str() {
             Some("succeeded") => Outcome::Settled(id),
-            Some("canceled") => Outcome::Declined(declined(&reason)),
+            Some("canceled") if why == "insufficient_funds" => Outcome::InsufficientFunds,
+            Some("canceled") => Outcome::Declined(declined(&why)),
             _ => Outcome::Pending,
         })
     }
 
     async fn refund(&self, transfer: &Transfer, settlement: &str) -> Result<Outcome, Error> {
-        let id =
-            match self.0.object_of(transfer, self.0.create_refund(transfer, settlement)).await? {
-                Ok(id) => id,
-                Err(outcome) => return Ok(outcome),
-            };
-        let refund = known(self.0.api.get(&["refunds", &id], &[]).await?)?;
-        Ok(match refund["status"].as_str() {
-            Some("succeeded") => Outcome::Settled(id),
-            Some("failed" | "canceled") => Outcome::Declined("the refund failed at Stripe".into()),
-            _ => Outcome::Pending,
-        })
+        self.0.refund(transfer, settlement, Extent::Whole).await
+    }
+
+    async fn refund_part(&self, part: &Transfer, settlement: &str) -> Result<Outcome, Error> {
+        self.0.refund(part, settlement, Extent::Part).await
+    }
+
+    async fn setbacks(&self) -> Result<Vec<Setback>, Error> {
+        self.0.setbacks().await
+    }
+
+    async fn acknowledge(&self, setback: &Setback) -> Result<(), Error> {
+        self.0.acknowledge(setback).await
     }
 
     async fn webhook(

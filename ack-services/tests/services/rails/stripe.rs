@@ -8,13 +8,13 @@ use crate::support::proxy::{Lose, Proxy};
 use crate::support::stripe::{Customer, GOOD_CARD, KEY};
 use crate::support::{Place, did, env, listen, money};
 
-async fn open(place: &Place, proxy: &Proxy, customer: &Customer) -> Stripe {
+pub(super) async fn open(place: &Place, proxy: &Proxy, customer: &Customer) -> Stripe {
     let settings = StripeSettings::new(KEY, did("shop")).api(&proxy.url);
     let settings = settings.card(did("payer"), &customer.id, &customer.card);
     Stripe::open(&place.open().await, settings).await.unwrap()
 }
 
-fn transfer(id: &str) -> Transfer {
+pub(super) fn transfer(id: &str) -> Transfer {
     let amount = Money::with_decimals("12.50", 6, "USD").unwrap();
     Transfer::new(id, did("payer"), did("shop").as_str(), amount).on("stripe")
 }
@@ -104,11 +104,18 @@ async fn only_a_known_card_pays_only_the_accounts_owner_in_whole_cents() {
         ("stranger", "shop", money("1 USD"), "stripe"),
         ("payer", "stranger", money("1 USD"), "stripe"),
         ("payer", "shop", Money::with_decimals("1.001", 3, "USD").unwrap(), "stripe"),
+        ("payer", "shop", money("0.49 USD"), "stripe"),
         ("payer", "shop", money("1 USDC"), "stripe"),
         ("payer", "shop", money("1 USD"), "ledger"),
     ] {
         let transfer = Transfer::new("a", did(payer), did(recipient).as_str(), amount).on(network);
         assert!(rail.currencies(&transfer).await.unwrap().is_empty());
+    }
+    for (amount, objection) in
+        [("0.49 USD", Some("Stripe charges no less than 0.50 USD")), ("0.30 GBP", None)]
+    {
+        let transfer = Transfer::new("a", did("payer"), did("shop").as_str(), money(amount));
+        assert_eq!(rail.objection(&transfer.on("stripe")).as_deref(), objection);
     }
     let in_the_clear = StripeSettings::new(KEY, did("shop")).api("http://stripe.example");
     assert!(!format!("{in_the_clear:?} {rail:?}").contains(KEY));
