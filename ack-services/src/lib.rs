@@ -2,13 +2,15 @@
 //!
 //! [`IdentityProvider`], [`ReceiptService`], [`PaymentService`] and the [`policy`] service run
 //! alone or in one process, and keep their state in a [`Database`]. [`Services`] builds any of them
-//! from [`Settings`].
+//! from [`Settings`], and with the feature `evm` an x402 facilitator too.
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod call;
 mod database;
 mod digest;
 mod error;
+#[cfg(feature = "evm")]
+mod facilitator;
 pub mod identity;
 mod money;
 mod operator;

@@ -6,6 +6,8 @@ use ack_axum::Agent;
 use ack_axum::proto::StatusEncoding;
 use axum::Router;
 
+#[cfg(feature = "evm")]
+use crate::facilitator::Facilitator;
 use crate::payment::Builder;
 use crate::policy::PolicyService;
 use crate::rail::{Ledger, Rail};
@@ -31,6 +33,8 @@ pub struct Services {
     payments: Option<PaymentService>,
     policy: Option<PolicyService>,
     ledger: Option<Ledger>,
+    #[cfg(feature = "evm")]
+    facilitator: Option<Facilitator>,
 }
 
 /// The services that use rails, while rails are being added.
@@ -105,8 +109,15 @@ impl Services {
     ) -> Result<Self, Error> {
         settings.check()?;
         let at = |setting| move |error: Error| error.at(setting);
-        let mut services =
-            Self { identity: None, receipts: None, payments: None, policy: None, ledger: None };
+        let mut services = Self {
+            identity: None,
+            receipts: None,
+            payments: None,
+            policy: None,
+            ledger: None,
+            #[cfg(feature = "evm")]
+            facilitator: None,
+        };
         let mut users = Users::default();
         if let Some(settings) = settings.identity {
             services.identity =
@@ -129,8 +140,16 @@ impl Services {
             users.add(services.ledger.insert(ledger).clone());
         }
         #[cfg(feature = "evm")]
-        for settings in settings.evm {
-            users.add(crate::rail::Evm::open(database, settings).await.map_err(at("evm"))?);
+        {
+            let mut chains = Vec::new();
+            for settings in settings.evm {
+                chains.push(crate::rail::Evm::open(database, settings).await.map_err(at("evm"))?);
+            }
+            if let Some(settings) = settings.facilitator {
+                let facilitator = Facilitator::open(agent, database, &chains, settings).await;
+                services.facilitator = Some(facilitator.map_err(at("facilitator"))?);
+            }
+            chains.into_iter().for_each(|chain| users.add(chain));
         }
         #[cfg(feature = "stripe")]
         if let Some(settings) = settings.stripe {
@@ -150,6 +169,8 @@ impl Services {
             self.payments.as_ref().map(PaymentService::router),
             self.payments.as_ref().map(PaymentService::operator_router),
             self.policy.as_ref().map(PolicyService::router),
+            #[cfg(feature = "evm")]
+            self.facilitator.as_ref().map(Facilitator::router),
         ];
         routers.into_iter().flatten().fold(Router::new(), Router::merge)
     }

@@ -32,6 +32,8 @@ pub struct Settings {
     pub(crate) ledger: Option<Ledger>,
     #[cfg(feature = "evm")]
     pub(crate) evm: Vec<crate::rail::EvmSettings>,
+    #[cfg(feature = "evm")]
+    pub(crate) facilitator: Option<crate::facilitator::FacilitatorSettings>,
     #[cfg(feature = "stripe")]
     pub(crate) stripe: Option<crate::rail::StripeSettings>,
 }
@@ -120,9 +122,11 @@ impl Settings {
         #[cfg(feature = "stripe")]
         let has_rail = has_rail || self.stripe.is_some();
         let has_other = self.identity.is_some() || self.receipts.is_some() || self.policy.is_some();
+        #[cfg(feature = "evm")]
+        let has_other = has_other || self.facilitator.is_some();
         Err(Error::invalid(match &self.payments {
             None if !has_other => {
-                "no service is set up: add `identity`, `receipts`, `payments` or `policy`"
+                "no service is set up: add `identity`, `receipts`, `payments`, `policy` or `facilitator`"
             }
             Some(_) if !has_rail => "payments: there is no rail; add `ledger`, `evm` or `stripe`",
             Some(payments) if payments.receipt_services.is_empty() && self.receipts.is_none() => {

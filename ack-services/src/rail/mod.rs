@@ -4,7 +4,7 @@
 
 mod decision;
 #[cfg(feature = "evm")]
-mod evm;
+pub(crate) mod evm;
 #[cfg(any(feature = "evm", feature = "stripe"))]
 mod http;
 mod ledger;

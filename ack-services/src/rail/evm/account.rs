@@ -1,11 +1,9 @@
 //! Addresses and keys.
 
+use ack_axum::evm::{Bytes32, EvmKey};
 use alloy_consensus::transaction::RlpEcdsaEncodableTx;
 use alloy_consensus::{SignableTransaction, TxEip1559};
 use alloy_primitives::{Address, Signature};
-use secp256k1::ecdsa::RecoverableSignature;
-use secp256k1::{Message, SecretKey};
-use zeroize::Zeroizing;
 
 use crate::Secret;
 
@@ -23,15 +21,14 @@ pub(crate) fn address_on(network: &str, text: &str) -> Option<Address> {
 }
 
 pub(crate) struct Wallet {
-    key: SecretKey,
+    key: EvmKey,
     pub(crate) address: Address,
 }
 
 impl Wallet {
     pub(crate) fn new(key: &Secret) -> Option<Self> {
-        let key = SecretKey::from_secret_bytes(*Zeroizing::new(from_hex(key.expose())?)).ok()?;
-        let address = Address::from_raw_public_key(&key.public_key().serialize_uncompressed()[1..]);
-        Some(Self { key, address })
+        let key: EvmKey = key.expose().parse().ok()?;
+        Some(Self { address: key.address().to_bytes().into(), key })
     }
 
     /// The address as tables and locks have it: in lower case.
@@ -41,18 +38,11 @@ impl Wallet {
 
     /// The transaction as a node takes it.
     pub(super) fn sign(&self, transaction: &TxEip1559) -> Vec<u8> {
-        let digest = Message::from_digest(transaction.signature_hash().0);
-        let (parity, signature) =
-            RecoverableSignature::sign_ecdsa_recoverable(digest, &self.key).serialize_compact();
-        let signature = Signature::from_bytes_and_parity(&signature, parity.to_u8() == 1);
+        let [r_and_s @ .., v] =
+            self.key.sign_digest(Bytes32::from_bytes(transaction.signature_hash().0));
+        let signature = Signature::from_bytes_and_parity(&r_and_s, v == 28);
         let mut raw = Vec::new();
         transaction.eip2718_encode(&signature, &mut raw);
         raw
-    }
-}
-
-impl Drop for Wallet {
-    fn drop(&mut self) {
-        self.key.non_secure_erase();
     }
 }

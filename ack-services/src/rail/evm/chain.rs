@@ -99,9 +99,14 @@ impl Chain {
         self.checked.get_or_try_init(check).await.copied()
     }
 
+    /// The contract of a currency, and its decimals.
+    pub(crate) fn token(&self, currency: &str) -> Option<(Address, u8)> {
+        self.tokens.get(currency).copied()
+    }
+
     /// The contract of the money's currency, and the amount in that token's subunits.
     pub(crate) fn in_token(&self, money: &Money) -> Option<(Address, U256)> {
-        let &(token, decimals) = self.tokens.get(money.currency())?;
+        let (token, decimals) = self.token(money.currency())?;
         Some((token, U256::from_be_bytes(money.rescale(decimals)?.subunits().to_be_bytes())))
     }
 

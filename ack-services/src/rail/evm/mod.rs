@@ -19,15 +19,16 @@ use ack_axum::proto::{Did, Timestamp};
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
-use self::abi::TokenTransfer;
-use self::account::address_on;
-use self::chain::Chain;
-use self::outbox::Outbox;
 use self::send::Sending;
 use super::decision::Decision;
 use super::{Outcome, Rail, SCHEMA, Transfer};
 use crate::{Database, Error};
 
+pub(crate) use abi::{Call, TokenTransfer};
+pub(crate) use account::{Wallet, address_on};
+pub(crate) use chain::Chain;
+pub(crate) use mined::{Mined, Progress};
+pub(crate) use outbox::{Outbox, column};
 pub use settings::EvmSettings;
 
 /// Stablecoins on one EVM chain, over JSON-RPC.
@@ -54,6 +55,10 @@ impl Evm {
         let chain = Chain::new(database, &settings)?;
         database.migrate(&SCHEMA).await?;
         Ok(Self(Arc::new(chain)))
+    }
+
+    pub(crate) fn chain(&self) -> Arc<Chain> {
+        Arc::clone(&self.0)
     }
 
     fn sending<'a>(&'a self, transfer: &'a Transfer) -> Result<Sending<'a>, Error> {

@@ -1,6 +1,4 @@
-use std::time::Duration;
-
-use ack_axum::proto::{Clock, SystemClock, Timestamp};
+use ack_axum::proto::Money;
 use ack_services::ErrorKind;
 use ack_services::rail::{Evm, EvmSettings, Outcome, Rail, Transfer};
 use axum::Router;
@@ -11,17 +9,17 @@ use crate::support::chain::{ACCOUNTS, Chain, NETWORK, pkh};
 use crate::support::proxy::{Lose, Proxy};
 use crate::support::{Place, did, eventually, listen, money, serve};
 
-fn settings(url: &str, token: &str, confirmations: u64) -> EvmSettings {
+pub(super) fn settings(url: &str, token: &str, confirmations: u64) -> EvmSettings {
     EvmSettings::new(url, 31337, confirmations.try_into().unwrap())
         .token("usdc", token, 6)
         .wallet(did("payer"), ACCOUNTS[0].1)
 }
 
-async fn open(place: &Place, settings: EvmSettings) -> Evm {
+pub(super) async fn open(place: &Place, settings: EvmSettings) -> Evm {
     Evm::open(&place.open().await, settings).await.unwrap()
 }
 
-fn transfer(id: &str, amount: &str) -> Transfer {
+pub(super) fn transfer(id: &str, amount: &str) -> Transfer {
     Transfer::new(id, did("payer"), pkh(1).as_str(), money(amount)).on(NETWORK)
 }
 
@@ -50,6 +48,7 @@ async fn a_lost_call_is_made_up_for_and_not_paid_twice() {
     for (n, what) in [Lose::Request, Lose::Answer].into_iter().enumerate() {
         proxy.lose(what, "eth_sendRawTransaction");
         proxy.lose(what, "eth_getTransactionByHash");
+        proxy.lose(what, "eth_getTransactionReceipt");
         let transfer = transfer(&n.to_string(), "1 USDC");
         rail.execute(&transfer).await.unwrap_err();
         assert!(matches!(finish(&rail, &transfer).await, Outcome::Settled(_)));
@@ -77,34 +76,6 @@ async fn a_transfer_waits_for_its_confirmations_and_outlasts_a_reorganisation() 
     chain.call("evm_mine", json!([])).await;
     assert!(matches!(rail.execute(&transfer).await.unwrap(), Outcome::Settled(_)));
     assert_eq!(chain.balance(1).await, 1_000_000);
-}
-
-#[tokio::test]
-#[ignore = "needs anvil"]
-async fn a_transfer_is_repriced_with_its_own_nonce_and_key() {
-    let (place, chain) = (Place::new().await, Chain::start().await);
-    let proxy = Proxy::to(&chain.url).await;
-    let (rail, transfer) =
-        (open(&place, settings(&proxy.url, &chain.token, 1)).await, transfer("a", "1 USDC"));
-    proxy.lose(Lose::Request, "eth_sendRawTransaction");
-    rail.execute(&transfer).await.unwrap_err();
-    chain.call("anvil_setNextBlockBaseFeePerGas", json!(["0xba43b7400"])).await; // 50 gwei
-    chain.call("evm_mine", json!([])).await;
-
-    let other_key = EvmSettings::new(&*chain.url, 31337, 1.try_into().unwrap());
-    let other_key = other_key.token("USDC", &chain.token, 6).wallet(did("payer"), ACCOUNTS[2].1);
-    let error = open(&place, other_key).await.execute(&transfer).await.unwrap_err();
-    assert!(error.to_string().contains("key changed"));
-
-    assert!(matches!(finish(&rail, &transfer).await, Outcome::Settled(_)));
-    assert_eq!(chain.balance(1).await, 1_000_000);
-    assert_eq!(
-        chain.call("eth_getTransactionCount", json!([ACCOUNTS[0].0, "pending"])).await,
-        "0x2"
-    );
-
-    let thrifty = open(&place, settings(&chain.url, &chain.token, 1).max_fee_gwei(10)).await;
-    assert!(matches!(finish(&thrifty, &self::transfer("b", "1 USDC")).await, Outcome::Declined(_)));
 }
 
 #[tokio::test]
@@ -155,21 +126,6 @@ async fn a_refund_needs_the_recipients_key() {
 }
 
 #[tokio::test]
-#[ignore = "needs anvil"]
-async fn a_wallet_without_gas_is_declined_and_holds_up_nothing() {
-    let (place, chain) = (Place::new().await, Chain::start().await);
-    let rail = open(&place, settings(&chain.url, &chain.token, 1)).await;
-    chain.call("anvil_setBalance", json!([ACCOUNTS[0].0, "0x1"])).await;
-    assert_eq!(
-        rail.execute(&transfer("a", "1 USDC")).await.unwrap(),
-        Outcome::Declined("the wallet cannot pay the network's fee".into())
-    );
-    chain.call("anvil_setBalance", json!([ACCOUNTS[0].0, "0xde0b6b3a7640000"])).await; // 1 ether
-    assert!(matches!(finish(&rail, &transfer("b", "2 USDC")).await, Outcome::Settled(_)));
-    assert_eq!(chain.balance(1).await, 2_000_000);
-}
-
-#[tokio::test]
 async fn a_token_or_a_wallet_cannot_be_listed_twice() {
     let (place, (_listener, url)) = (Place::new().await, listen().await);
     let once = settings(&url, ACCOUNTS[1].0, 1);
@@ -209,48 +165,56 @@ async fn settings_that_the_node_contradicts_move_nothing() {
 
 #[tokio::test]
 #[ignore = "needs anvil"]
-async fn a_payers_own_transfer_is_checked_in_every_part() {
+async fn a_transfer_that_paid_is_not_written_off() {
     let (place, chain) = (Place::new().await, Chain::start().await);
-    let rail = open(&place, settings(&chain.url, &chain.token, 2)).await;
-    let start = SystemClock::default().now() - Duration::from_secs(600);
-    let claim = |from: usize, to: usize, amount| {
-        Transfer::new("", pkh(from), ACCOUNTS[to].0, money(amount)).on(NETWORK)
-    };
-    let verify = async |transfer: &Transfer, hash: &str, since: Timestamp| {
-        rail.verify(transfer, json!({"txHash": hash}).as_object().unwrap(), since).await.unwrap()
-    };
-    let (good, other_token) = (claim(0, 1, "1 USDC"), chain.deploy().await);
-    let counterfeit = chain.pay(&other_token, 0, 1, 1_000_000).await;
-    let reverted = chain.pay(&chain.token, 2, 1, 1_000_000).await;
-    let one_block = open(&place, settings(&chain.url, &chain.token, 1)).await;
-    let Outcome::Settled(ours) = finish(&one_block, &transfer("a", "1 USDC")).await else {
-        panic!()
-    };
-    let hash = chain.pay(&chain.token, 0, 1, 1_000_000).await;
-
-    assert_eq!(verify(&good, &hash, start).await, Some(Outcome::Pending));
+    let proxy = Proxy::to(&chain.url).await;
+    let rail = open(&place, settings(&proxy.url, &chain.token, 2)).await;
+    let [paid, replaced] = ["a", "b"].map(|id| transfer(id, "1 USDC"));
+    let objection = async |transfer| rail.write_off(transfer).await.unwrap_err().to_string();
+    assert_eq!(rail.execute(&paid).await.unwrap(), Outcome::Pending);
+    eventually("a block", async || (chain.balance(1).await > 0).then_some(())).await;
+    assert!(objection(&paid).await.contains("may yet be mined"));
     chain.call("evm_mine", json!([])).await;
-    assert_eq!(
-        verify(&good, &hash.to_uppercase(), start).await,
-        Some(Outcome::Settled(hash.clone()))
-    );
-    assert_eq!(verify(&good.clone().on("eip155:1"), &hash, start).await, None);
-    let elsewhere = format!("eip155:1:{}", ACCOUNTS[1].0);
-    for (transfer, hash, since) in [
-        (claim(2, 1, "1 USDC"), &*hash, start),
-        (claim(0, 2, "1 USDC"), &hash, start),
-        (claim(0, 1, "1.000001 USDC"), &hash, start),
-        (claim(0, 1, "1 USDT"), &hash, start),
-        (Transfer::new("", pkh(0), &elsewhere, money("1 USDC")).on(NETWORK), &hash, start),
-        (claim(2, 1, "1 USDC"), &reverted, start),
-        (good.clone(), &counterfeit, start),
-        (good.clone(), &ours, start),
-        (good.clone(), "0x12", start),
-        (good.clone(), &hash, start + Duration::from_secs(3600)),
-    ] {
-        assert!(
-            matches!(verify(&transfer, hash, since).await, Some(Outcome::Declined(_))),
-            "{transfer:?}"
-        );
-    }
+    assert!(objection(&paid).await.contains("has charged the payer"));
+
+    // A reorganisation could undo the transaction that took its nonce.
+    proxy.lose(Lose::Request, "eth_sendRawTransaction");
+    rail.execute(&replaced).await.unwrap_err();
+    chain.pay(&chain.token, 0, 0, 0).await;
+    assert!(objection(&replaced).await.contains("may yet be mined"));
+    chain.call("evm_mine", json!([])).await;
+    rail.write_off(&replaced).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs anvil"]
+async fn a_transfer_that_the_first_release_signed_is_sent_and_holds_its_nonce() {
+    let (place, chain) = (Place::new().await, Chain::start().await);
+    let rail = open(&place, settings(&chain.url, &chain.token, 1)).await;
+    place.run(include_str!("evm-version-1.sql")).await;
+    assert!(matches!(finish(&rail, &transfer("next", "2 USDC")).await, Outcome::Settled(_)));
+    let hash = "0x1ea25302de016508a14b9d2b129bf9b359e0a69b3a67296e89859215e3687853";
+    let stored = transfer("e5d74795-beef-480e-9388-97f910956f6c", "1 USDC");
+    assert_eq!(finish(&rail, &stored).await, Outcome::Settled(hash.into()));
+    assert_eq!(chain.balance(1).await, 3_000_000);
+}
+
+#[tokio::test]
+#[ignore = "needs anvil"]
+async fn the_recipients_wallet_returns_a_part_that_the_token_can_carry() {
+    let (place, chain) = (Place::new().await, Chain::start().await);
+    let settings = settings(&chain.url, &chain.token, 1).wallet(did("shop"), ACCOUNTS[1].1);
+    let (rail, paid) = (open(&place, settings).await, transfer("a", "1 USDC"));
+    let parties = ["shop", "payer", "stranger"].map(|name| rail.is_recipient(&did(name), &paid));
+    assert_eq!(parties, [true, false, false]);
+    let Outcome::Settled(hash) = finish(&rail, &paid).await else { panic!() };
+    let dust = Money::new(1.into(), 7, "USDC").unwrap();
+    let dust = Transfer::new("dust", did("payer"), pkh(1).as_str(), dust).on(NETWORK);
+    assert!(matches!(rail.refund_part(&dust, &hash).await.unwrap(), Outcome::Declined(_)));
+    let refund = async || {
+        let outcome = rail.refund_part(&transfer("part", "0.25 USDC"), &hash).await.unwrap();
+        matches!(outcome, Outcome::Settled(_)).then_some(())
+    };
+    eventually("the refund", refund).await;
+    assert_eq!(chain.balance(1).await, 750_000);
 }

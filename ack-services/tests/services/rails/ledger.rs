@@ -74,3 +74,18 @@ async fn the_audit_sees_a_changed_balance() {
     place.run("UPDATE ledger_accounts SET credits = '7' WHERE owner LIKE 'did:%'").await;
     assert!(ledger.audit().await.unwrap_err().to_string().contains("did:web:payer.example"));
 }
+
+#[tokio::test]
+async fn a_part_is_returned_once_and_accounts_are_listed_without_the_houses_own() {
+    let place = Place::new().await;
+    let ledger = funded(&place, "5 USD").await;
+    ledger.execute(&transfer("a", money("3 USD"))).await.unwrap();
+    for _ in 0..2 {
+        ledger.refund_part(&transfer("part", money("1 USD")), "a").await.unwrap();
+    }
+    let all = [("payer", "3 USD"), ("shop", "2 USD")]
+        .map(|(name, left)| (did(name).to_string(), vec![money(left)]));
+    assert_eq!(ledger.accounts("", 9).await.unwrap(), all);
+    assert_eq!(ledger.accounts("", 1).await.unwrap(), all[..1]);
+    assert_eq!(ledger.accounts(&all[1].0, 9).await.unwrap(), all[1..]);
+}

@@ -1,8 +1,16 @@
 #[cfg(feature = "evm")]
 mod evm;
+#[cfg(feature = "evm")]
+mod evm_claims;
+#[cfg(feature = "evm")]
+mod evm_fees;
+#[cfg(feature = "evm")]
+mod facilitator;
 mod ledger;
 #[cfg(feature = "stripe")]
 mod stripe;
+#[cfg(feature = "stripe")]
+mod stripe_faults;
 
 use ack_services::rail::{Outcome, Rail, Transfer};
 use tokio::task::JoinSet;

@@ -4,9 +4,22 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use ack_axum::proto::Did;
+use alloy_primitives::Bytes;
+use alloy_sol_types::{SolCall, sol};
 use serde_json::{Value, json};
 
 use super::{env, eventually, http};
+
+sol! {
+    function mint(address to, uint256 value);
+    function makeWallet(address owner);
+    function walletOf(address owner) returns (address);
+    function transferTwice(address to, uint256 value);
+    function transferWithAuthorization(
+        address from, address to, uint256 value, uint256 validAfter, uint256 validBefore,
+        bytes32 nonce, bytes signature
+    );
+}
 
 pub(crate) const NETWORK: &str = "eip155:31337";
 
@@ -52,6 +65,12 @@ impl Chain {
         chain
     }
 
+    /// Its `[[evm]]` table, with the node at `rpc`.
+    pub(crate) fn settings(&self, rpc: &str) -> Value {
+        let tokens = json!([{"currency": "USDC", "address": self.token, "decimals": 6}]);
+        json!({"rpc": rpc, "chain_id": 31337, "confirmations": 1, "tokens": tokens})
+    }
+
     pub(crate) async fn call(&self, method: &str, params: Value) -> Value {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         let request = http().post(&self.url).header("content-type", "application/json");
@@ -61,7 +80,7 @@ impl Chain {
         answer["result"].clone()
     }
 
-    async fn transact(&self, transaction: Value) -> Value {
+    pub(crate) async fn transact(&self, transaction: Value) -> Value {
         let hash = self.call("eth_sendTransaction", json!([transaction])).await;
         let receipt = async || {
             Some(self.call("eth_getTransactionReceipt", json!([hash])).await)
@@ -74,6 +93,19 @@ impl Chain {
         let code = std::fs::read_to_string(env("ACK_TEST_TOKEN_CODE")).unwrap();
         let receipt = self.transact(json!({"from": ACCOUNTS[0].0, "data": code})).await;
         receipt["contractAddress"].as_str().unwrap().to_owned()
+    }
+
+    /// Calls the token from the first account. Returns the transaction's hash.
+    pub(crate) async fn ask_token(&self, call: impl SolCall) -> String {
+        let data = Bytes::from(call.abi_encode());
+        let transaction = json!({"from": ACCOUNTS[0].0, "to": self.token, "data": data});
+        self.transact(transaction).await["transactionHash"].as_str().unwrap().to_owned()
+    }
+
+    /// How many of the account's transactions are in blocks, or also wait for one if `pending`.
+    pub(crate) async fn nonce(&self, account: usize, block: &str) -> u64 {
+        let count = self.call("eth_getTransactionCount", json!([ACCOUNTS[account].0, block])).await;
+        u64::from_str_radix(&count.as_str().unwrap()[2..], 16).unwrap()
     }
 
     /// A transfer that the account makes itself. Returns its hash.
