@@ -4,4 +4,5 @@ mod client;
 mod fleet;
 mod held_keys;
 mod policy;
+mod protocols;
 mod server;
