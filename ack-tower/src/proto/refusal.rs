@@ -142,6 +142,14 @@ codes! {
     SettlementUnavailable = "settlement_unavailable", 503;
     /// Too many large bodies are being read at once.
     Overloaded = "overloaded", 503;
+    /// A proxy has no route for the path, or no price for the tool.
+    NotFound = "not_found", 404;
+    /// A proxy has no route for the method at this path.
+    MethodNotAllowed = "method_not_allowed", 405;
+    /// The server behind a proxy cannot be reached, or gave no usable answer.
+    UpstreamUnavailable = "upstream_unavailable", 502;
+    /// The server behind a proxy did not answer in time.
+    UpstreamTimeout = "upstream_timeout", 504;
 }
 
 impl Code {

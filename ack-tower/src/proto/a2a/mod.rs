@@ -6,7 +6,7 @@ mod message;
 pub(crate) mod operation;
 mod part;
 pub(crate) mod progress;
-pub(crate) mod sse;
+pub mod sse;
 pub(crate) mod tokens;
 mod write;
 

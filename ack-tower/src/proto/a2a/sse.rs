@@ -2,12 +2,22 @@
 //!
 //! The crates for this have no bound on an event's size, and drop the comments that keep a
 //! connection alive.
+//!
+//! ```
+//! # use ack_tower::proto::a2a::sse::Decoder;
+//! let mut decoder = Decoder::new(1024);
+//! decoder.push(b"data: hel");
+//! assert!(decoder.next()?.is_none());
+//! decoder.push(b"lo\r\n\r\n");
+//! assert_eq!(decoder.next()?.unwrap().data(), Some(&b"hello"[..]));
+//! # Ok::<(), ack_tower::BoxError>(())
+//! ```
 
 use bytes::{Buf, Bytes, BytesMut};
 
 /// One event, or one block of comments.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(crate) struct Event {
+pub struct Event {
     /// The lines that are not data, each with its line end.
     other_lines: Vec<u8>,
     pub(crate) data: Option<Vec<u8>>,
@@ -18,7 +28,13 @@ impl Event {
         Self { other_lines: Vec::new(), data: Some(data) }
     }
 
-    pub(crate) fn into_bytes(self) -> Bytes {
+    /// Its lines of data, joined. A block of comments has none.
+    pub fn data(&self) -> Option<&[u8]> {
+        self.data.as_deref()
+    }
+
+    /// The event as it goes on the wire, with the empty line that ends it.
+    pub fn into_bytes(self) -> Bytes {
         let mut out = self.other_lines;
         for line in self.data.iter().flat_map(|data| data.split(|byte| *byte == b'\n')) {
             out.extend([&b"data: "[..], line, b"\n"].concat());
@@ -42,11 +58,11 @@ impl Event {
 /// An event grew past the limit.
 #[derive(Debug, thiserror::Error)]
 #[error("a streamed event is over the limit of {0} bytes")]
-pub(crate) struct EventTooLarge(usize);
+pub struct EventTooLarge(usize);
 
 /// Finds events in chunks of any size, with any line ends.
 #[derive(Debug)]
-pub(crate) struct Decoder {
+pub struct Decoder {
     buffer: BytesMut,
     /// How much of the buffer is known to hold no line end.
     searched: usize,
@@ -57,17 +73,20 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    pub(crate) fn new(limit: usize) -> Self {
+    /// Takes events of up to `limit` bytes.
+    pub fn new(limit: usize) -> Self {
         let (buffer, event) = Default::default();
         Self { buffer, searched: 0, after_cr: false, event, size: 0, limit }
     }
 
-    pub(crate) fn push(&mut self, chunk: &[u8]) {
+    /// Adds the next piece of the stream.
+    pub fn push(&mut self, chunk: &[u8]) {
         self.buffer.extend_from_slice(chunk);
     }
 
     /// The next whole event in what has been pushed.
-    pub(crate) fn next(&mut self) -> Result<Option<Event>, EventTooLarge> {
+    #[allow(clippy::should_implement_trait, reason = "`None` is not the end")]
+    pub fn next(&mut self) -> Result<Option<Event>, EventTooLarge> {
         loop {
             if !self.buffer.is_empty()
                 && std::mem::take(&mut self.after_cr)
