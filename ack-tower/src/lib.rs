@@ -6,6 +6,7 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod agent;
+pub mod balance;
 mod body;
 pub mod books;
 pub mod client;
@@ -35,6 +36,7 @@ mod ways;
 pub use async_trait::async_trait;
 
 pub use agent::{Agent, AgentBuilder, KeyFolder, VerifiedJwt};
+pub use balance::{AckMeterLayer, Meter, Rate};
 pub use body::Body;
 #[cfg(feature = "axum")]
 pub use gate::Rejection;

@@ -8,6 +8,7 @@ pub(crate) mod endpoint;
 mod extract;
 mod framing;
 pub(crate) mod grpc;
+pub(crate) mod last_event;
 pub(crate) mod offer;
 pub(crate) mod presence;
 pub(crate) mod served;

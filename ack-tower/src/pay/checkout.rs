@@ -39,6 +39,13 @@ impl Checkout {
         self.peer.as_ref().map(VerifiedPeer::did)
     }
 
+    /// The method and path, for the books. A query can hold secrets.
+    pub(crate) fn route(&self) -> String {
+        let url = self.call.target.split('?').next().unwrap_or_default();
+        let path = self.agent.origin().and_then(|origin| url.strip_prefix(origin)).unwrap_or(url);
+        format!("{} {path}", self.call.method)
+    }
+
     fn asking<'a>(&'a self, headers: &'a HeaderMap) -> Asking<'a> {
         let Self { agent, call, trust, price, .. } = self;
         Asking { agent, headers, call, caller: self.caller(), goods: price.goods(), trust }

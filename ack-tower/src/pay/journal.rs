@@ -31,16 +31,13 @@ impl Journal {
         (payment, protocol): (&Payment, &str),
         credit: Option<&Credit>,
     ) -> Option<Entry> {
-        let Checkout { agent, call, peer, .. } = checkout;
+        let Checkout { agent, peer, .. } = checkout;
         agent.books()?;
         let (kind, option) = (credit.map_or(Kind::Sale, |_| Kind::TopUp), &payment.option);
-        // A query can hold secrets.
-        let url = call.target.split('?').next().unwrap_or_default();
-        let path = agent.origin().and_then(|origin| url.strip_prefix(origin)).unwrap_or(url);
         let entry = Entry::of_payment(kind, &payment.id, agent.now(), option.amount().clone())
             .with_parties(checkout.caller(), peer.as_ref().and_then(|peer| peer.controller()))
             .with_payer(&payment.payer)
-            .with_route(&format!("{} {path}", call.method))
+            .with_route(&checkout.route())
             .with_protocol(protocol)
             .with_recipient(option.recipient())
             .with_proof(payment.proof.as_str());

@@ -50,9 +50,9 @@ pub struct AckPayLayer {
 pub(crate) struct PaymentCheck {
     agent: Agent,
     pricing: Pricing,
-    trust: Arc<PaymentTrust>,
-    keeping: Keeping,
-    charges_messages_only: bool,
+    pub(crate) trust: Arc<PaymentTrust>,
+    pub(crate) keeping: Keeping,
+    pub(crate) charges_messages_only: bool,
     settles_first: bool,
 }
 
@@ -148,6 +148,12 @@ impl AckPayLayer {
     /// again. Otherwise it is settled after the handler's head and before its first byte.
     pub fn settle_first(mut self) -> Self {
         Arc::make_mut(&mut self.guard).settles_first = true;
+        self
+    }
+
+    /// The same settings at another price.
+    pub(crate) fn repriced(mut self, price: Price) -> Self {
+        Arc::make_mut(&mut self.guard).pricing = Pricing::Fixed(price);
         self
     }
 
@@ -269,10 +275,12 @@ pub(crate) fn check_place(
 ) -> Result<Option<VerifiedPeer>, Refusal> {
     let misplaced = |why| Err(Refusal::new(Code::Misconfigured, why));
     if extensions.insert(Priced).is_some() {
-        return misplaced("this route has two `AckPayLayer`s, and a request shows one receipt");
+        return misplaced(
+            "this route has two `AckPayLayer`s or `AckMeterLayer`s, and a request shows one receipt",
+        );
     }
     if let Framing::Grpc = Framing::of(extensions) {
-        return misplaced("`AckPayLayer` cannot quote over gRPC");
+        return misplaced("`AckPayLayer` and `AckMeterLayer` cannot quote over gRPC");
     }
     match VerifiedPeer::find(extensions) {
         Err(_) if is_bearer => Ok(None),

@@ -1,5 +1,6 @@
 //! The agent that `tests/interop/peer` runs real peers against. It uses the public API alone.
 
+use std::collections::HashMap;
 use std::fs::read_to_string;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,8 +11,8 @@ use ack_axum::books::SqlBooks;
 use ack_axum::proto::{PrivateKey, Token};
 use ack_axum::store::{FileStore, RedisStore};
 use ack_axum::{AckIdLayer, AckPayLayer, Agent, BoxError, Limits, PaidReceipt, Price, Reply};
-use ack_axum::{Trust, VerifiedMessage, VerifiedPeer};
-use axum::extract::State;
+use ack_axum::{AckMeterLayer, Meter, Rate, Trust, VerifiedMessage, VerifiedPeer};
+use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -91,6 +92,21 @@ async fn report(
     ))
 }
 
+async fn metered(
+    State(runs): State<Runs>,
+    meter: Meter,
+    Query(query): Query<HashMap<String, u64>>,
+    headers: HeaderMap,
+) -> Result<Json<Value>, StatusCode> {
+    runs.enter();
+    let units = *query.get("units").ok_or(StatusCode::BAD_REQUEST)?;
+    meter.add(units);
+    if headers.contains_key("x-fail") {
+        return Err(StatusCode::INTERNAL_SERVER_ERROR);
+    }
+    Ok(Json(json!({"units": units})))
+}
+
 async fn bearer(State(runs): State<Runs>, paid: PaidReceipt) -> Json<Value> {
     runs.enter();
     Json(json!({"payer": paid.payer(), "paymentRequestId": paid.request_id()}))
@@ -127,7 +143,10 @@ fn app(agent: &Agent, flags: &Flags) -> Result<Router, BoxError> {
     let cheap = Price::new("0.05 USD", &flags.receipt_issuer)?;
     let dear = Price::new("5.00 USD", &flags.receipt_issuer)?;
     let pay = |price| AckPayLayer::new(agent, price);
+    let rate = Rate::per(1, "unit", "0.0002 USD")?.at_most(100);
+    let meter = AckMeterLayer::new(agent, rate.top_up("0.10 USD", &flags.receipt_issuer)?)?;
     let api = Router::new()
+        .route("/metered", get(metered).route_layer(meter))
         .route("/report/{id}", get(report).post(report).route_layer(pay(cheap.clone())))
         .route("/premium", get(report).route_layer(pay(dear)))
         .route("/pass", get(report).route_layer(pay(cheap.clone().uses(3)?)));

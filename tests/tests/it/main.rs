@@ -1,5 +1,6 @@
 //! The integration tests, as one binary with a module for each topic.
 
+mod balance;
 mod client;
 mod fleet;
 mod held_keys;

@@ -1,0 +1,172 @@
+//! A caller's balance in the agent's store.
+//!
+//! It is one record that changes only by compare-and-swap, so any [`Store`](crate::store::Store)
+//! will do. A change and its line are written together, and the lines are then copied to the books,
+//! which take each once. So a crash can delay an entry, but cannot lose or double it.
+
+mod change;
+mod directory;
+mod record;
+mod writer;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::agent::store_failed;
+use crate::books::{Entry, Kind};
+use crate::proto::balance::Sum;
+use crate::proto::{Did, LineKind, Money, Standing, Statement, StatementLine, Timestamp};
+use crate::store::{Key, Lifetime, StoreError};
+use crate::{Agent, Refusal};
+
+pub(super) use change::{Change, Outcome, Transfer};
+pub(super) use record::CallFacts;
+use record::Record;
+
+/// How often a transfer starts over because others overtook it.
+const MAX_TRANSFER_TRIES: usize = 32;
+
+/// A handle on one caller's balance.
+#[derive(Debug, Clone)]
+pub(super) struct Account(Arc<Names>);
+
+#[derive(Debug)]
+struct Names {
+    agent: Agent,
+    caller: Did,
+    name: String,
+    /// Nothing of the currency.
+    zero: Money,
+    key: Key,
+}
+
+/// What came of a change, and how it left the balance.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Changed {
+    pub(super) outcome: Outcome,
+    pub(super) balance: Sum,
+    pub(super) reserved: Sum,
+}
+
+impl Account {
+    pub(super) fn new(agent: &Agent, caller: &Did, name: &str, zero: &Money) -> Self {
+        let seller = agent.did().canonical();
+        let key = Key::new(&["balance", seller, caller.canonical(), name, zero.currency()]);
+        let (agent, caller, name, zero) =
+            (agent.clone(), caller.clone(), name.into(), zero.clone());
+        Self(Arc::new(Names { agent, caller, name, zero, key }))
+    }
+
+    /// The accounts on one page of the list of all that were ever topped up. Pages count from 0,
+    /// and the first empty one is the end.
+    pub(super) async fn page(agent: &Agent, number: u64) -> Result<Vec<Self>, StoreError> {
+        let open = |(caller, name, currency): (Did, String, String)| {
+            Ok(Self::new(agent, &caller, &name, &Money::zero(&currency).map_err(StoreError::new)?))
+        };
+        directory::page(agent, number).await?.into_iter().map(open).collect()
+    }
+
+    pub(super) fn agent(&self) -> &Agent {
+        &self.0.agent
+    }
+
+    pub(super) fn caller(&self) -> &Did {
+        &self.0.caller
+    }
+
+    pub(super) fn money(&self, amount: Sum) -> Money {
+        amount.as_money(&self.0.zero)
+    }
+
+    /// Names the account among those of all sellers.
+    pub(super) fn id(&self) -> String {
+        hex::encode(self.0.key.as_bytes())
+    }
+
+    pub(super) fn standing(&self, (balance, reserved): (Sum, Sum), call: Option<&str>) -> Standing {
+        let (name, zero) = (self.0.name.clone(), self.0.zero.clone());
+        Standing { name, zero, call: call.map(Into::into), charge: None, balance, reserved }
+    }
+
+    /// After an error, the change may or may not have been made.
+    pub(super) async fn change(&self, change: Change) -> Result<Changed, Refusal> {
+        writer::submit(self, change).await
+    }
+
+    /// Makes a transfer unless it has been made, and says whether it has been now. A refund is not
+    /// made if less than its amount is free.
+    ///
+    /// The record lists its latest transfers, which is what makes each atomic. One leaves that list
+    /// only when a later transfer has written a marker for it, so the record stays small.
+    pub(super) async fn transfer(&self, transfer: Transfer) -> Result<bool, Refusal> {
+        for _ in 0..MAX_TRANSFER_TRIES {
+            let Some(seen) = self.prepare(&transfer).await.map_err(store_failed)? else {
+                return Ok(true);
+            };
+            let change = Change::Transfer { transfer: transfer.clone(), seen };
+            match self.change(change).await?.outcome {
+                Outcome::Outdated => {}
+                outcome => return Ok(matches!(outcome, Outcome::Done(_))),
+            }
+        }
+        Err(store_failed(StoreError::new("too many transfers race for one balance")))
+    }
+
+    /// `None` if the transfer has been made, or else a line up to which it had not been.
+    async fn prepare(&self, transfer: &Transfer) -> Result<Option<u64>, StoreError> {
+        let Names { agent, caller, name, zero, .. } = &*self.0;
+        let (store, now, id) = (agent.store(), agent.now(), self.id());
+        let marker = |name: &str| Key::new(&["balance-transfer", &id, name]);
+        // The record is read first: what leaves its list after that has a later line.
+        let (stored, record) = self.load().await?;
+        if store.get(marker(&transfer.name()), now).await?.is_some() {
+            return Ok(None);
+        }
+        for made in record.transfers.iter().filter(|made| made.n > record.marked) {
+            let life = Lifetime::new(now, Timestamp::from_unix(made.until));
+            store.put(marker(&made.id), Bytes::from_static(b"1"), life).await?;
+        }
+        if stored.is_none() && transfer.kind == LineKind::TopUp {
+            directory::add(agent, (caller.clone(), name.clone(), zero.currency().into())).await?;
+        }
+        Ok(Some(record.last()))
+    }
+
+    /// The books have all of its lines when this returns.
+    pub(super) async fn statement(&self) -> Result<Statement, Refusal> {
+        let (_, mut record) = self.load().await.map_err(store_failed)?;
+        self.book(&record).await?;
+        record.release_lapsed(self.agent().now());
+        Ok(record.statement(&self.0.caller, &self.0.name, &self.0.zero))
+    }
+
+    async fn load(&self) -> Result<(Option<Bytes>, Record), StoreError> {
+        let stored = self.agent().store().get(self.0.key, self.agent().now()).await?;
+        let record = Record::read(stored.as_ref())?;
+        Ok((stored, record))
+    }
+
+    /// Copies the lines that the books may lack.
+    async fn book(&self, record: &Record) -> Result<(), Refusal> {
+        let entries: Vec<_> = record.unbooked().filter_map(|line| self.entry(line)).collect();
+        if entries.is_empty() { Ok(()) } else { self.agent().record(&entries).await }
+    }
+
+    fn entry(&self, line: &StatementLine) -> Option<Entry> {
+        let kind = match line.kind {
+            LineKind::Charge => Kind::Charge,
+            LineKind::GiveBack => Kind::GiveBack,
+            LineKind::Refund => Kind::Withdrawal,
+            // A top-up is in the books, with its proof, before it is credited.
+            LineKind::TopUp | LineKind::Other => return None,
+        };
+        let mut entry = Entry::new(kind, &line.id, line.at(), self.money(line.amount))
+            .with_balance(&self.0.name)
+            .with_parties(Some(&self.0.caller), line.owner.as_ref());
+        if let Some(route) = line.route() {
+            entry = entry.with_route(route);
+        }
+        Some(line.units().fold(entry, |entry, (unit, count)| entry.with_units(unit, count)))
+    }
+}

@@ -1,0 +1,204 @@
+//! What happens before a metered handler runs: a top-up is credited, the ceiling is reserved, and a
+//! call that has been made before is recognised.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::request::Parts;
+use http::{HeaderMap, Response};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::account::{Account, CallFacts, Outcome, Transfer};
+use super::delivery::Delivery;
+use super::meter::Meter;
+use super::reservation::Reservation;
+use crate::gate::last_event::LastEvent;
+use crate::gate::presence::Presence;
+use crate::gate::served::SPENT;
+use crate::gate::{Entry, caching};
+use crate::pay::Credit;
+use crate::pay::checkout::Checkout;
+use crate::pay::kept::{Begun, Intent, Keeping, Repeat, Run, in_progress, key_of};
+use crate::proto::balance::Sum;
+use crate::proto::headers::ACK_USE;
+use crate::proto::{LineKind, Tariff};
+use crate::store::Key;
+use crate::ways::selling::Rejected;
+use crate::{Body, Code, Refusal, VerifiedPeer};
+
+/// A longer route is cut here, in bytes, since each line of a balance's record has one.
+const MAX_ROUTE_BYTES: usize = 200;
+
+/// How long a top-up is remembered after its payment can no longer be shown, for a request that
+/// was checked just in time and then held up.
+const REMEMBERED_LONGER: Duration = Duration::from_secs(3600);
+
+pub(super) struct Admission {
+    checkout: Checkout,
+    account: Account,
+    reservation: Reservation,
+    /// What the answer says of the top-up that the request has shown.
+    top_up_headers: HeaderMap,
+}
+
+/// What the store says of a call's key.
+enum Earlier {
+    /// The call has no key, or cannot start and has not been made.
+    Unknown,
+    First(Run),
+    /// Its answer was lost, and the handler runs once more.
+    Again(Run),
+    Answer(Response<Body>),
+}
+
+impl Admission {
+    pub(super) fn new(
+        checkout: Checkout,
+        account: Account,
+        peer: &VerifiedPeer,
+        meter: Meter,
+    ) -> Self {
+        let mut route = checkout.route();
+        route.truncate(route.floor_char_boundary(MAX_ROUTE_BYTES));
+        let (route, owner) = (Some(route), peer.controller().cloned());
+        let facts = CallFacts { route, owner, ..CallFacts::default() };
+        let reservation = Reservation::new(account.clone(), meter, facts);
+        Self { checkout, account, reservation, top_up_headers: HeaderMap::new() }
+    }
+
+    pub(super) async fn admit(
+        mut self,
+        head: &Parts,
+        keeping: Keeping,
+    ) -> Result<Entry<Box<Delivery>>, Refusal> {
+        // It is read first, so that a key which will not do is refused before anybody pays.
+        let key = key_of(head, &self.checkout.call, true)?;
+        if let Err(rejected) = self.top_up(&head.headers).await {
+            return self.checkout.reject(&head.headers, rejected).await.map(Entry::Answer);
+        }
+        let reserved = self.reservation.take().await?;
+        let can_start = matches!(reserved, Outcome::Done(_));
+        let (run, is_repeat) = match self.earlier(key.as_deref(), keeping, can_start).await? {
+            Earlier::Unknown if can_start => (None, false),
+            Earlier::Unknown => return self.turn_away(&head.headers, reserved).await,
+            Earlier::First(run) => (Some(Arc::new(run)), false),
+            Earlier::Again(run) => (Some(Arc::new(run)), true),
+            Earlier::Answer(mut response) => {
+                caching::make_private(response.headers_mut());
+                response.headers_mut().extend(self.top_up_headers);
+                return Ok(Entry::Answer(response));
+            }
+        };
+        let Self { checkout: Checkout { call, .. }, account, mut reservation, top_up_headers } =
+            self;
+        let limits = account.agent().limits();
+        if let Some(presence) = head.extensions.get::<Presence>().filter(|_| run.is_some()) {
+            presence.go_on_without_caller(limits.unattended_time);
+        }
+        // Whether the first run was charged cannot be told, so a second one never is.
+        reservation.start(is_repeat);
+        let span = tracing::info_span!("ack_meter", call = reservation.id());
+        let delivery = Delivery {
+            reservation,
+            run,
+            is_repeat,
+            top_up_headers,
+            error_form: call.error_form,
+            last_event: LastEvent::new(&head.extensions, call.error_form, &call.body),
+            max_bytes: limits.body_bytes,
+        };
+        Ok(Entry::Pass(Box::new(delivery), span))
+    }
+
+    async fn top_up(&mut self, headers: &HeaderMap) -> Result<(), Rejected> {
+        let meter = self.reservation.meter().clone();
+        let credit = |quoted: Option<&Value>| credit(meter.tariff(), quoted);
+        let Some(paid) = self.checkout.top_up(headers, credit).await? else { return Ok(()) };
+        let too_large = || Refusal::new(Code::TooLarge, "the balance cannot hold this top-up");
+        let skew = self.account.agent().limits().clock_skew;
+        let transfer = Transfer {
+            kind: LineKind::TopUp,
+            id: paid.payment,
+            amount: Sum::of(&paid.credit.amount).map_err(|_| too_large())?,
+            until: paid.shown_until + skew + REMEMBERED_LONGER,
+            facts: CallFacts::default(),
+            reserve: None,
+        };
+        if !self.reservation.top_up(transfer).await? {
+            return Err(too_large().into());
+        }
+        self.top_up_headers = paid.headers;
+        self.top_up_headers.insert(ACK_USE, SPENT);
+        Ok(())
+    }
+
+    async fn earlier(
+        &self,
+        key: Option<&str>,
+        keeping: Keeping,
+        can_start: bool,
+    ) -> Result<Earlier, Refusal> {
+        if key.is_none() {
+            return Ok(Earlier::Unknown);
+        }
+        let (account, call) = (&self.account, &self.checkout.call);
+        let place = |secret: &str| Key::new(&["balance-call", &account.id(), secret]);
+        let (parties, terms) = ((Some(account.caller()), key), Intent::terms_of(call));
+        let intent = Intent::new((account.agent(), call), parties, place, terms, keeping);
+        if can_start && let Begun::Started(run) = intent.begin(None).await? {
+            return Ok(Earlier::First(run));
+        }
+        let Some(old) = intent.find().await? else {
+            // If it could start, another request has just failed and freed the key.
+            return if can_start { Err(in_progress()) } else { Ok(Earlier::Unknown) };
+        };
+        if !can_start && old.record.answer.is_none() && intent.may_run_again(&old.record) {
+            return Ok(Earlier::Unknown);
+        }
+        match intent.repeat(&old).await? {
+            Repeat::Answer(response) => Ok(Earlier::Answer(response)),
+            Repeat::Again(run) => Ok(Earlier::Again(run)),
+            Repeat::Overtaken => Err(in_progress()),
+            Repeat::Lost(why) => Err(Refusal::new(
+                Code::SaleUnanswered,
+                format!("this call has been made, and {why}; the statement shows any charge"),
+            )),
+        }
+    }
+
+    /// Answers a call for which nothing could be reserved.
+    async fn turn_away<T>(self, headers: &HeaderMap, why: Outcome) -> Result<Entry<T>, Refusal> {
+        let why = match why {
+            Outcome::Crowded => {
+                let detail = "too many calls are running on this balance";
+                return Err(Refusal::new(Code::Overloaded, detail));
+            }
+            Outcome::Unbooked => {
+                let detail = "the server cannot keep its books; try again";
+                return Err(Refusal::new(Code::BooksUnavailable, detail));
+            }
+            Outcome::Held => "calls that are still running have reserved the balance",
+            _ => "the balance is too small for a call",
+        };
+        let mut response = self.checkout.reject(headers, Rejected::declined(why)).await?;
+        self.reservation.standing().add_to(response.headers_mut());
+        response.headers_mut().extend(self.top_up_headers);
+        Ok(Entry::Answer(response))
+    }
+}
+
+/// What a payment adds: what its quote promised, or the present top-up if it has no quote of ours.
+fn credit(own: &Tariff, quoted: Option<&Value>) -> Result<Credit, Refusal> {
+    let amount = match quoted.map(Tariff::deserialize) {
+        None => own.top_up(),
+        Some(Ok(quoted)) if (quoted.name(), quoted.currency()) == (own.name(), own.currency()) => {
+            quoted.top_up()
+        }
+        Some(_) => {
+            let detail = "the receipt was quoted for another balance";
+            return Err(Refusal::new(Code::ReceiptMismatch, detail));
+        }
+    };
+    Ok(Credit { balance: own.name().to_owned(), amount })
+}

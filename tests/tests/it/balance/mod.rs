@@ -1,0 +1,11 @@
+//! Metered routes and prepaid balances, as their callers and their seller meet them.
+
+mod books;
+mod charges;
+mod faults;
+mod formats;
+mod keys;
+mod kit;
+mod rates;
+mod streams;
+mod top_ups;
