@@ -5,6 +5,7 @@ mod credential;
 mod identity;
 mod inspect;
 mod paying;
+mod payments;
 mod serve;
 mod shop;
 mod user;

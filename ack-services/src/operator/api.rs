@@ -5,7 +5,7 @@ use axum::extract::{FromRequestParts, Path, Query, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::Response;
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -27,6 +27,7 @@ pub(super) fn routes() -> Router<PaymentService> {
         .route("/operator/api/totals", get(totals))
         .route("/operator/api/accounts", get(accounts))
         .route("/operator/api/export", get(export))
+        .route("/operator/api/{*rest}", any(StatusCode::NOT_FOUND))
 }
 
 /// The name of the operator whose key the request bears.

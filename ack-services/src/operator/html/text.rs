@@ -31,7 +31,7 @@ pub(super) fn expiry(payment: &Payment, now: Timestamp) -> Markup {
                 _ => { "Expires in " (minutes / 60) " h" }
             }
         }
-        ", at " (time(payment.0.expires_at))
+        " at " (time(payment.0.expires_at))
     }
 }
 

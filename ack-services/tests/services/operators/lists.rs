@@ -34,7 +34,11 @@ async fn a_payment_is_found_by_its_id_party_reference_or_amount_however_they_are
         "02.500+usd",
         "USD+2.50",
     ] {
-        assert_eq!(listed(&world, &format!("q={search}")).await, [id.clone()], "{search}");
+        assert_eq!(
+            listed(&world, &format!("q={search}")).await,
+            std::slice::from_ref(&id),
+            "{search}"
+        );
     }
     assert_eq!(
         listed(&world, &format!("q={}", world.buyer.did())).await,
@@ -52,6 +56,7 @@ async fn filters_by_state_and_date_combine_with_a_search() {
         (today(&world), world.pay("1 USD").await, world.pay("11 USD").await);
     world.decide(&denied, "deny").await;
     world.clock.advance(DAY);
+    let dawn = world.shop.now();
     let (second_day, later, held) =
         (today(&world), world.pay("1 USD").await, world.pay("11 USD").await);
     let request = world.request(world.option("2 USD")).with_service_callback("ftp://shop.example");
@@ -68,7 +73,7 @@ async fn filters_by_state_and_date_combine_with_a_search() {
         ("list=exceptions&q=1".into(), vec![]),
         (format!("to={first_day}"), vec![&denied, &paid]),
         (format!("from={second_day}&to={second_day}&q=1+USD"), vec![&later]),
-        (format!("to={}&before={}", world.shop.now(), text(&held["id"])), vec![&denied, &paid]),
+        (format!("to={dawn}&before={}", text(&held["id"])), vec![&denied, &paid]),
     ] {
         let ids: Vec<_> = payments.iter().map(|payment| payment["id"].clone()).collect();
         assert_eq!(listed(&world, &query).await, ids, "{query}");

@@ -1,10 +1,13 @@
 use std::time::Duration;
 
+use ack_axum::async_trait;
+use ack_services::rail::{Outcome, Rail, Transfer};
+use ack_services::{Error, ErrorKind, Operator};
 use serde_json::json;
 
-use super::{COLLEAGUE_KEY, Tab, location, page_of, shown, two_operators};
-use crate::support::money;
-use crate::support::world::{World, text};
+use super::{COLLEAGUE_KEY, Tab, api, listed, location, page_of, shown, two_operators};
+use crate::support::world::{OPERATOR_KEY, World, text};
+use crate::support::{eventually, money};
 
 #[tokio::test]
 async fn a_refund_needs_a_confirmation_of_the_sum_that_goes_back() {
@@ -27,6 +30,44 @@ async fn a_refund_needs_a_confirmation_of_the_sum_that_goes_back() {
         assert_eq!(world.outcome(&order).await["state"], "refunded");
     }
     assert_eq!(world.balance(world.buyer.did()).await, "100.00 USD");
+}
+
+struct SilentRail;
+
+#[async_trait]
+impl Rail for SilentRail {
+    fn name(&self) -> &str {
+        "silent"
+    }
+
+    async fn currencies(&self, _: &Transfer) -> Result<Vec<String>, Error> {
+        Ok(vec!["USD".into()])
+    }
+
+    async fn execute(&self, _: &Transfer) -> Result<Outcome, Error> {
+        Err(Error::new(ErrorKind::Unavailable, "no answer"))
+    }
+}
+
+#[tokio::test]
+async fn a_write_off_needs_a_confirmation_too() {
+    let (world, operator) = (World::new().await, Operator::new("treasury", OPERATOR_KEY));
+    let service = world.build(|service| service.rail(SilentRail).operator(operator)).await;
+    world.publish(service.router().merge(service.operator_router()));
+    let (stuck, tab) =
+        (world.place_order(&world.order("5 USD").await).await, Tab::log_in(&world).await);
+    eventually("the exception", async || listed(&world, "list=exceptions").await.pop()).await;
+    let (status, page) = tab.decide(&world, &stuck, "action=write-off").await;
+    assert!(
+        status == 200
+            && page.contains("Write off 5.00 USD")
+            && page.contains(world.buyer.did().as_str())
+    );
+    assert_eq!(shown(&world, &stuck).await["state"], "pending");
+    for _ in 0..2 {
+        assert_eq!(tab.decide(&world, &stuck, "action=write-off&confirmed=5.00+USD").await.0, 303);
+        assert_eq!(shown(&world, &stuck).await["state"], "failed");
+    }
 }
 
 #[tokio::test]
@@ -72,7 +113,7 @@ async fn holds_are_counted_and_show_their_expiry_and_notes_are_whole() {
     let (world, _services) = World::running().await;
     let [held, _] = [world.pay("11 USD").await, world.pay("12 USD").await];
     let tab = Tab::log_in(&world).await;
-    world.clock.advance(Duration::from_secs(60));
+    world.clock.advance(Duration::from_secs(1));
     for path in ["/operator", "/operator?list=all", &page_of(&held)] {
         let page = tab.view(&world, path).await.unwrap();
         assert!(page.contains("<title>(2) ") && page.contains("Expires in 14 min"), "{page}");
@@ -96,6 +137,7 @@ async fn a_wrong_address_leads_on() {
     ] {
         assert_eq!(location(&tab.get(&world, path).await), to);
     }
+    assert_eq!(api(&world, "/nothing").await.0, 404);
     for (path, status) in [
         ("/operator/nothing", 404),
         ("/operator/payments/nothing", 404),

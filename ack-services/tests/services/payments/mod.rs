@@ -1,4 +1,5 @@
 mod aftermath;
+mod custom_rail;
 mod orders;
 mod received;
 mod refunds;

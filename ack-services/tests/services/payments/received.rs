@@ -22,13 +22,17 @@ async fn a_payee_lists_what_it_was_paid_by_page_and_date() {
     let (world, _services) = World::running().await;
     let first = world.pay("1 USD").await["id"].clone();
     world.clock.advance(Duration::from_secs(86_400));
+    let between = world.shop.now();
     let (second, held) = (world.pay("2 USD").await["id"].clone(), world.pay("11 USD").await);
     let shop = &world.shop;
     assert_eq!(received(&world, shop, "limit=1").await, (vec![second.clone()], second.clone()));
     let rest = format!("limit=1&before={}", text(&second));
     assert_eq!(received(&world, shop, &rest).await, (vec![first.clone()], Value::Null));
-    assert_eq!(received(&world, shop, &format!("to={}", shop.now())).await.0, [first]);
-    assert_eq!(received(&world, shop, &format!("from={}", shop.now())).await.0, [second.clone()]);
+    assert_eq!(received(&world, shop, &format!("to={between}")).await.0, [first]);
+    assert_eq!(
+        received(&world, shop, &format!("from={between}")).await.0,
+        std::slice::from_ref(&second)
+    );
 
     let show = async |caller, id| {
         world.call(caller, &format!("/payments/received/{}", text(id)), &Value::Null).await

@@ -72,3 +72,20 @@ async fn the_upgrade_from_version_1_lists_and_counts_each_payment_once() {
         json!([{"day": "2025-01-25", "currency": "USD", "payments": 1, "paid": usd(125), "refunded": usd(125)}])
     );
 }
+
+#[tokio::test]
+async fn version_2_is_found_by_its_stored_index_and_keeps_its_parts() {
+    let world = start_on(2, include_str!("version-2.sql")).await;
+    for query in ["list=all", "q=3+EUR", "q=3.25&state=refunded", "q=e168631e"] {
+        assert_eq!(
+            listed(&world, query).await,
+            ["e168631e-5ebc-4e21-b362-e6c0416007da"],
+            "{query}"
+        );
+    }
+    let payment = &api(&world, "/payments?list=all").await.1["payments"][0];
+    let part = &payment["refunds"][0];
+    assert_eq!([&part["key"], &part["amount"]["amount"], &part["state"]], ["a", "100", "done"]);
+    let day = &api(&world, "/totals?from=2026-12&to=2026-12").await.1["days"][0];
+    assert_eq!([&day["paid"], &day["refunded"], &payment["refunded"]], [&payment["amount"]; 3]);
+}
