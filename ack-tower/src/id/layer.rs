@@ -75,8 +75,7 @@ macro_rules! options {
             }
 
             /// Signs the response to each signed request, by RFC 9421. The signature covers the
-            /// body if its size is known and within the limit, and otherwise the head alone. A
-            /// caller that is not trusted gets its 403 signed too.
+            /// body if its size is known and within the limit, and otherwise the head alone.
             pub fn sign_responses(self) -> Self {
                 self.with(|prover| prover.signs_responses = true)
             }
@@ -103,10 +102,9 @@ impl Guard for AllChecks {
         head: &mut Parts,
         body: &mut Body,
     ) -> Result<Entry<Self::Ticket>, Refusal> {
-        let fresh = match self.0.prove_or_refuse(head, body).await? {
-            Ok(Some(proved)) => Some(proved.spend().await?),
-            Ok(None) => None,
-            Err(refused) => return Ok(refused),
+        let fresh = match self.0.prove(head, body).await? {
+            Some(proved) => Some(proved.spend().await?),
+            None => None,
         };
         handshake::admit(fresh, head).await
     }

@@ -88,10 +88,7 @@ impl Guard for ProofCheck {
     type Ticket = ();
 
     async fn enter(&self, head: &mut Parts, body: &mut Body) -> Result<Entry<()>, Refusal> {
-        let proved: Option<Proved> = match self.0.prove_or_refuse(head, body).await? {
-            Ok(proved) => proved,
-            Err(refused) => return Ok(refused),
-        };
+        let proved: Option<Proved> = self.0.prove(head, body).await?;
         head.extensions.insert(proved);
         Ok(Entry::Pass((), Span::none()))
     }

@@ -2,6 +2,7 @@
 
 use std::mem::take;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::request::Parts;
 
@@ -53,6 +54,11 @@ pub(super) struct InHead {
     pub(super) covers_key: bool,
 }
 
+/// In a request's extensions: whether any identity layer wants the response signed. The layer that
+/// verified the request does the signing, since it is the last to change the response.
+#[derive(Clone)]
+pub(super) struct SignatureWanted(pub(super) Arc<AtomicBool>);
+
 #[derive(Clone)]
 pub(super) enum InBody {
     Handshake { once: Once, nonce: String },
@@ -85,6 +91,11 @@ impl Prover {
         head: &mut Parts,
         body: &mut Body,
     ) -> Result<Option<Proved>, Refusal> {
+        if self.signs_responses
+            && let Some(SignatureWanted(is_wanted)) = head.extensions.get()
+        {
+            is_wanted.store(true, Ordering::Relaxed);
+        }
         let endpoint = self.endpoints.find(head);
         // The caller picks the content type, so it cannot take a path out of A2A's rules.
         let is_grpc =
@@ -140,23 +151,17 @@ impl Prover {
         if !is_signed(head) {
             return Ok(None);
         }
-        let (mut signature, target) = self.read_signature(head)?;
+        let target = agent.target_uri(head)?;
+        let view =
+            RequestView { method: &head.method, target_uri: &target, headers: &head.headers };
+        let mut signature =
+            HttpSignature::read(view.into(), &agent.window(), agent.limits().token_bytes)?;
         let credential = signature.credential.take();
         let peer =
             self.trust.verify(agent, (&signature.signer, credential), signature.signed()).await?;
         let (once, label) = (signature.once.clone(), signature.label.clone());
         let in_head = InHead { once, label, target, covers_key: signature.covers_key };
         Ok(Some((self.proved(peer, Some(in_head)), Some(signature))))
-    }
-
-    /// The request's signature, not yet verified, and the URL that it must be for.
-    pub(super) fn read_signature(&self, head: &Parts) -> Result<(HttpSignature, String), Refusal> {
-        let (agent, target) = (&self.agent, self.agent.target_uri(head)?);
-        let view =
-            RequestView { method: &head.method, target_uri: &target, headers: &head.headers };
-        let signature =
-            HttpSignature::read(view.into(), &agent.window(), agent.limits().token_bytes)?;
-        Ok((signature, target))
     }
 
     async fn prove_call(

@@ -1,22 +1,22 @@
 //! Signs what a verified caller gets back.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use futures_util::stream;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, ETAG};
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Response};
 
-use super::proof::{InBody, InHead, Proved, Prover};
+use super::proof::{InBody, InHead, Proved, SignatureWanted};
 use crate::agent::signer_failed;
 use crate::body::events::{self, Events};
 use crate::body::{Peeked, has_type};
-use crate::gate::{Entry, Framing, Undo, caching};
+use crate::gate::{Framing, Undo, caching};
 use crate::proto::a2a::call::Frame;
 use crate::proto::a2a::sse::Event;
 use crate::proto::a2a::tokens::Binding;
-use crate::proto::headers::{ACK_CREDENTIAL, CONTENT_DIGEST, SIGNATURE_AGENT, SIGNATURE_INPUT};
+use crate::proto::headers::{CONTENT_DIGEST, SIGNATURE_INPUT};
 use crate::proto::httpsig::RequestView;
 use crate::proto::json::{self, Json, Tree};
 use crate::proto::{Did, random};
@@ -28,37 +28,6 @@ pub(super) struct Signing {
     is_personal: bool,
     sealer: Option<Box<Sealer>>,
     signer: Option<(Box<ResponseSigner>, SignatureWanted)>,
-}
-
-/// In a request's extensions: whether any identity layer wants the response signed. The layer that
-/// verified the request does the signing, since it is the last to change the response.
-#[derive(Clone, Default)]
-struct SignatureWanted(Arc<AtomicBool>);
-
-impl Prover {
-    /// Runs the first check. A caller that is not trusted gets a refusal that it can verify, if
-    /// responses are signed: a payer must be sure that its order was not taken.
-    pub(super) async fn prove_or_refuse<T>(
-        &self,
-        head: &mut Parts,
-        body: &mut Body,
-    ) -> Result<Result<Option<Proved>, Entry<T>>, Refusal> {
-        let outer = head.extensions.get::<SignatureWanted>();
-        outer.inspect(|wanted| drop(wanted.0.fetch_or(self.signs_responses, Ordering::Relaxed)));
-        let refusal = match self.prove(head, body).await {
-            Ok(proved) => return Ok(Ok(proved)),
-            Err(refusal) => refusal,
-        };
-        let is_final = self.signs_responses && refusal.code().status() == StatusCode::FORBIDDEN;
-        let Some(Ok((signature, target))) = is_final.then(|| self.read_signature(head)) else {
-            return Err(refusal);
-        };
-        // Or a copy of a good request under a stranger's name would yield a refusal of the good one.
-        let named = [SIGNATURE_INPUT, SIGNATURE_AGENT, ACK_CREDENTIAL];
-        let signer = ResponseSigner::new(self.agent.clone(), head, &named, signature.label, target);
-        let response = Box::pin(signer.sign(signer.framing.refuse(refusal))).await?;
-        Ok(Err(Entry::Answer(response)))
-    }
 }
 
 impl Signing {
@@ -79,7 +48,7 @@ impl Signing {
         let signer = in_head.map(|InHead { label, target, .. }| {
             let wanted = SignatureWanted(Arc::new(signs_response.into()));
             head.extensions.insert(wanted.clone());
-            (Box::new(ResponseSigner::new(agent, head, &[SIGNATURE_INPUT], label, target)), wanted)
+            (Box::new(ResponseSigner::new(agent, head, label, target)), wanted)
         });
         Self { is_personal: true, sealer, signer }
     }
@@ -224,20 +193,14 @@ struct ResponseSigner {
     method: Method,
     target: String,
     label: String,
-    /// The request's headers that the signature covers.
+    /// The request's `Signature-Input`.
     headers: HeaderMap,
 }
 
 impl ResponseSigner {
-    fn new(
-        agent: Agent,
-        head: &Parts,
-        names: &[HeaderName],
-        label: String,
-        target: String,
-    ) -> Self {
-        let lines = head.headers.iter().filter(|(name, _)| names.contains(name));
-        let headers = lines.map(|(name, line)| (name.clone(), line.clone())).collect();
+    fn new(agent: Agent, head: &Parts, label: String, target: String) -> Self {
+        let inputs = head.headers.get_all(SIGNATURE_INPUT).iter();
+        let headers = inputs.map(|line| (SIGNATURE_INPUT, line.clone())).collect();
         let (framing, method) = (Framing::of(&head.extensions).clone(), head.method.clone());
         Self { agent, framing, method, target, label, headers }
     }

@@ -92,7 +92,11 @@ impl Sale {
             return true;
         }
         journal.not_given_back(outcome.as_ref().err().map(|error| error as _));
-        let why = "it failed, and its use could not be given back";
+        // The store may yet make a step that has failed.
+        if outcome.is_err() {
+            return false;
+        }
+        let why = "it failed too often";
         if let Some(run) = &self.run {
             run.end(Err(why)).await;
         }

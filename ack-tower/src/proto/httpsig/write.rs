@@ -39,8 +39,7 @@ impl Unsigned<'_> {
         Ok(View::from(RequestView { method, target_uri, headers }).base(&input)?)
     }
 
-    /// The same for a response, which is bound to the request's signature with this label, and
-    /// to the headers that name the caller if `request` has them.
+    /// The same for a response, which is bound to the request's signature with this label.
     pub(crate) fn response(
         &self,
         (request, label): (RequestView<'_>, &str),
@@ -48,14 +47,9 @@ impl Unsigned<'_> {
         headers: &mut HeaderMap,
         body: Option<&[u8]>,
     ) -> Result<Vec<u8>, Error> {
-        let mut first = format!(
+        let first = format!(
             r#""@status" "@method";req "@target-uri";req "signature-input";req;key="{label}""#
         );
-        for name in [SIGNATURE_AGENT, ACK_CREDENTIAL] {
-            if request.headers.contains_key(&name) {
-                first.extend([" \"", name.as_str(), "\";req"]);
-            }
-        }
         let input = self.prepare(&first, headers, body)?;
         Ok(View { request, response: Some((status, headers)) }.base(&input)?)
     }

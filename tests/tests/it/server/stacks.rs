@@ -185,20 +185,11 @@ async fn a_proxys_own_signature_is_nobodys_proof() {
 }
 
 #[tokio::test]
-async fn an_inner_identity_layer_signs_responses_and_its_refusals_of_a_caller() {
+async fn an_inner_identity_layer_signs_responses_under_an_outer_one() {
     let w = World::new();
-    let signing = || w.app(whoami).layer(w.id_for(w.by_issuer()).sign_responses());
-    for app in [signing(), signing().layer(w.id()), signing().layer(w.id().sign_responses())] {
-        let served = w.serves(&app, Call::get("/x").signed(&w.alice)).await;
-        assert!(served.header("signature-input").contains("content-digest"));
-        let refused = Call::get("/x").signed(&w.party()).send(&app).await;
-        assert!(refused.status == 403 && refused.header("signature-input").contains("@status"));
-    }
-    // Its signer was never verified, so the refusal must say whom it is about.
-    let refused = Call::get("/x").signed(&w.party()).send(&signing()).await;
-    assert!(refused.header("signature-input").contains("\"signature-agent\";req"));
-    // A copy of a request that was served must not yield a signed refusal of it.
-    let (app, call) = (signing(), Call::get("/x").signed(&w.alice));
-    w.serves(&app, call.clone()).await;
-    assert_eq!(call.send(&app).await.header("signature"), "");
+    let signing = w.app(whoami).layer(w.id().sign_responses());
+    let app = signing.route("/plain", w.counted(whoami)).layer(w.id());
+    let signed = w.serves(&app, Call::get("/x").signed(&w.alice)).await;
+    assert!(signed.header("signature-input").contains("content-digest"));
+    assert_eq!(w.serves(&app, Call::get("/plain").signed(&w.alice)).await.header("signature"), "");
 }
