@@ -89,7 +89,7 @@ impl Folder {
         Ok(KeyFolder::open(&self.dir)?)
     }
 
-    /// Waits until no other run of the command writes to the folder. The file is the lock.
+    /// Waits until no other run of the command changes the identity. The file is the lock.
     pub(crate) fn take_turn(&self) -> Result<File, Failure> {
         create(&self.dir)?;
         let path = self.dir.join("command.lock");
@@ -120,10 +120,10 @@ impl Folder {
         Draft::new(&self.dir.join(PROFILE))?.finish(&format!("{json:#}"))
     }
 
-    /// The agent with its store, which one process has at a time.
+    /// The agent with its store, which other runs of the command can be using.
     pub(crate) fn with_store(&self) -> Result<AgentBuilder, Failure> {
         self.keys()?;
-        Ok(self.profile()?.apply(AgentBuilder::from_folder(&self.dir)))
+        Ok(self.profile()?.apply(AgentBuilder::from_folder(&self.dir).share_folder()))
     }
 
     /// The agent without its store, so that a server can be running from the folder.

@@ -4,15 +4,16 @@ use std::path::Path;
 
 use ack_axum::Trust;
 use ack_axum::client::{Client, ClientError};
+use ack_axum::proto::Did;
 use ack_axum::proto::a2a::Message;
-use ack_axum::proto::{Did, Token};
+use ack_axum::store::Key;
 use axum::body::Bytes;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use url::Url;
 
-use super::answer::Answer;
+use super::report::Report;
 use crate::failure::Failure;
 use crate::{files, party};
 
@@ -86,9 +87,9 @@ impl Request {
         }
     }
 
-    /// What makes two calls the same to a seller.
-    pub(super) fn name(&self) -> [String; 3] {
-        match self {
+    /// Where release 0.1 kept the payment of this call.
+    pub(super) fn former_key(&self, payer: &Did, service: &Did) -> Key {
+        let [a, b, c] = match self {
             Self::Http { url, method, body, .. } => {
                 [method.to_string(), url.to_string(), BASE64_STANDARD.encode(body)]
             }
@@ -96,39 +97,32 @@ impl Request {
                 let url = url.as_ref().map_or("", Url::as_str);
                 [server.canonical().into(), url.into(), text.clone()]
             }
-        }
+        };
+        Key::new(&["call", payer.canonical(), service.canonical(), &a, &b, &c])
     }
 
-    /// With a receipt, the client pays nothing.
-    pub(super) async fn send(&self, client: &Client, receipt: Option<&Token>) -> Answer {
-        self.try_send(client, receipt).await.unwrap_or_else(Answer::none)
+    pub(super) async fn send(&self, client: &Client, may_pay_again: bool) -> Report {
+        self.try_send(client, may_pay_again).await.unwrap_or_else(Report::of_error)
     }
 
-    async fn try_send(
-        &self,
-        client: &Client,
-        receipt: Option<&Token>,
-    ) -> Result<Answer, ClientError> {
+    async fn try_send(&self, client: &Client, may_pay_again: bool) -> Result<Report, ClientError> {
         match self {
             Self::Http { url, server, method, headers, body } => {
                 let request = client.request(method.clone(), url).body(body.clone());
                 let request =
                     headers.iter().fold(request, |r, (name, value)| r.header(name, value));
                 let request = server.iter().fold(request, |r, did| r.server(did.clone()));
-                let request = receipt.iter().fold(request, |r, receipt| r.receipt(receipt));
-                let call = serde_json::from_slice::<serde_json::Value>(body);
-                let is_json_rpc = call.is_ok_and(|call| call.get("jsonrpc").is_some());
-                Answer::of_response(request.send().await?, is_json_rpc).await
+                let request = if may_pay_again { request.pay_again() } else { request };
+                Report::of_response(request.send().await?).await
             }
             Self::A2a { url, server, text, allows_unaddressed } => {
                 let connect = client.a2a(server, Trust::dids([server])?);
                 let connect = url.iter().fold(connect, |c, url| c.endpoint(url.as_str()));
                 let connect =
                     if *allows_unaddressed { connect.allow_unaddressed() } else { connect };
-                let message = receipt.iter().fold(Message::user().with_text(text), |m, receipt| {
-                    m.with_metadata("ack.payment.receipt", receipt.as_str())
-                });
-                Ok(Answer::of_event(connect.connect().await?.send(message).await?.event()))
+                let talk = connect.connect().await?;
+                let talk = if may_pay_again { talk.pay_again() } else { talk };
+                Ok(Report::of_message(&talk.send(Message::user().with_text(text)).await?))
             }
         }
     }

@@ -36,6 +36,16 @@ impl Market {
         page["payments"].as_array().unwrap().iter().map(|p| p["state"].clone()).collect()
     }
 
+    /// How many purchases are in the buyer's books.
+    fn booked(&self) -> u64 {
+        let agent =
+            ack_axum::AgentBuilder::from_folder(self.user.path("home/agent")).share_folder();
+        self.shop
+            .runtime
+            .block_on(ack_axum::client::purchase_count(&agent.build().unwrap()))
+            .unwrap()
+    }
+
     fn held(&self) -> String {
         eventually(|| Some(self.operate("list").ok().split_once(' ')?.0.to_owned()))
     }
@@ -61,7 +71,7 @@ fn pays_within_a_budget_that_outlasts_the_run() {
 }
 
 #[test]
-fn runs_at_once_take_turns_at_the_budget() {
+fn runs_at_once_keep_to_one_budget() {
     let m = Market::new();
     let runs = [(); 4].map(|()| m.user.command(&m.line("/report", "0.10", "")).spawn().unwrap());
     let mut codes = runs.map(|child| Run::of(child).code);
@@ -105,19 +115,53 @@ fn a_json_rpc_error_is_not_paid_again() {
 fn a_call_for_another_variant_leaves_a_pass_whole() {
     let m = Market::new();
     let first = m.buy("/variants", "").ok();
-    m.buy("/variants", "-H gold:1").fails(5, "receipt_mismatch");
-    assert_eq!((m.buy("/variants", "").ok(), m.states()), (first, json!(["paid"])));
+    assert_ne!(m.buy("/variants", "-H gold:1").ok(), first);
+    assert_eq!((m.buy("/variants", "").ok(), m.states()), (first, json!(["paid", "paid"])));
 }
 
 #[test]
-fn a_receipt_that_was_spent_meanwhile_is_reported_before_paying_again() {
+fn a_receipt_that_was_spent_meanwhile_is_replaced_only_on_the_users_word() {
     let m = Market::new();
     m.buy("/report", "-H fail:500 --save-receipt receipt").fails(5, "500");
     m.user.write("header", format!("ACK-Receipt: {}", m.user.read("receipt")));
     m.user.ack(&format!("call {}/report -H @header", m.shop.url)).ok();
-    m.buy("/report", "").fails(5, "receipt_spent");
+    m.buy("/report", "").fails(5, "receipt_spent").fails(5, "only with --pay-again");
     assert_eq!(m.states(), json!(["paid"]));
-    m.buy("/report", "").ok();
+    m.buy("/report", "--pay-again").ok();
+    assert_eq!(m.states(), json!(["paid", "paid"]));
+}
+
+#[test]
+fn a_receipt_that_the_seller_does_not_trust_is_paid_once() {
+    let m = Market::new();
+    for _ in 0..3 {
+        m.buy("/distrusting", "").fails(5, "receipt_invalid");
+    }
+    assert_eq!(m.states(), json!(["paid"]));
+}
+
+#[test]
+fn a_gateway_that_drops_the_receipt_is_paid_once() {
+    let m = Market::new();
+    for _ in 0..3 {
+        m.buy("/gateway", "").fails(5, "a gateway in front of the server");
+    }
+    assert_eq!(m.states(), json!(["paid"]));
+}
+
+#[test]
+fn an_answer_that_outlasts_the_timeout_is_bought_once() {
+    let m = Market::new();
+    m.buy("/report", "-H slow:1 --timeout 1").ok();
+    assert_eq!(m.states(), json!(["paid"]));
+}
+
+#[test]
+fn a_key_names_the_call_over_all_runs() {
+    let m = Market::new();
+    let [first, other, again] =
+        ["a", "b", "a"].map(|key| m.buy("/report", &format!("-H Idempotency-Key:{key}")).ok());
+    assert!(first == again && first != other);
     assert_eq!(m.states(), json!(["paid", "paid"]));
 }
 
@@ -132,20 +176,21 @@ fn a_pass_is_used_up_before_the_next_is_bought() {
 }
 
 #[test]
-fn a_held_payment_is_picked_up_after_its_run_was_killed() {
+fn a_held_payment_holds_up_no_other_and_is_picked_up_after_its_run_was_killed() {
     let m = Market::new();
     let mut waiting = m.user.command(&m.line("/dear", "50", "")).spawn().unwrap();
     let id = m.held();
+    m.buy("/report", "").ok();
     waiting.kill().unwrap();
     waiting.wait().unwrap();
     m.buy("/dear", "--wait 0").fails(5, &format!("payment {id} is held"));
     assert!(m.operate(&format!("approve {id} --note fine")).ok().contains("12.00 USD"));
     m.buy("/dear", "").ok();
-    assert_eq!(m.states(), json!(["paid"]));
+    assert_eq!((m.states(), m.booked()), (json!(["paid", "paid"]), 2));
     assert!(m.operate(&format!("show {id}")).json(0)["history"].to_string().contains("fine"));
     m.operate(&format!("deny {id}")).fails(1, "409");
     m.operate(&format!("refund {id}")).ok();
-    eventually(|| (m.states() == json!(["refunded"])).then_some(()));
+    eventually(|| m.states().to_string().contains("refunded").then_some(()));
 }
 
 #[test]
@@ -154,7 +199,9 @@ fn a_denied_payment_is_not_paid() {
     m.buy("/dear", "--wait 0").fails(5, "is held");
     m.operate(&format!("deny {}", m.held())).ok();
     m.buy("/dear", "").fails(4, "denied");
-    assert_eq!(m.states(), json!(["denied"]));
+    // Its share of the budget is free again.
+    m.user.ack(&m.line("/report", "0.05", "")).ok();
+    assert_eq!(m.states().as_array().unwrap().len(), 2);
 }
 
 #[test]
@@ -190,4 +237,6 @@ fn reads_a_payment_that_format_1_kept() {
     m.shop.runtime.block_on(store.put(key, record.into(), life)).unwrap();
     drop(store);
     assert_eq!(offer["id"], m.buy("/report", "").ok());
+    assert_ne!(offer["id"], m.buy("/report", "").ok());
+    assert_eq!(m.booked(), 2);
 }

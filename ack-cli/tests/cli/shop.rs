@@ -18,8 +18,12 @@ pub(crate) struct Shop {
     pub(crate) runtime: Runtime,
 }
 
-/// Answers with the payment's id, or with the status that the header `fail` names.
+/// Answers with the payment's id, or with the status that the header `fail` names. With the header
+/// `slow` it takes two seconds.
 async fn sell(paid: PaidReceipt, headers: HeaderMap) -> Result<String, StatusCode> {
+    if headers.contains_key("slow") {
+        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    }
     match headers.get("fail") {
         Some(status) => Err(StatusCode::from_bytes(status.as_bytes()).unwrap()),
         None => Ok(paid.request_id().to_owned()),
@@ -73,6 +77,18 @@ impl Shop {
                 std::future::ready(Ok::<_, ack_axum::Error>(pass.clone().variant(name)))
             }
         });
+        let distrusting = AckPayLayer::dynamic(&agent, {
+            // It quotes one issuer, and has turned to another by the time that it is paid.
+            let prices = [price("0.05 USD"), Price::new("0.05 USD", "did:web:a.invalid").unwrap()];
+            move |request| {
+                let is_paid = request.headers().contains_key("ack-receipt");
+                std::future::ready(Ok::<_, ack_axum::Error>(prices[usize::from(is_paid)].clone()))
+            }
+        });
+        let gateway = axum::middleware::map_request(async |mut request: axum::extract::Request| {
+            request.headers_mut().remove("ack-receipt");
+            request
+        });
         let owner = async |peer: VerifiedPeer| peer.controller().unwrap().to_string();
         let members = AckIdLayer::new(&agent, Trust::issuers([service]).unwrap());
         let rude = (StatusCode::FORBIDDEN, Json(json!({"code": "rude", "detail": HOSTILE})));
@@ -82,6 +98,8 @@ impl Shop {
             .route("/report", get(sell).route_layer(pay(price("0.05 USD"))))
             .route("/dear", get(sell).route_layer(pay(price("12 USD"))))
             .route("/pass", get(sell).route_layer(pay(price("0.05 USD").uses(2).unwrap())))
+            .route("/distrusting", get(sell).route_layer(distrusting))
+            .route("/gateway", get(sell).route_layer(pay(price("0.05 USD"))).layer(gateway))
             .route("/tool", post(tool).route_layer(pay(price("0.05 USD"))))
             .route("/variants", get(sell).route_layer(by_variant))
             .route("/a2a", post(talk))

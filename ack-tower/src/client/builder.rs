@@ -10,11 +10,11 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use super::handle::Stacks;
+use super::pay::Settings;
 use super::transport::{self, Next};
 use super::{Budget, Client, PayLayer, RemoteWallet, SignLayer, Wallet, a2a};
+use crate::store::Key;
 use crate::{Agent, Body, BoxError, Error, Trust};
-
-pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The settings of a [`Client`].
 ///
@@ -31,7 +31,8 @@ pub struct ClientBuilder {
     wallet: Option<(Source, Budget)>,
     layers: Vec<Box<dyn FnOnce(Next) -> Next + Send + Sync>>,
     transport: Option<Next>,
-    timeout: Duration,
+    timeout: Option<Duration>,
+    settings: Settings,
 }
 
 enum Source {
@@ -39,10 +40,23 @@ enum Source {
     Own(Arc<dyn Wallet>),
 }
 
+impl Client {
+    /// A client that signs as `agent`, and pays nothing.
+    pub fn new(agent: &Agent) -> Self {
+        Self::builder(agent).assemble(None)
+    }
+
+    /// Starts a client with a wallet or other settings.
+    pub fn builder(agent: &Agent) -> ClientBuilder {
+        ClientBuilder::new(agent)
+    }
+}
+
 impl ClientBuilder {
-    pub(super) fn new(agent: &Agent) -> Self {
+    fn new(agent: &Agent) -> Self {
         let (agent, sign) = (agent.clone(), SignLayer::new(agent));
-        Self { agent, sign, wallet: None, layers: Vec::new(), transport: None, timeout: TIMEOUT }
+        let (layers, settings) = (Vec::new(), Settings::default());
+        Self { agent, sign, wallet: None, layers, transport: None, timeout: None, settings }
     }
 
     /// Pays through the payment service with this DID or URL. See [`RemoteWallet`].
@@ -70,9 +84,40 @@ impl ClientBuilder {
         self
     }
 
-    /// How long each attempt waits for the head of its response. The default is 60 s.
+    /// How long each attempt waits for the head of its response. The default is 60 s, and for a
+    /// request that has been paid for, the [`patience`](Self::patience) if that is longer.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// How long a call waits for a payment that is held, and then for the answer that it has paid
+    /// for. The default is five minutes. Nothing is lost after that: the same call goes on later.
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.settings.patience = patience;
+        self
+    }
+
+    /// How long to keep the receipts that are written from now on, the ids of paid invoices, and
+    /// the `Idempotency-Key`s of served calls. By default they are kept for good. An id or a key
+    /// that has been forgotten can be paid again.
+    pub fn retention(mut self, time: Duration) -> Self {
+        self.settings.retention = Some(time);
+        self
+    }
+
+    /// Ends a paid call only at [`Purchase::confirm`](super::Purchase::confirm), and not when its
+    /// answer has arrived. A program that is killed before it has stored the answer then gets it
+    /// again by making the same call.
+    pub fn wait_for_confirmation(mut self) -> Self {
+        self.settings.waits_for_confirmation = true;
+        self
+    }
+
+    /// For the `ack` command: where its release 0.1 kept the payment of this client's one call.
+    #[doc(hidden)]
+    pub fn former_record(mut self, key: Key) -> Self {
+        self.settings.former_record = Some(key);
         self
     }
 
@@ -112,10 +157,12 @@ impl ClientBuilder {
             Source::Service(service) => {
                 let transport = self.take_transport();
                 self.transport = Some(transport.clone());
-                Arc::new(RemoteWallet::over(&self.agent, &service, transport)?)
+                let wallet = RemoteWallet::over(&self.agent, &service, transport)?;
+                Arc::new(wallet.patience(self.settings.patience))
             }
         };
-        let pay = PayLayer::new(&self.agent, wallet, budget);
+        let mut pay = PayLayer::new(&self.agent, wallet, budget);
+        Arc::make_mut(&mut pay.payer).settings = self.settings.clone();
         Ok(self.assemble(Some(pay)))
     }
 
@@ -123,7 +170,7 @@ impl ClientBuilder {
         self.transport.take().unwrap_or_else(|| transport::network(&self.agent, self.timeout))
     }
 
-    pub(super) fn assemble(mut self, pay: Option<PayLayer>) -> Client {
+    fn assemble(mut self, pay: Option<PayLayer>) -> Client {
         let transport = self.take_transport();
         let signing = transport.clone().signed(&self.sign);
         let layers = self.layers.into_iter().rev();

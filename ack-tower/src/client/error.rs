@@ -1,12 +1,18 @@
 //! Why a call failed.
 
 use std::fmt;
+use std::time::Duration;
 
-use http::StatusCode;
+use http::header::RETRY_AFTER;
+use http::{StatusCode, response};
 use serde_json::Value;
 
+use super::Purchase;
+use crate::gate::served::ErrorForm;
 use crate::proto::Token;
 use crate::proto::error::quoted;
+use crate::proto::headers::ACK_USE;
+use crate::store::StoreError;
 use crate::{BoxError, Code, Error, ErrorKind, Refusal};
 
 /// A call that failed. If it had been paid for, the [receipt](Self::receipt) is here.
@@ -31,7 +37,27 @@ struct Inner {
     rpc_code: Option<i64>,
     status: Option<StatusCode>,
     receipt: Option<Token>,
+    purchase: Option<Purchase>,
+    needs_pay_again: bool,
+    head: Head,
     source: Option<BoxError>,
+}
+
+/// What a buyer needs of a response's head, also when the response has become an error.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Head {
+    /// The seller's word on the use that the request took, if it gave one.
+    pub(super) is_spent: Option<bool>,
+    pub(super) retry_after: Option<Duration>,
+}
+
+impl Head {
+    pub(super) fn of(head: &response::Parts) -> Self {
+        let is_spent = ErrorForm::A2a.by_head(head).filter(|_| head.headers.contains_key(ACK_USE));
+        let seconds =
+            head.headers.get(RETRY_AFTER).and_then(|v| v.to_str().ok()?.trim().parse().ok());
+        Self { is_spent, retry_after: seconds.map(Duration::from_secs) }
+    }
 }
 
 /// What a [`ClientError`] is about.
@@ -59,10 +85,12 @@ pub enum ClientErrorKind {
     NotPaid,
     /// The wallet cannot yet tell. Making the same call again goes on with the same payment.
     PaymentPending,
-    /// The server asked for money again after it was paid.
+    /// The server asked for money again after it was paid. Making the same call again shows the
+    /// same payment.
     NotHonoured,
     /// The request was paid for and served, and what came after failed: the body, a later event,
-    /// or a redirect. Making the same call again pays again, unless a pass covers it.
+    /// or a redirect. If the answer was lost on the way, making the same call again asks for it
+    /// under the same payment.
     Incomplete,
     /// The agent's own store or signer failed.
     Agent,
@@ -70,8 +98,18 @@ pub enum ClientErrorKind {
 
 impl ClientError {
     pub(crate) fn new(kind: ClientErrorKind, message: impl Into<String>) -> Self {
-        let (message, code, rpc_code, status) = (message.into(), None, None, None);
-        Self(Box::new(Inner { kind, message, code, rpc_code, status, receipt: None, source: None }))
+        Self(Box::new(Inner {
+            kind,
+            message: message.into(),
+            code: None,
+            rpc_code: None,
+            status: None,
+            receipt: None,
+            purchase: None,
+            needs_pay_again: false,
+            head: Head::default(),
+            source: None,
+        }))
     }
 
     pub(crate) fn request(message: impl fmt::Display) -> Self {
@@ -129,10 +167,35 @@ impl ClientError {
         self
     }
 
-    /// The same failure, after the server has served the request that `receipt` paid for.
-    pub(crate) fn incomplete(self, receipt: &Token) -> Self {
-        let context = "paid for and served, but not completed";
-        self.with_kind(ClientErrorKind::Incomplete, context).with_receipt(Some(receipt))
+    pub(super) fn with_purchase(mut self, purchase: Option<&Purchase>) -> Self {
+        self.0.purchase = purchase.cloned().or(self.0.purchase.take());
+        self.with_receipt(purchase.map(Purchase::receipt))
+    }
+
+    pub(super) fn with_code(mut self, code: Code) -> Self {
+        self.0.code = Some(code);
+        self
+    }
+
+    pub(super) fn with_head(mut self, head: Head) -> Self {
+        self.0.head = head;
+        self
+    }
+
+    pub(super) fn head(&self) -> Head {
+        self.0.head
+    }
+
+    /// Adds what the caller can do about it.
+    pub(super) fn with_advice(mut self, advice: &str) -> Self {
+        self.0.message.extend(["; ", advice]);
+        self
+    }
+
+    /// The same failure, of a call that goes no further without the user's word.
+    pub(super) fn turned_down(mut self, cause: &str) -> Self {
+        self.0.needs_pay_again = true;
+        self.with_advice(cause).with_advice("the same call pays anew only with `pay_again`")
     }
 
     /// What the error is about.
@@ -158,6 +221,17 @@ impl ClientError {
     /// The receipt, if money was spent on the call.
     pub fn receipt(&self) -> Option<&Token> {
         self.0.receipt.as_ref()
+    }
+
+    /// What the call was paid with.
+    pub fn purchase(&self) -> Option<&Purchase> {
+        self.0.purchase.as_ref()
+    }
+
+    /// Whether the seller has the money and will not answer for it. The same call then pays anew
+    /// only with [`pay_again`](super::RequestBuilder::pay_again).
+    pub fn needs_pay_again(&self) -> bool {
+        self.0.needs_pay_again
     }
 }
 
@@ -186,5 +260,11 @@ impl From<Error> for ClientError {
         let mut ours = Self::new(kind, error.to_string());
         ours.0.source = Some(error.into());
         ours
+    }
+}
+
+impl From<StoreError> for ClientError {
+    fn from(error: StoreError) -> Self {
+        Error::from(error).into()
     }
 }

@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use http::Method;
-
 use super::pay::Payer;
 use super::transport::Next;
-use super::{ClientBuilder, ClientError, Connect, Purchase, RequestBuilder};
-use crate::proto::PaymentRequest;
+use super::{ClientError, Connect, Purchase};
+use crate::proto::{Money, PaymentRequest};
 use crate::{Agent, Trust};
 
 /// Calls other agents: signs each request, and pays quotes within a budget. Clones share
-/// connections, passes and unused receipts.
+/// connections, and all clients on one store share passes and unfinished purchases.
 ///
 /// ```no_run
 /// # use ack_tower::{Agent, client::{Budget, Client}};
@@ -38,34 +36,10 @@ pub(super) struct Stacks {
 }
 
 impl Client {
-    /// A client that signs as `agent`, and pays nothing.
-    pub fn new(agent: &Agent) -> Self {
-        Self::builder(agent).assemble(None)
-    }
-
-    /// Starts a client with a wallet or other settings.
-    pub fn builder(agent: &Agent) -> ClientBuilder {
-        ClientBuilder::new(agent)
-    }
-
-    /// Starts a GET.
-    pub fn get(&self, url: impl AsRef<str>) -> RequestBuilder {
-        self.request(Method::GET, url)
-    }
-
-    /// Starts a POST.
-    pub fn post(&self, url: impl AsRef<str>) -> RequestBuilder {
-        self.request(Method::POST, url)
-    }
-
-    /// Starts a request with any method.
-    pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder {
-        RequestBuilder::new(self, method, url.as_ref())
-    }
-
     /// Starts an A2A conversation with the agent that has this DID, if `trust` allows it.
     pub fn a2a(&self, did: impl AsRef<str>, trust: Trust) -> Connect {
-        Connect::new(self, did.as_ref(), trust)
+        let Stacks { agent, stack, signing, .. } = &*self.0;
+        Connect::new(agent, (stack, signing), did.as_ref(), trust)
     }
 
     /// Pays without having been asked: signs `request` as this agent, and pays it within the budget.
@@ -73,10 +47,16 @@ impl Client {
     /// The request must have the invoice's number as its [reference](PaymentRequest::with_reference).
     /// Its id makes repeating safe: each id is paid once, and then yields the same purchase.
     pub async fn pay_invoice(&self, request: &PaymentRequest) -> Result<Purchase, ClientError> {
-        let payer = self.0.payer.as_ref();
-        payer
-            .ok_or_else(|| ClientError::request("the client has no wallet"))?
-            .invoice(request)
-            .await
+        self.payer()?.invoice(request).await
+    }
+
+    /// What the budget still allows, in each of its currencies. Limits for one payment or one payee
+    /// can allow less.
+    pub async fn remaining_budget(&self) -> Result<Vec<Money>, ClientError> {
+        Ok(self.payer()?.remaining().await?)
+    }
+
+    pub(super) fn payer(&self) -> Result<&Payer, ClientError> {
+        self.0.payer.as_deref().ok_or_else(|| ClientError::request("the client has no wallet"))
     }
 }

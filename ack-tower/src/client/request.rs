@@ -1,21 +1,17 @@
-//! One request of a client, and the redirects that it follows.
+//! One request of a client.
 
 use bytes::Bytes;
-use http::header::{ACCEPT, ACCEPT_LANGUAGE, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
-use http::header::{RANGE, USER_AGENT};
-use http::{HeaderName, HeaderValue, Method, Request, StatusCode};
+use http::header::CONTENT_TYPE;
+use http::{HeaderName, HeaderValue, Method, Request};
 use serde::Serialize;
 use url::Url;
 
-use super::pay::{HasPaid, Served, show_receipt};
-use super::transport::Guarded;
-use super::{Client, ClientError, ClientErrorKind, ExpectedServer, Purchase, Response};
-use crate::Body;
+use super::marks::Prices;
+use super::transport::{PublicOr, parse_url};
+use super::{Client, ClientError, ExpectedServer, Order, PayAgain, Response, redirects};
+use crate::gate::served::ErrorForm;
 use crate::proto::{Did, Receipt, Token};
-
-const MAX_REDIRECTS: usize = 10;
-/// The headers that go along to another origin. Any other could be a secret.
-const HARMLESS: [HeaderName; 5] = [ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, RANGE, USER_AGENT];
+use crate::ways::ack::buy::show_receipt;
 
 /// A request that is being put together. A mistake in it shows when it is sent.
 ///
@@ -33,8 +29,25 @@ pub struct RequestBuilder {
     receipt: Option<Token>,
 }
 
+impl Client {
+    /// Starts a GET.
+    pub fn get(&self, url: impl AsRef<str>) -> RequestBuilder {
+        self.request(Method::GET, url)
+    }
+
+    /// Starts a POST.
+    pub fn post(&self, url: impl AsRef<str>) -> RequestBuilder {
+        self.request(Method::POST, url)
+    }
+
+    /// Starts a request with any method.
+    pub fn request(&self, method: Method, url: impl AsRef<str>) -> RequestBuilder {
+        RequestBuilder::new(self, method, url.as_ref())
+    }
+}
+
 impl RequestBuilder {
-    pub(super) fn new(client: &Client, method: Method, url: &str) -> Self {
+    fn new(client: &Client, method: Method, url: &str) -> Self {
         let mut request = Request::new(Bytes::new());
         *request.method_mut() = method;
         Self {
@@ -45,6 +58,9 @@ impl RequestBuilder {
     }
 
     /// Adds a header.
+    ///
+    /// An `Idempotency-Key` names the call. Requests with one key are paid once between them, even
+    /// after the first has been served, and a request with another key is another purchase.
     pub fn header(
         self,
         name: impl TryInto<HeaderName, Error: Into<http::Error>>,
@@ -86,10 +102,35 @@ impl RequestBuilder {
 
     /// Names the server's DID, if it is not the did:web of the URL. See [`ExpectedServer`].
     pub fn server(self, did: Did) -> Self {
+        self.mark(ExpectedServer::new(did))
+    }
+
+    /// Calls the URL, and any that it redirects to, only over HTTPS at a public address, or at one
+    /// of the `listed` origins. Use it for a URL that a model or a peer has chosen.
+    pub fn public_only(self, listed: impl IntoIterator<Item: AsRef<str>>) -> Self {
         self.edit(|_, request| {
-            request.extensions_mut().insert(ExpectedServer::new(did));
+            let origins = listed.into_iter().map(|text| Ok(parse_url(text.as_ref())?.origin()));
+            request.extensions_mut().insert(PublicOr(origins.collect::<Result<_, ClientError>>()?));
             Ok(())
         })
+    }
+
+    /// Lets the call pay anew if the seller will not answer for an earlier payment of it; see
+    /// [`ClientError::needs_pay_again`]. That payment is tried first, and one that is still
+    /// pending is never given up.
+    pub fn pay_again(self) -> Self {
+        self.mark(PayAgain::new())
+    }
+
+    /// Sends the request without paying, and yields what the client could pay for it, whatever the
+    /// budget. The list is empty if the server answered without asking, which it then has done.
+    pub async fn prices(self) -> Result<Vec<Order>, ClientError> {
+        self.client.payer()?;
+        let response = self.mark(Prices::default()).send().await?;
+        match response.extension::<Prices>() {
+            Some(prices) => Ok(prices.0.clone()),
+            None => response.error_for_status().await.map(|_| Vec::new()),
+        }
     }
 
     /// Shows a receipt that you already hold. Nothing is then paid for this request.
@@ -113,16 +154,16 @@ impl RequestBuilder {
             let quote = parsed.as_ref().map(|parsed| parsed.receipt.quote());
             show_receipt(request.headers_mut(), receipt, quote)?;
         }
-        let mut purchase = None;
-        let mut outcome = follow(&self.client, url, request, &mut purchase).await;
-        if let Some(purchase) = purchase {
-            outcome = outcome.map_err(|error| error.incomplete(purchase.receipt()));
-            if let Ok(response) = &mut outcome {
-                response.extensions_mut().insert(purchase);
-                response.extensions_mut().insert(Served);
-            }
-        }
-        Ok(Response::new(outcome?, self.client.0.agent.limits().body_time))
+        let form = ErrorForm::of_request(request.body());
+        let response = redirects::follow(&self.client, url, request).await?;
+        Ok(Response::new(response, form, self.client.0.agent.limits().body_time))
+    }
+
+    fn mark(self, mark: impl Clone + Send + Sync + 'static) -> Self {
+        self.edit(|_, request| {
+            request.extensions_mut().insert(mark);
+            Ok(())
+        })
     }
 
     fn edit(
@@ -140,63 +181,4 @@ impl std::fmt::Debug for RequestBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("RequestBuilder(..)")
     }
-}
-
-pub(super) fn parse_url(text: &str) -> Result<Url, ClientError> {
-    let is_plain = |url: &Url| {
-        matches!(url.scheme(), "https" | "http")
-            && url.username().is_empty()
-            && url.password().is_none()
-    };
-    let mut url = Url::parse(text).ok().filter(is_plain).ok_or_else(|| {
-        ClientError::request("the URL must look like https://example.com/path, without a user")
-    })?;
-    url.set_fragment(None);
-    Ok(url)
-}
-
-/// Sets `purchase` when a paid request has been answered with a redirect that is followed.
-async fn follow(
-    client: &Client,
-    mut url: Url,
-    mut request: Request<Bytes>,
-    purchase: &mut Option<Purchase>,
-) -> Result<http::Response<Body>, ClientError> {
-    let mut has_left = false;
-    for _ in 0..=MAX_REDIRECTS {
-        *request.uri_mut() = url.as_str().parse().map_err(ClientError::request)?;
-        let stack = if has_left { &client.0.transport } else { &client.0.stack };
-        let response = stack.clone().send(request.clone()).await?;
-        // A response's signature does not cover `Location`.
-        let next = redirect(&url, &response).filter(|_| !client.0.checks_responses);
-        let Some(next) = next else { return Ok(response) };
-        if let Some(paid) = response.extensions().get::<Purchase>().filter(|_| !has_left) {
-            *purchase = Some(paid.clone());
-            request.extensions_mut().insert(HasPaid);
-        }
-        if next.origin() != url.origin() {
-            has_left = true;
-            let headers = HARMLESS
-                .iter()
-                .filter_map(|name| request.headers().get(name).map(|v| (name.clone(), v.clone())));
-            *request.headers_mut() = headers.collect();
-            request.extensions_mut().insert(Guarded);
-        }
-        let keeps_body = matches!(response.status().as_u16(), 307 | 308)
-            || (response.status() != StatusCode::SEE_OTHER && request.method() != Method::POST);
-        if !keeps_body && request.method() != Method::HEAD {
-            (*request.method_mut(), *request.body_mut()) = (Method::GET, Bytes::new());
-            for name in [CONTENT_LENGTH, CONTENT_TYPE] {
-                request.headers_mut().remove(name);
-            }
-        }
-        url = next;
-    }
-    Err(ClientError::new(ClientErrorKind::Transport, "the server redirects too often"))
-}
-
-fn redirect(from: &Url, response: &http::Response<Body>) -> Option<Url> {
-    let is_redirect = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
-    let location = response.headers().get(LOCATION).filter(|_| is_redirect)?;
-    parse_url(from.join(location.to_str().ok()?).ok()?.as_str()).ok()
 }

@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Extensions, HeaderMap, StatusCode};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http::{HeaderMap, StatusCode};
+use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 
-use super::pay::Served;
-use super::{ClientError, ClientErrorKind, Purchase};
-use crate::{Body, Code, Refusal, VerifiedPeer};
-
-/// The most that is read of an error or a quote.
-pub(super) const MAX_NOTICE_BYTES: usize = 256 * 1024;
+use super::fate::blame;
+use super::reading::{MAX_NOTICE_BYTES, in_time, read_whole, refusal};
+use super::{ClientError, Purchase};
+use crate::body::{Peeked, events, has_type};
+use crate::gate::served::ErrorForm;
+use crate::{Body, Refusal, VerifiedPeer};
 
 /// The answer to a request of a [`Client`](super::Client), whatever its status.
 ///
@@ -25,12 +25,13 @@ pub(super) const MAX_NOTICE_BYTES: usize = 256 * 1024;
 #[derive(Debug)]
 pub struct Response {
     inner: http::Response<Body>,
+    form: ErrorForm,
     body_time: Duration,
 }
 
 impl Response {
-    pub(super) fn new(inner: http::Response<Body>, body_time: Duration) -> Self {
-        Self { inner, body_time }
+    pub(super) fn new(inner: http::Response<Body>, form: ErrorForm, body_time: Duration) -> Self {
+        Self { inner, form, body_time }
     }
 
     /// The status.
@@ -63,6 +64,37 @@ impl Response {
         Err(blame(&extensions, error))
     }
 
+    /// The failure that the response tells of: a 4xx, a 5xx, or the error with which a JSON-RPC
+    /// request was answered. The body can still be read, all of it.
+    pub async fn error(&mut self) -> Option<ClientError> {
+        let (status, body) = (self.status(), std::mem::take(self.inner.body_mut()));
+        let mut response = http::Response::new(body);
+        *response.headers_mut() = self.headers().clone();
+        let reading = async {
+            if status.as_u16() < 400 {
+                let (verdict, response) = self.form.judge(response).await;
+                return (verdict.error, response.into_body());
+            }
+            let peeked = response.into_body().peek(MAX_NOTICE_BYTES).await;
+            let said = match &peeked {
+                Peeked::Whole(bytes) => serde_json::from_slice(bytes).unwrap_or_default(),
+                Peeked::Other(_) => Default::default(),
+            };
+            (Some(said), peeked.into())
+        };
+        let is_stream = status.is_success() && has_type(self.inner.headers(), events::MEDIA_TYPE);
+        let read =
+            if is_stream { Ok(reading.await) } else { in_time(self.body_time, reading).await };
+        let error = match read {
+            Ok((said, body)) => {
+                *self.inner.body_mut() = body;
+                ClientError::refused(status, &said?)
+            }
+            Err(late) => late,
+        };
+        Some(self.blame(error))
+    }
+
     /// The next piece of the body, as it arrives.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, ClientError> {
         while let Some(frame) = self.inner.body_mut().frame().await {
@@ -91,6 +123,10 @@ impl Response {
             .map_err(|error| self.unreadable(format!("the body is not the JSON expected: {error}")))
     }
 
+    pub(super) fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.inner.extensions().get()
+    }
+
     async fn read(&mut self) -> Result<Bytes, ClientError> {
         let body = std::mem::take(self.inner.body_mut());
         read_whole(body, usize::MAX).await.map_err(|error| self.blame(error))
@@ -109,41 +145,4 @@ impl From<Response> for http::Response<Body> {
     fn from(response: Response) -> Self {
         response.inner
     }
-}
-
-/// Adds to an error what the extensions of its response say of a payment.
-pub(super) fn blame(extensions: &Extensions, error: ClientError) -> ClientError {
-    match extensions.get::<Purchase>().map(Purchase::receipt) {
-        Some(receipt) if extensions.get::<Served>().is_some() => error.incomplete(receipt),
-        receipt => error.with_receipt(receipt),
-    }
-}
-
-/// Limits the wait for a body that the client reads for itself.
-pub(super) async fn in_time<T>(
-    limit: Duration,
-    reading: impl Future<Output = T>,
-) -> Result<T, ClientError> {
-    tokio::time::timeout(limit, reading).await.map_err(|_| {
-        let why = format!("the body of the response did not arrive within {limit:?}");
-        ClientError::new(ClientErrorKind::Transport, why)
-    })
-}
-
-pub(super) async fn read_whole(body: Body, max_bytes: usize) -> Result<Bytes, ClientError> {
-    match Limited::new(body, max_bytes).collect().await {
-        Ok(whole) => Ok(whole.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => {
-            let detail = format!("its body is over the limit of {max_bytes} bytes");
-            Err(ClientError::unverified(Refusal::new(Code::TooLarge, detail)))
-        }
-        Err(error) => Err(ClientError::from_inner(error)),
-    }
-}
-
-/// The error in a response that failed. One without a readable reason still has its status.
-pub(super) async fn refusal(response: http::Response<Body>) -> ClientError {
-    let (head, body) = response.into_parts();
-    let bytes = read_whole(body, MAX_NOTICE_BYTES).await.unwrap_or_default();
-    ClientError::refused(head.status, &serde_json::from_slice(&bytes).unwrap_or_default())
 }

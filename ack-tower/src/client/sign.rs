@@ -7,7 +7,7 @@ use http::{HeaderMap, Method, Request, Response};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::response::{in_time, read_whole, refusal};
+use super::reading::{in_time, read_whole, refusal};
 use super::transport::{Next, Outcome, ResponseFuture};
 use super::{ClientError, ClientErrorKind, ExpectedServer};
 use crate::agent::target_of;
@@ -129,6 +129,20 @@ impl SignLayer {
         }
         head.extensions.insert(peer);
         Ok(Response::from_parts(head, body))
+    }
+}
+
+impl Next {
+    /// This service with `layer` around it.
+    pub(super) fn signed(self, layer: &SignLayer) -> Self {
+        let inner = tower::service_fn(move |request: Request<Body>| {
+            let mut next = self.clone();
+            async move {
+                let (head, body) = request.into_parts();
+                next.send(Request::from_parts(head, read_whole(body, usize::MAX).await?)).await
+            }
+        });
+        Self::new::<_, Bytes, _>(layer.layer(inner))
     }
 }
 

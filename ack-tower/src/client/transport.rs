@@ -11,13 +11,16 @@ use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use tower::ServiceExt;
 use tower::util::BoxCloneSyncService;
-use tower_layer::Layer;
 use tower_service::Service;
+use url::{Origin, Url};
 
-use super::response::read_whole;
-use super::{ClientError, ClientErrorKind, SignLayer};
+use super::{ClientError, ClientErrorKind};
+use crate::resolve::address;
 use crate::resolve::network::{GuardedDns, guard_refusal};
 use crate::{Agent, Body, BoxError};
+
+/// How long an attempt waits for the head of its response, unless the user has said.
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) type Outcome = Result<Response<Body>, ClientError>;
 
@@ -66,18 +69,6 @@ impl Next {
         self.0.ready().await?.call(request).await
     }
 
-    /// This service with `layer` around it.
-    pub(super) fn signed(self, layer: &SignLayer) -> Self {
-        let inner = tower::service_fn(move |request: Request<Body>| {
-            let mut next = self.clone();
-            async move {
-                let (head, body) = request.into_parts();
-                next.send(Request::from_parts(head, read_whole(body, usize::MAX).await?)).await
-            }
-        });
-        Self::new::<_, Bytes, _>(layer.layer(inner))
-    }
-
     /// Takes the service that was polled ready, and leaves a clone.
     pub(super) fn take_ready<S: Clone>(service: &mut S) -> S {
         let clone = service.clone();
@@ -103,15 +94,23 @@ impl Service<Request<Bytes>> for Next {
 #[derive(Clone)]
 pub(super) struct Guarded;
 
+/// In a request's extensions: it goes to one of these origins, or else to a public address.
+#[derive(Clone)]
+pub(super) struct PublicOr(pub(super) Arc<[Origin]>);
+
+/// In a request's extensions: its answer is paid for, and worth waiting this long.
+#[derive(Clone)]
+pub(super) struct Patience(pub(super) Duration);
+
 /// The network. It follows no redirect.
 struct Network {
     agent: Agent,
-    timeout: Duration,
+    timeout: Option<Duration>,
     /// For the user's URLs, and for guarded ones. Making a client is slow.
     clients: [OnceLock<reqwest::Result<reqwest::Client>>; 2],
 }
 
-pub(super) fn network(agent: &Agent, timeout: Duration) -> Next {
+pub(super) fn network(agent: &Agent, timeout: Option<Duration>) -> Next {
     let network = Arc::new(Network { agent: agent.clone(), timeout, clients: Default::default() });
     Next::new(tower::service_fn(move |request| network.clone().send(request)))
 }
@@ -119,8 +118,14 @@ pub(super) fn network(agent: &Agent, timeout: Duration) -> Next {
 impl Network {
     async fn send(self: Arc<Self>, request: Request<Bytes>) -> Outcome {
         let not_allowed = |why| ClientError::request(format_args!("the URL is not called: {why}"));
-        let is_guarded = request.extensions().get::<Guarded>().is_some();
-        if is_guarded {
+        let mut is_guarded = request.extensions().get::<Guarded>().is_some();
+        if let Some(PublicOr(listed)) = request.extensions().get() {
+            let url = parse_url(&request.uri().to_string())?;
+            is_guarded = !listed.contains(&url.origin());
+            if is_guarded {
+                address::check(&url, false).map_err(not_allowed)?;
+            }
+        } else if is_guarded {
             self.agent.fetcher().check(&request.uri().to_string()).map_err(not_allowed)?;
         }
         let client = self.clients[usize::from(is_guarded)].get_or_init(|| {
@@ -134,9 +139,25 @@ impl Network {
             Some(why) => not_allowed(why),
             None => ClientError::from_inner(error.without_url()),
         };
+        let patience =
+            request.extensions().get().map_or(TIMEOUT, |Patience(time)| TIMEOUT.max(*time));
+        let timeout = self.timeout.unwrap_or(patience);
         let sending = client.execute(request.try_into().map_err(explain)?);
-        let response = (tokio::time::timeout(self.timeout, sending).await)
-            .map_err(|_| failed(format!("the server did not answer within {:?}", self.timeout)))?;
+        let response = (tokio::time::timeout(timeout, sending).await)
+            .map_err(|_| failed(format!("the server did not answer within {timeout:?}")))?;
         Ok(Response::from(response.map_err(explain)?).map(Body::new))
     }
+}
+
+pub(super) fn parse_url(text: &str) -> Result<Url, ClientError> {
+    let is_plain = |url: &Url| {
+        matches!(url.scheme(), "https" | "http")
+            && url.username().is_empty()
+            && url.password().is_none()
+    };
+    let mut url = Url::parse(text).ok().filter(is_plain).ok_or_else(|| {
+        ClientError::request("the URL must look like https://example.com/path, without a user")
+    })?;
+    url.set_fragment(None);
+    Ok(url)
 }

@@ -1,8 +1,11 @@
 //! The ways to pay. Each knows its wire, and nothing of stores, budgets or handlers.
 
 pub(crate) mod ack;
+pub(crate) mod buying;
 #[cfg(feature = "mpp")]
 pub(crate) mod mpp;
+pub(crate) mod order;
+pub(crate) mod protocol;
 pub(crate) mod selling;
 #[cfg(feature = "x402")]
 pub(crate) mod x402;

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::Conversation;
 use super::link::{Address, Link};
-use crate::client::request::parse_url;
-use crate::client::{Client, ClientError, ClientErrorKind};
+use crate::client::transport::{Next, parse_url};
+use crate::client::{ClientError, ClientErrorKind};
 use crate::proto::a2a::Dialect;
 use crate::proto::{Did, json};
 use crate::{Agent, Trust};
@@ -24,7 +24,9 @@ use crate::{Agent, Trust};
 #[derive(Debug)]
 #[must_use = "nothing happens before `connect`"]
 pub struct Connect {
-    client: Client,
+    agent: Agent,
+    /// The client's whole stack, and the part of it that only signs.
+    stacks: (Next, Next),
     did: String,
     trust: Trust,
     endpoint: Option<String>,
@@ -33,9 +35,15 @@ pub struct Connect {
 }
 
 impl Connect {
-    pub(in crate::client) fn new(client: &Client, did: &str, trust: Trust) -> Self {
-        let (client, did) = (client.clone(), did.trim().to_owned());
-        Self { client, did, trust, endpoint: None, dialect: None, allows_unaddressed: false }
+    pub(in crate::client) fn new(
+        agent: &Agent,
+        (stack, signing): (&Next, &Next),
+        did: &str,
+        trust: Trust,
+    ) -> Self {
+        let (agent, did) = (agent.clone(), did.trim().to_owned());
+        let stacks = (stack.clone(), signing.clone());
+        Self { agent, stacks, did, trust, endpoint: None, dialect: None, allows_unaddressed: false }
     }
 
     /// Calls this URL, and reads no card. The dialect is 0.3 JSON-RPC unless you name another.
@@ -59,19 +67,18 @@ impl Connect {
 
     /// Finds the endpoint in the agent card that the DID's document lists, and makes the handshake.
     pub async fn connect(self) -> Result<Conversation, ClientError> {
-        let Self { client, trust, allows_unaddressed, .. } = self;
+        let Self { agent, stacks: (stack, signing), trust, allows_unaddressed, .. } = self;
         let server: Did = self.did.parse()?;
         trust.check_listed(&server).map_err(ClientError::unverified)?;
         let address = match self.endpoint {
-            None => discover(&client.0.agent, &server, self.dialect).await?,
+            None => discover(&agent, &server, self.dialect).await?,
             Some(url) => {
                 let dialect = self.dialect.unwrap_or(Dialect::JsonRpc03);
                 Address { url: parse_url(&url)?, dialect, tenant: None, is_from_card: false }
             }
         };
-        let (agent, signing) = (client.0.agent.clone(), client.0.signing.clone());
         let link = Link::open(agent, signing, (server, trust), address, allows_unaddressed).await?;
-        Ok(Conversation { client, link: Arc::new(link) })
+        Ok(Conversation { stack, link: Arc::new(link), may_pay_again: false })
     }
 }
 

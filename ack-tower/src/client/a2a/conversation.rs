@@ -6,10 +6,12 @@ use http::Response;
 use serde_json::Value;
 
 use super::link::Link;
-use super::replies::Reader;
+use super::reader::Reader;
 use super::{Answer, EventStream, Outgoing, Replies};
-use crate::client::response::{blame, in_time, refusal};
-use crate::client::{Client, ClientError, Purchase};
+use crate::client::fate::blame;
+use crate::client::reading::{in_time, refusal};
+use crate::client::transport::Next;
+use crate::client::{ClientError, PayAgain, Purchase};
 use crate::proto::a2a::operation::Operation;
 use crate::proto::a2a::{Dialect, Message};
 use crate::proto::json::{self, Object};
@@ -31,8 +33,9 @@ use crate::{Body, Code, VerifiedPeer};
 /// ```
 #[derive(Debug, Clone)]
 pub struct Conversation {
-    pub(super) client: Client,
+    pub(super) stack: Next,
     pub(super) link: Arc<Link>,
+    pub(super) may_pay_again: bool,
 }
 
 impl Conversation {
@@ -49,6 +52,13 @@ impl Conversation {
     /// The dialect that is spoken.
     pub fn dialect(&self) -> Dialect {
         self.link.to.address.dialect
+    }
+
+    /// The same conversation, whose calls have the user's word to pay anew. See
+    /// [`RequestBuilder::pay_again`](crate::client::RequestBuilder::pay_again).
+    #[must_use]
+    pub fn pay_again(&self) -> Self {
+        Self { may_pay_again: true, ..self.clone() }
     }
 
     /// Sends a message, and waits for the answer.
@@ -98,7 +108,10 @@ impl Conversation {
     ) -> Result<(Response<Body>, Option<Purchase>), ClientError> {
         let mut request = self.link.to.request(&outgoing.call)?;
         request.extensions_mut().insert(outgoing);
-        let response = self.client.0.stack.clone().send(request).await?;
+        if self.may_pay_again {
+            request.extensions_mut().insert(PayAgain::new());
+        }
+        let response = self.stack.clone().send(request).await?;
         let purchase = response.extensions().get::<Purchase>().cloned();
         Ok((response, purchase))
     }
@@ -112,6 +125,7 @@ impl Conversation {
         let call = self.link.to.call(operation, message, params);
         let (mut response, purchase) =
             self.call(Outgoing { call, link: self.link.clone() }).await?;
+        let extensions = response.extensions().clone();
         let error = match response.extensions_mut().remove::<Replies>() {
             Some(replies) if replies.offer().is_none() => return Ok((replies, purchase)),
             Some(_) => {
@@ -125,7 +139,7 @@ impl Conversation {
                 in_time(body_time, refusal(response)).await.unwrap_or_else(|late| late)
             }
         };
-        Err(error.with_receipt(purchase.as_ref().map(Purchase::receipt)))
+        Err(blame(&extensions, error))
     }
 
     async fn plain(&self, operation: Operation, task_id: &str) -> Result<Value, ClientError> {

@@ -8,6 +8,7 @@ use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
 use serde_json::Value;
 
+use crate::client::fate::incomplete;
 use crate::client::{ClientError, Purchase};
 use crate::proto::a2a::Message;
 
@@ -134,7 +135,7 @@ impl Stream for EventStream {
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let polled = self.events.poll_next_unpin(context);
         polled.map_err(|error| match self.purchase() {
-            Some(purchase) => error.incomplete(purchase.receipt()),
+            Some(purchase) => incomplete(error.with_purchase(Some(purchase))),
             None => error,
         })
     }

@@ -1,8 +1,6 @@
 //! One A2A server: where it is, how requests to it are written, and the handshake with it.
 
-use std::sync::Arc;
-
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
@@ -10,7 +8,7 @@ use http::{Method, Request};
 use serde_json::Value;
 use url::Url;
 
-use super::replies::Reader;
+use super::reader::Reader;
 use crate::body::events;
 use crate::client::sign::ProofInBody;
 use crate::client::transport::{Guarded, Next};
@@ -35,7 +33,7 @@ pub(super) struct Address {
 
 /// What the server showed in the last handshake.
 #[derive(Debug, Clone)]
-pub(super) struct Met {
+pub(super) struct Introduction {
     pub(super) peer: VerifiedPeer,
     pub(super) credential: Option<Token>,
     pub(super) reply_nonce: String,
@@ -44,7 +42,7 @@ pub(super) struct Met {
 #[derive(Debug)]
 pub(super) struct Link {
     pub(super) to: Party,
-    met: RwLock<Met>,
+    met: RwLock<Introduction>,
 }
 
 #[derive(Debug)]
@@ -75,7 +73,7 @@ impl Link {
         Ok(())
     }
 
-    pub(super) fn met(&self) -> Met {
+    pub(super) fn met(&self) -> Introduction {
         self.met.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
@@ -137,7 +135,7 @@ impl Party {
         request.body(body.into()).map_err(ClientError::request)
     }
 
-    async fn greet(&self) -> Result<Met, ClientError> {
+    async fn greet(&self) -> Result<Introduction, ClientError> {
         let (agent, identity) = (&self.agent, self.agent.identity());
         let nonce = random::uuid().to_string();
         let mut claims = tokens::fresh_claims(&agent.window(), &self.server);
@@ -159,7 +157,7 @@ impl Party {
         &self,
         reply: Option<(&str, Json<'_>)>,
         nonce: &str,
-    ) -> Result<Met, Refusal> {
+    ) -> Result<Introduction, Refusal> {
         let wrong = |why| Refusal::proof_invalid(format!("the reply to the handshake {why}"));
         let (_, message) =
             reply.filter(|(kind, _)| *kind == "message").ok_or_else(|| wrong("is no message"))?;
@@ -176,6 +174,6 @@ impl Party {
         let reply_nonce = jwt.claims().required_text("replyNonce")?.to_owned();
         let peer =
             self.trust.verify(agent, (&self.server, credential.clone()), jwt.signed()).await?;
-        Ok(Met { peer, credential, reply_nonce })
+        Ok(Introduction { peer, credential, reply_nonce })
     }
 }

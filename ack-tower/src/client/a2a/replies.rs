@@ -1,87 +1,19 @@
-//! Reads an A2A server's answers, and checks the signature of each.
+//! Checks the signature of each of an A2A server's answers.
 
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures_util::stream::{self, BoxStream, StreamExt};
-use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
 use super::Event;
 use super::link::Link;
-use crate::body::events::{self, Events};
-use crate::body::has_type;
+use super::reader::Reader;
 use crate::client::ClientError;
-use crate::client::response::{in_time, read_whole, refusal};
 use crate::id::mark_once;
-use crate::proto::a2a::call::{Frame, is_error};
 use crate::proto::a2a::tokens::{self, PAYMENT_REQUIRED, PAYMENT_STATUS, Recipient, Seal};
 use crate::proto::a2a::{Message, Role};
-use crate::proto::json::{Json, Tree};
-use crate::{Agent, Body, Code, Refusal};
-
-/// The answers in a response: one, or a stream of them. None has been checked.
-pub(super) struct Reader {
-    frame: Frame,
-    whole: Option<Vec<u8>>,
-    events: Option<Events>,
-    body_time: Duration,
-}
-
-impl Reader {
-    pub(super) async fn new(
-        agent: &Agent,
-        frame: &Frame,
-        response: Response<Body>,
-    ) -> Result<Self, ClientError> {
-        let body_time = agent.limits().body_time;
-        if !response.status().is_success() {
-            return Err(in_time(body_time, refusal(response)).await?);
-        }
-        let (frame, max_bytes) = (frame.clone(), agent.limits().body_bytes);
-        let (head, body) = response.into_parts();
-        let (whole, events) = match has_type(&head.headers, events::MEDIA_TYPE) {
-            true => (None, Some(Events::new(body, max_bytes))),
-            false => (Some(in_time(body_time, read_whole(body, max_bytes)).await??.into()), None),
-        };
-        Ok(Self { frame, whole, events, body_time })
-    }
-
-    async fn next_bytes(&mut self) -> Result<Option<Vec<u8>>, ClientError> {
-        let mut bytes = self.whole.take();
-        while let (None, Some(events)) = (&bytes, &mut self.events) {
-            let Some(event) = events.next().await.map_err(ClientError::from_inner)? else { break };
-            bytes = event.data.filter(|data| !data.is_empty());
-        }
-        Ok(bytes)
-    }
-
-    /// The next answer, with its envelope. An error from the server is an error here.
-    pub(super) async fn next(&mut self) -> Result<Option<Tree>, ClientError> {
-        // Only a stream that was asked for may take its time.
-        let bytes = match self.frame.streams {
-            true => self.next_bytes().await?,
-            false => in_time(self.body_time, self.next_bytes()).await??,
-        };
-        let unreadable = |_| ClientError::unverified(Refusal::unreadable("it is not usable JSON"));
-        match bytes.map(|bytes| Tree::parse(&bytes)).transpose().map_err(unreadable)? {
-            Some(answer) if is_error(answer.root()) => {
-                Err(ClientError::refused(StatusCode::OK, &answer.root().to_value()))
-            }
-            answer => Ok(answer),
-        }
-    }
-
-    /// The message, task or update in an answer, with its name in 1.0.
-    pub(super) fn payload<'a>(
-        &self,
-        answer: &'a Tree,
-    ) -> Result<(&'static str, Json<'a>), ClientError> {
-        let payload = self.frame.payload(answer.root());
-        (payload.and_then(|payload| payload.ok_or("it is an error")))
-            .map_err(|why| ClientError::unverified(Refusal::unreadable(why)))
-    }
-}
+use crate::proto::json::Json;
+use crate::{Code, Refusal};
 
 /// Checks the answers to one request, in their order.
 pub(super) struct Checker {
@@ -153,10 +85,11 @@ impl Checker {
     pub(super) async fn start(mut self) -> Result<Replies, ClientError> {
         let empty = || ClientError::unverified(Refusal::unreadable("it holds no result"));
         let first = self.next().await?.ok_or_else(empty)?;
+        let is_stream = self.reader.is_stream();
         let rest = stream::try_unfold(self, async |mut checker| {
             Ok(checker.next().await?.map(|event| (event, checker)))
         });
-        Ok(Replies(Arc::new((first, Mutex::new(Some(rest.fuse().boxed()))))))
+        Ok(Replies(Arc::new((first, Mutex::new(is_stream.then(|| rest.fuse().boxed()))))))
     }
 }
 
@@ -178,8 +111,23 @@ impl Replies {
         message.data()
     }
 
+    fn rest(&self) -> MutexGuard<'_, Option<Rest>> {
+        self.0.1.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the first answer is the only one.
+    pub(in crate::client) fn is_whole(&self) -> bool {
+        self.rest().is_none()
+    }
+
+    /// Puts something around the answers that are still to come.
+    pub(in crate::client) fn wrap_rest(&self, wrap: impl FnOnce(Rest) -> Rest) {
+        let mut rest = self.rest();
+        *rest = rest.take().map(wrap);
+    }
+
     pub(super) fn into_stream(self) -> Rest {
-        let rest = self.0.1.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let rest = self.rest().take();
         stream::iter([Ok(self.first().clone())]).chain(stream::iter(rest).flatten()).boxed()
     }
 }

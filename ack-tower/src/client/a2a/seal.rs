@@ -7,7 +7,9 @@ use http::header::CONTENT_LENGTH;
 use http::{Request, Response, StatusCode};
 
 use super::link::Link;
-use super::replies::{Checker, Reader};
+use super::reader::Reader;
+use super::replies::Checker;
+use crate::client::error::Head;
 use crate::client::sign::{ProofInBody, SentNonce};
 use crate::client::transport::{Next, Outcome};
 use crate::client::{ClientError, ClientErrorKind};
@@ -84,8 +86,12 @@ async fn check(outgoing: &Outgoing, asked: String, response: Response<Body>) -> 
     }
     let (mut head, body) = response.into_parts();
     let (link, response) = (outgoing.link.clone(), Response::from_parts(head.clone(), body));
-    let reader = Reader::new(&link.to.agent, &outgoing.call.frame, response).await?;
-    head.extensions.insert(Checker { link, reader, asked, count: 0 }.start().await?);
+    let reading = async {
+        let reader = Reader::new(&link.to.agent, &outgoing.call.frame, response).await?;
+        Checker { link, reader, asked, count: 0 }.start().await
+    };
+    let replies = reading.await.map_err(|error| error.with_head(Head::of(&head)))?;
+    head.extensions.insert(replies);
     Ok(Response::from_parts(head, Body::default()))
 }
 

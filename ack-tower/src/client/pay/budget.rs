@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::Order;
 use crate::Error;
 use crate::proto::{Amount, Money};
+use crate::ways::order::Order;
 
 /// Sums are kept at this many decimals, whatever a quote uses.
 const DECIMALS: u8 = 18;
@@ -22,7 +22,7 @@ const DECIMALS: u8 = 18;
 /// # use std::time::Duration;
 /// # use ack_tower::client::{Budget, Order};
 /// async fn ask_owner(order: Order) -> bool {
-///     order.quote().issuer().as_str() == "did:web:shop.example"
+///     order.seller() == "did:web:shop.example"
 /// }
 ///
 /// let budget = Budget::per_day("5.00 USD")?
@@ -138,6 +138,13 @@ impl Rule {
         let wrong =
             || Error::invalid(format!("a budget counts to {DECIMALS} decimals, not {limit}"));
         Ok(Self { units: units(&limit).ok_or_else(wrong)?, limit, scope })
+    }
+
+    /// So many [`units`] of its currency, with the limit's decimals if they are enough.
+    pub(super) fn money(&self, units: Amount) -> Result<Money, Error> {
+        let fine = Money::new(units, DECIMALS, self.limit.currency())?;
+        let short = (self.limit.decimals()..DECIMALS).find_map(|decimals| fine.rescale(decimals));
+        Ok(short.unwrap_or(fine))
     }
 }
 

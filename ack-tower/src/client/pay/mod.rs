@@ -1,21 +1,35 @@
-//! Paying quotes: the wallet, the budget and the books.
+//! Paying for calls.
+//!
+//! A purchase is one [`record`] in the agent's store, written before each step that it takes. A
+//! call [holds](held) the record while it works on it, and leaves it to the next call that makes
+//! the same request if it does not get its answer. [`call`] has the steps.
 
-mod books;
 mod budget;
+mod call;
+mod choice;
+mod delivery;
+mod handover;
+mod held;
+mod history;
+mod invoice;
 mod layer;
-mod offer;
+mod lease;
+mod lookup;
+mod open_calls;
+mod ordering;
 mod payer;
-mod pocket;
+mod record;
 mod remote;
+mod sending;
+mod sequel;
 mod spending;
+mod upgrade;
 mod verdict;
-mod wallet;
+mod wanted;
 
-pub use books::{Purchase, purchases};
 pub use budget::Budget;
-pub(super) use layer::{HasPaid, Served};
+pub(super) use handover::Pending;
+pub use history::{purchase_count, purchases};
 pub use layer::{Pay, PayLayer};
-pub(super) use offer::show_receipt;
-pub(super) use payer::Payer;
+pub(super) use payer::{Payer, Settings};
 pub use remote::RemoteWallet;
-pub use wallet::{Order, PayError, Wallet};

@@ -8,13 +8,13 @@ use http::{Request, StatusCode};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Order, PayError, Wallet};
-use crate::client::builder::TIMEOUT;
 use crate::client::error::printable;
-use crate::client::response::{MAX_NOTICE_BYTES, read_whole};
-use crate::client::transport::{self, Guarded, Next};
+use crate::client::reading::{MAX_NOTICE_BYTES, read_whole};
+use crate::client::transport::{self, Guarded, Next, TIMEOUT};
 use crate::client::{ClientError, ClientErrorKind, ExpectedServer, SignLayer};
 use crate::proto::{Did, Token, json};
+use crate::ways::ack::wallet::Wallet;
+use crate::ways::order::{Order, PayError};
 use crate::{Agent, Error, Trust};
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -44,7 +44,7 @@ impl RemoteWallet {
     /// The service at this URL, whose did:web it must have, or the `PaymentService` that this
     /// DID's document lists.
     pub fn new(agent: &Agent, service: impl AsRef<str>) -> Result<Self, Error> {
-        Self::over(agent, service.as_ref(), transport::network(agent, TIMEOUT))
+        Self::over(agent, service.as_ref(), transport::network(agent, None))
     }
 
     pub(in crate::client) fn over(
@@ -80,7 +80,10 @@ impl RemoteWallet {
                 let document =
                     self.agent.resolve(&self.service).await.map_err(ClientError::unverified)?;
                 let none = || {
-                    ClientError::request(format_args!("{} lists no PaymentService", self.service))
+                    ClientError::request(format_args!(
+                        "{} is not a payment service: its document lists no PaymentService",
+                        self.service
+                    ))
                 };
                 document.service("PaymentService").ok_or_else(none)?.to_owned()
             }
@@ -107,9 +110,11 @@ impl RemoteWallet {
     }
 }
 
-/// Whether a signed refusal shows that nothing was charged. Most speak only for their own request.
-fn is_uncharged(status: StatusCode, is_first: bool) -> bool {
-    matches!((status.as_u16(), is_first), (422, _) | (400 | 401 | 403 | 413, true))
+/// Whether a signed refusal shows that nothing was charged. Most speak only for their own request,
+/// unless the service adds that it has no payment for the order.
+fn is_uncharged(status: StatusCode, problem: &Value, is_first: bool) -> bool {
+    let is_all_there_is = is_first || problem["charged"] == false;
+    matches!((status.as_u16(), is_all_there_is), (422, _) | (400 | 401 | 403 | 413, true))
 }
 
 #[async_trait]
@@ -123,7 +128,7 @@ impl Wallet for RemoteWallet {
             let is_first = std::mem::take(&mut is_new);
             let (status, payment) = match self.send(request.clone()).await {
                 Ok((status, payment)) if status.is_success() => (status, payment),
-                Ok((status, problem)) if is_uncharged(status, is_first) => {
+                Ok((status, problem)) if is_uncharged(status, &problem, is_first) => {
                     return Err(PayError::not_paid(ClientError::refused(status, &problem)));
                 }
                 failed => {
@@ -162,5 +167,9 @@ impl Wallet for RemoteWallet {
         let preview = async { self.send(self.request("/payments/preview", order).await?).await };
         // If the service cannot say, paying will tell why.
         !matches!(preview.await, Ok((StatusCode::UNPROCESSABLE_ENTITY, _)))
+    }
+
+    fn name(&self) -> Option<&str> {
+        Some(self.service.canonical())
     }
 }

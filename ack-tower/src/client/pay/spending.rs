@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::budget::{Rule, Scope, units};
-use super::{Budget, Order};
+use super::budget::{Budget, Rule, Scope, units};
 use crate::client::{ClientError, ClientErrorKind};
-use crate::proto::{Amount, Timestamp};
+use crate::proto::{Amount, Money, Timestamp, json};
 use crate::store::{Key, Lifetime, StoreError};
+use crate::ways::order::Order;
 use crate::{Agent, Error};
 
 const FORMAT: u32 = 1;
@@ -17,11 +17,15 @@ const FORMAT: u32 = 1;
 const SLICES: u64 = 96;
 
 /// The stored record of one limit.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Spent {
     v: u32,
     /// Sums by the time at which they stop counting.
     until: BTreeMap<u64, Amount>,
+    /// The orders whose share can still be freed, each with the sum that has it. So taking and
+    /// freeing a share are safe to repeat after a crash.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    open: BTreeMap<String, u64>,
 }
 
 /// An order's place in each limit that it counts against.
@@ -34,7 +38,6 @@ pub(super) struct Share {
 #[derive(Debug, Clone)]
 struct Place {
     key: Key,
-    seconds: u64,
     until: u64,
     limit: Amount,
     name: String,
@@ -48,37 +51,45 @@ fn counts_until(now: Timestamp, seconds: u64) -> u64 {
     (now.unix() + 1).next_multiple_of(seconds.div_ceil(SLICES)).saturating_add(seconds)
 }
 
+fn key(agent: &Agent, limit: &Money, seconds: u64, payee: &str) -> Key {
+    let (did, currency) = (agent.did().canonical(), limit.currency().to_uppercase());
+    Key::new(&["budget", did, &currency, &seconds.to_string(), payee])
+}
+
 impl Share {
     /// Works out the share, and refuses what no amount of waiting would allow.
     pub(super) fn of(agent: &Agent, budget: &Budget, order: &Order) -> Result<Self, ClientError> {
-        let money = order.option.amount();
-        let rules: Vec<_> = budget.rules_for(money.currency()).collect();
-        let amount = (units(money).filter(|_| !rules.is_empty()))
-            .ok_or_else(|| over(format!("the budget does not provide for {money}")))?;
-        let mut places: Vec<Place> = Vec::new();
-        for Rule { limit, units, scope } in rules {
-            match *scope {
-                Scope::Payment if amount > *units => {
-                    return Err(over(format!("{money} is over the limit of {limit} a payment")));
-                }
-                Scope::Period { seconds, per_payee } => {
-                    let payee = if per_payee { order.payee() } else { String::new() };
-                    let (did, currency) =
-                        (agent.did().canonical(), limit.currency().to_uppercase());
-                    let key = Key::new(&["budget", did, &currency, &seconds.to_string(), &payee]);
-                    let whom = if per_payee { " to one payee" } else { "" };
-                    let name =
-                        format!("{money} would pass the limit of {limit}{whom} in {seconds} s");
-                    let until = counts_until(agent.now(), seconds);
-                    places.push(Place { key, seconds, until, limit: *units, name });
-                }
-                _ => {}
+        let (money, share) = (order.option.amount(), Self::counted(agent, budget, order));
+        if share.places.is_empty() {
+            return Err(over(format!("the budget does not provide for {money}")));
+        }
+        let is_passed =
+            |rule: &&Rule| matches!(rule.scope, Scope::Payment) && share.amount > rule.units;
+        match budget.rules_for(money.currency()).find(is_passed) {
+            Some(Rule { limit, .. }) => {
+                Err(over(format!("{money} is over the limit of {limit} a payment")))
             }
+            None => Ok(share),
+        }
+    }
+
+    /// The share of an order that has been placed, whatever the limits say now.
+    pub(super) fn counted(agent: &Agent, budget: &Budget, order: &Order) -> Self {
+        let (money, mut places) = (order.option.amount(), Vec::new());
+        let Some(amount) = units(money) else { return Self { amount: Amount::ZERO, places } };
+        for Rule { limit, units, scope } in budget.rules_for(money.currency()) {
+            let Scope::Period { seconds, per_payee } = *scope else { continue };
+            let payee = if per_payee { order.payee() } else { String::new() };
+            let whom = if per_payee { " to one payee" } else { "" };
+            let name = format!("{money} would pass the limit of {limit}{whom} in {seconds} s");
+            let (key, until) =
+                (key(agent, limit, seconds, &payee), counts_until(agent.now(), seconds));
+            places.push(Place { key, until, limit: *units, name });
         }
         // Of two limits on one record, the lower counts.
         places.sort_by_key(|place| (place.key, place.limit));
         places.dedup_by_key(|place| place.key);
-        Ok(Self { amount, places })
+        Self { amount, places }
     }
 
     /// Whether there is room now. Nothing is taken.
@@ -89,48 +100,70 @@ impl Share {
         Ok(())
     }
 
-    /// Takes the share from every limit, or from none. A crash on the way counts too much, never
-    /// too little.
-    pub(super) async fn reserve(&self, agent: &Agent) -> Result<(), ClientError> {
-        for (index, place) in self.places.iter().enumerate() {
-            if let Err(error) = place.update(agent, |spent| place.add(spent, self.amount)).await {
-                self.release_from(agent, &self.places[..index]).await;
-                return Err(error);
-            }
-        }
-        Ok(())
-    }
-
-    /// Makes the share count from now, for an order that may be paid only now. That needs room
-    /// only if it had stopped counting.
-    pub(super) async fn renew(&mut self, agent: &Agent) -> Result<(), ClientError> {
-        for place in &mut self.places {
-            let moved = Place { until: counts_until(agent.now(), place.seconds), ..place.clone() };
-            if moved.until > place.until {
-                let shift = |spent: &mut Spent| {
-                    place.take_off(spent, self.amount);
-                    moved.add(spent, self.amount)
-                };
-                moved.update(agent, shift).await?;
-                *place = moved;
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) async fn release(&self, agent: &Agent) {
-        self.release_from(agent, &self.places).await;
-    }
-
-    async fn release_from(&self, agent: &Agent, places: &[Place]) {
-        for place in places {
-            let take_off = |spent: &mut Spent| {
-                place.take_off(spent, self.amount);
+    /// Makes the order with this id count from now, once, in every limit. One that counts already
+    /// needs no more room. After an error it may count in some, until it is released.
+    pub(super) async fn reserve(&self, agent: &Agent, id: &str) -> Result<(), ClientError> {
+        for place in &self.places {
+            let take = |spent: &mut Spent| {
+                if spent.open.get(id).is_none_or(|until| *until < place.until) {
+                    spent.take_off(id, self.amount);
+                    place.add(spent, self.amount)?;
+                    spent.open.insert(id.to_owned(), place.until);
+                }
                 Ok(())
             };
-            if let Err(error) = place.update(agent, take_off).await {
-                tracing::warn!(%error, "an unpaid order still counts against the budget");
-            }
+            place.update(agent, take).await?;
+        }
+        Ok(())
+    }
+
+    /// Frees whatever the order with this id has reserved.
+    pub(super) async fn release(&self, agent: &Agent, id: &str) {
+        if let Err(error) = self.edit(agent, |spent| spent.take_off(id, self.amount)).await {
+            tracing::warn!(%error, "an unpaid order still counts against the budget");
+        }
+    }
+
+    /// Forgets the order's id, and goes on counting its money.
+    pub(super) async fn make_final(&self, agent: &Agent, id: &str) {
+        if let Err(error) = self.edit(agent, |spent| _ = spent.open.remove(id)).await {
+            tracing::debug!(%error, "a paid order stays named in the budget until its period ends");
+        }
+    }
+
+    async fn edit(&self, agent: &Agent, edit: impl Fn(&mut Spent)) -> Result<(), ClientError> {
+        for place in &self.places {
+            let change = |spent: &mut Spent| {
+                edit(spent);
+                Ok(())
+            };
+            place.update(agent, change).await?;
+        }
+        Ok(())
+    }
+}
+
+/// For each currency, the least that is left under any limit for a period.
+pub(super) async fn remaining(agent: &Agent, budget: &Budget) -> Result<Vec<Money>, Error> {
+    let mut found: Vec<Money> = Vec::new();
+    for rule in &budget.rules {
+        let Scope::Period { seconds, per_payee: false } = rule.scope else { continue };
+        let (_, spent) = read(agent, key(agent, &rule.limit, seconds, "")).await?;
+        let left = spent.until.values().try_fold(rule.units, |left, sum| left.checked_sub(*sum));
+        let left = rule.money(left.unwrap_or(Amount::ZERO))?;
+        match found.iter_mut().find(|known| known.currency() == left.currency()) {
+            Some(known) if left < *known => *known = left,
+            Some(_) => {}
+            None => found.push(left),
+        }
+    }
+    Ok(found)
+}
+
+impl Spent {
+    fn take_off(&mut self, id: &str, amount: Amount) {
+        if let Some(sum) = self.open.remove(id).and_then(|until| self.until.get_mut(&until)) {
+            *sum = sum.checked_sub(amount).unwrap_or(Amount::ZERO);
         }
     }
 }
@@ -144,12 +177,6 @@ impl Place {
         Ok(())
     }
 
-    fn take_off(&self, spent: &mut Spent, amount: Amount) {
-        if let Some(sum) = spent.until.get_mut(&self.until) {
-            *sum = sum.checked_sub(amount).unwrap_or(Amount::ZERO);
-        }
-    }
-
     /// A swap fails only because another succeeded, so the loop ends.
     async fn update(
         &self,
@@ -158,20 +185,12 @@ impl Place {
     ) -> Result<(), ClientError> {
         loop {
             let (before, mut spent) = read(agent, self.key).await?;
+            let unchanged = spent.clone();
             change(&mut spent)?;
-            let last = spent
-                .until
-                .keys()
-                .next_back()
-                .map_or(Timestamp::from_unix(0), |last| Timestamp::from_unix(*last));
+            let last = Timestamp::from_unix(spent.until.keys().next_back().map_or(0, |last| *last));
             let life = Lifetime::new(agent.now(), last.max(agent.now() + Duration::from_secs(1)));
-            let after = serde_json::to_vec(&spent).map_err(|e| Error::from(StoreError::new(e)))?;
-            if agent
-                .store()
-                .swap(self.key, before, after.into(), life)
-                .await
-                .map_err(Error::from)?
-            {
+            let after = json::to_vec(&spent).into();
+            if spent == unchanged || agent.store().swap(self.key, before, after, life).await? {
                 return Ok(());
             }
         }
@@ -183,12 +202,13 @@ async fn read(agent: &Agent, key: Key) -> Result<(Option<bytes::Bytes>, Spent), 
     let now = agent.now();
     let stored = agent.store().get(key, now).await?;
     let mut spent = match &stored {
-        None => Spent { v: FORMAT, until: BTreeMap::new() },
+        None => Spent { v: FORMAT, until: BTreeMap::new(), open: BTreeMap::new() },
         Some(bytes) => (serde_json::from_slice(bytes)
             .ok()
             .filter(|spent: &Spent| spent.v == FORMAT))
         .ok_or_else(|| StoreError::new("a budget's record is damaged or in a newer format"))?,
     };
     spent.until.retain(|until, _| *until > now.unix());
+    spent.open.retain(|_, until| *until > now.unix());
     Ok((stored, spent))
 }

@@ -1,86 +1,138 @@
-//! What a response means to a payer.
+//! What the outcome of one attempt means to a buyer.
 
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
-use http::{Response, StatusCode};
-use http_body_util::{BodyExt, BodyStream};
-use serde_json::Value;
+use bytes::Bytes;
+use http::{HeaderMap, Response, StatusCode};
 
 use crate::body::{Peeked, events, has_type};
-use crate::client::ClientError;
 use crate::client::a2a::Replies;
-use crate::client::response::{MAX_NOTICE_BYTES, in_time};
-use crate::proto::a2a::sse::Decoder;
-use crate::proto::{Token, json};
+use crate::client::error::Head;
+use crate::client::reading::{MAX_NOTICE_BYTES, in_time, read_whole};
+use crate::client::transport::Outcome;
+use crate::client::{ClientError, ClientErrorKind};
+use crate::gate::served::ErrorForm;
+use crate::proto::json;
+use crate::ways::buying::Demand;
 use crate::{Body, Code};
 
 pub(super) enum Verdict {
-    Quoted(Token),
-    Served(Response<Body>),
-    /// It failed, with this code if the server gave one.
-    Failed(Response<Body>, Option<Code>),
+    /// The seller has answered, and keeps the money.
+    Served,
+    /// It asks for money.
+    Asked(Demand),
+    /// It is still working on an earlier attempt, and says how long to wait.
+    InProgress(Option<Duration>),
+    /// No word of the seller has arrived. It may have served the request.
+    Unknown,
+    /// It has not served the request, and gave this reason if any.
+    Failed(Option<Code>),
 }
 
-fn quote_in(offer: &Value) -> Option<Token> {
-    offer["paymentRequestToken"].as_str().map(Token::new)
+/// An outcome with its meaning. Nothing of the response is lost.
+pub(super) struct Judged {
+    pub(super) verdict: Verdict,
+    pub(super) outcome: Outcome,
+    /// Whether nothing of the answer is still on its way.
+    pub(super) is_whole: bool,
 }
 
-impl Verdict {
-    /// A 402 without a quote is some other protocol's, and is just a failure. With `is_json_rpc`,
-    /// so is an error in a 200, for which the server gives the use back.
+impl Judged {
+    /// The body of a request that is `is_at_stake` is read at once if it is short, so that one
+    /// which breaks off can be asked for again.
     pub(super) async fn of(
-        response: Response<Body>,
-        is_json_rpc: bool,
+        outcome: Outcome,
+        form: ErrorForm,
+        is_at_stake: bool,
         body_time: Duration,
-    ) -> Result<Self, ClientError> {
-        if let Some(replies) = response.extensions().get::<Replies>() {
-            let quote = replies.offer().and_then(quote_in);
-            return Ok(quote.map_or(Self::Served(response), Self::Quoted));
-        }
-        let status = response.status();
-        match status.as_u16() {
-            402 | 403 | 409 => {}
-            400.. => return Ok(Self::Failed(response, None)),
-            _ if is_json_rpc => {}
-            _ => return Ok(Self::Served(response)),
-        }
-        let (head, body) = response.into_parts();
-        let (said, body) = match has_type(&head.headers, events::MEDIA_TYPE) {
-            true if status.is_success() => first_event(body).await,
-            true => in_time(body_time, first_event(body)).await?,
-            false => match in_time(body_time, body.peek(MAX_NOTICE_BYTES)).await? {
-                Peeked::Whole(bytes) => (json::parse(&bytes).unwrap_or_default(), bytes.into()),
-                Peeked::Other(body) => (Value::Null, body),
-            },
-        };
-        let response = Response::from_parts(head, body);
-        let is_rpc_error = said["error"].is_object() && said["result"].is_null();
-        Ok(match quote_in(&said) {
-            Some(token) if status == StatusCode::PAYMENT_REQUIRED => Self::Quoted(token),
-            _ if status.as_u16() < 400 && !is_rpc_error => Self::Served(response),
-            _ => Self::Failed(response, ClientError::refused(status, &said).code()),
+    ) -> Self {
+        let judging = async { of_response(outcome?, form, is_at_stake, body_time).await };
+        judging.await.unwrap_or_else(|error| Self {
+            verdict: of_error(&error),
+            outcome: Err(error),
+            is_whole: true,
         })
     }
+
+    pub(super) fn headers(&self) -> Option<&HeaderMap> {
+        self.outcome.as_ref().ok().map(Response::headers)
+    }
 }
 
-/// The JSON of the first event that has data, and the stream with nothing lost.
-async fn first_event(mut body: Body) -> (Value, Body) {
-    let (mut decoder, mut frames) = (Decoder::new(MAX_NOTICE_BYTES), Vec::new());
-    let (mut data, mut size) = (None, 0);
-    while data.is_none() && size <= MAX_NOTICE_BYTES {
-        let Some(frame) = body.frame().await else {
-            body = Body::default();
-            break;
-        };
-        let chunk = frame.as_ref().ok().and_then(|frame| frame.data_ref().cloned());
-        frames.push(frame);
-        let Some(chunk) = chunk else { break };
-        size += chunk.len().max(1);
-        decoder.push(&chunk);
-        let mut events = std::iter::from_fn(|| decoder.next().ok().flatten());
-        data = events.find_map(|event| event.data.filter(|data| !data.is_empty()));
+fn of_failure(status: StatusCode, head: Head, code: Option<Code>) -> Verdict {
+    match (code, head.is_spent) {
+        (Some(Code::RequestInProgress), _) => Verdict::InProgress(head.retry_after),
+        (Some(Code::SaleUnanswered), _) => Verdict::Failed(code),
+        (_, Some(true)) => Verdict::Served,
+        // These are what a gateway says when it has lost the seller or given up on it.
+        (_, None) if matches!(status.as_u16(), 502 | 504 | 524) => Verdict::Unknown,
+        _ => Verdict::Failed(code),
     }
-    let said = data.and_then(|data| json::parse(&data).ok()).unwrap_or_default();
-    (said, Body::from_frames(stream::iter(frames).chain(BodyStream::new(body))))
+}
+
+/// A2A refusals and unsigned responses arrive as errors. A code that was not verified is ignored.
+fn of_error(error: &ClientError) -> Verdict {
+    match (error.kind(), error.status()) {
+        (ClientErrorKind::Transport, _) => Verdict::Unknown,
+        (ClientErrorKind::Refused, Some(status)) => of_failure(status, error.head(), error.code()),
+        (_, Some(status)) => of_failure(status, Head::default(), None),
+        (_, None) => Verdict::Failed(None),
+    }
+}
+
+async fn of_response(
+    response: Response<Body>,
+    form: ErrorForm,
+    is_at_stake: bool,
+    body_time: Duration,
+) -> Result<Judged, ClientError> {
+    let (head, mut body) = response.into_parts();
+    let (said, status) = (Head::of(&head), head.status);
+    let is_stream = has_type(&head.headers, events::MEDIA_TYPE);
+    if let Some(replies) = head.extensions.get::<Replies>() {
+        let verdict = match replies.offer() {
+            Some(offer) => Verdict::Asked(Demand {
+                headers: HeaderMap::new(),
+                body: json::to_vec(offer).into(),
+            }),
+            None if said.is_spent == Some(false) => Verdict::Failed(None),
+            None => Verdict::Served,
+        };
+        let is_whole = replies.is_whole();
+        return Ok(Judged { verdict, outcome: Ok(Response::from_parts(head, body)), is_whole });
+    }
+    let mut whole = None;
+    if status == StatusCode::PAYMENT_REQUIRED || (is_at_stake && has_reason(status)) {
+        body = match in_time(body_time, body.peek(MAX_NOTICE_BYTES)).await? {
+            Peeked::Whole(bytes) => whole.insert(bytes).clone().into(),
+            Peeked::Other(body) => body,
+        };
+    } else if is_at_stake && body.known_size().is_some_and(|size| size <= MAX_NOTICE_BYTES) {
+        let bytes = in_time(body_time, read_whole(body, MAX_NOTICE_BYTES)).await??;
+        body = whole.insert(bytes).clone().into();
+    }
+    let (mut response, is_whole) = (Response::from_parts(head, body), whole.is_some());
+    let body: Bytes = whole.unwrap_or_default();
+    let verdict = if status == StatusCode::PAYMENT_REQUIRED {
+        Verdict::Asked(Demand { headers: response.headers().clone(), body })
+    } else if status.as_u16() >= 400 {
+        let problem = json::parse(&body).unwrap_or_default();
+        of_failure(status, said, ClientError::refused(status, &problem).code())
+    } else if is_at_stake {
+        // Only a stream may take its time.
+        let (judging, served);
+        judging = form.judge(response);
+        (served, response) =
+            if is_stream { judging.await } else { in_time(body_time, judging).await? };
+        let code = served.error.and_then(|error| ClientError::refused(status, &error).code());
+        if served.is_served { Verdict::Served } else { of_failure(status, said, code) }
+    } else {
+        Verdict::Served
+    };
+    Ok(Judged { verdict, outcome: Ok(response), is_whole })
+}
+
+/// Whether a seller refuses payments with this status.
+fn has_reason(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 403 | 409 | 422)
 }

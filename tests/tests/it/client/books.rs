@@ -186,11 +186,24 @@ async fn format_1_is_read() {
 }
 
 #[tokio::test]
+async fn an_invoice_that_format_1_left_ordered_is_a_repeat() {
+    let s = Shop::new();
+    let (agent, client) = payer(&s);
+    let (key, mark) = records().into_iter().find(|(_, it)| it.get("declined").is_some()).unwrap();
+    let life = Lifetime::new(agent.now(), Timestamp::MAX);
+    agent.store().put(key, mark.to_string().into(), life).await.unwrap();
+    client.pay_invoice(&invoice("1", "2.00 USD", SUPPLIER)).await.unwrap();
+    assert!(s.purse.orders()[0].is_repeat());
+}
+
+#[tokio::test]
 async fn format_1_is_written() {
     let s = Shop::new();
     let (agent, client) = payer(&s);
     let paid = client.pay_invoice(&invoice("1", "2.00 USD", SUPPLIER)).await.unwrap();
-    for (key, mut expected) in records() {
+    // An order that has not ended is now a purchase's record, and its former mark is only read.
+    for (key, mut expected) in records().into_iter().filter(|(_, it)| it.get("declined").is_none())
+    {
         if let Some(receipt) = expected.get_mut("receipt") {
             *receipt = paid.receipt().as_str().into();
         }

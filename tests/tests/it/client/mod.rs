@@ -3,16 +3,19 @@
 mod kit;
 
 mod a2a;
+mod answers;
 mod books;
 mod budget;
 mod network;
 mod once;
 mod passes;
 mod paying;
+mod processes;
 mod quotes;
 mod redirects;
 mod remote;
 mod responses;
 mod stalls;
 mod test_kit;
+mod turned_down;
 mod unfinished;

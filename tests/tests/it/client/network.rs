@@ -71,3 +71,18 @@ async fn a_silent_server_is_an_error_that_does_not_show_the_url() {
     assert_eq!(error.kind(), ClientErrorKind::Transport);
     assert!(!format!("{error} {error:?}").contains("secret"));
 }
+
+#[tokio::test]
+async fn a_url_that_others_chose_reaches_only_the_origins_that_are_listed() {
+    let s = Shop::new();
+    let (first, second) = (Port::bind().await, Port::bind().await);
+    let origins = [first.origin(), second.origin()];
+    let away = Redirect::to(&format!("{}/file", origins[1]));
+    first.serve(Router::new().route("/", get(async move || away)));
+    second.serve(s.app(async || "the file"));
+    let client = Client::new(&alice(&s).allow_loopback().build().unwrap());
+    for (listed, runs) in [(0, 0), (1, 0), (2, 1)] {
+        let sent = client.get(&origins[0]).public_only(&origins[..listed]).send().await;
+        assert_eq!((sent.is_ok(), s.runs()), (runs == 1, runs));
+    }
+}

@@ -3,6 +3,7 @@
 use std::future::{Ready, ready};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use ack_axum::client::{ClientErrorKind as Kind, PayLayer, Purchase, SignLayer, purchases};
 use ack_axum::{AckPayLayer, Code};
@@ -39,7 +40,9 @@ async fn retried(
 ) -> Result<http::Response<ack_axum::Body>, ack_axum::client::ClientError> {
     let stack = ServiceBuilder::new()
         .retry(Retries(5))
-        .layer(PayLayer::new(&s.buyer, s.purse.clone(), per_day("5.00 USD")))
+        .layer(
+            PayLayer::new(&s.buyer, s.purse.clone(), per_day("5.00 USD")).patience(Duration::ZERO),
+        )
         .layer(SignLayer::new(&s.buyer))
         .service(s.wire.to(app));
     stack.oneshot(Request::get(url("/report")).body(Bytes::new()).unwrap()).await
@@ -80,22 +83,13 @@ async fn a_retry_layer_sends_the_same_receipt_again() {
 }
 
 #[tokio::test]
-async fn a_lost_answer_ends_in_a_409_with_the_receipt() {
+async fn a_retry_layer_gets_the_answer_that_was_lost() {
     let s = Shop::new();
     s.wire.then(Fault::LoseResponse);
     let response = retried(&s, s.stall()).await.unwrap();
-    assert_eq!(response.status(), 409);
+    assert_eq!(response.status(), 200);
     assert!(response.extensions().get::<Purchase>().is_some());
     assert_eq!((s.purse.payments(), s.runs()), (1, 1));
-}
-
-#[tokio::test]
-async fn a_spent_receipt_is_not_kept() {
-    let s = Shop::new();
-    let client = s.client(s.stall());
-    s.wire.then(Fault::LoseResponse);
-    get(&client, "/report").await.unwrap_err();
-    assert_eq!([status(&client, "/report").await, status(&client, "/report").await], [409, 200]);
 }
 
 #[tokio::test]
@@ -180,16 +174,6 @@ async fn a_json_rpc_error_in_a_200_keeps_the_receipt() {
             assert_eq!(s.purse.payments(), payments);
         }
     }
-}
-
-#[tokio::test]
-async fn a_receipt_that_is_too_old_is_not_shown() {
-    let s = Shop::new();
-    let client = s.client(s.stall());
-    s.wire.then(Fault::LoseRequest);
-    get(&client, "/report").await.unwrap_err();
-    s.wait(2 * 86_400);
-    assert_eq!((status(&client, "/report").await, s.purse.payments()), (200, 2));
 }
 
 #[tokio::test]

@@ -74,16 +74,15 @@ async fn a_pass_outlasts_a_failed_call() {
 }
 
 #[tokio::test]
-async fn a_pass_that_lost_answers_have_used_up_is_replaced() {
-    for has_period in [false, true] {
-        let s = Shop::new();
-        let client = if has_period { with_period(&s) } else { with_uses(&s, 2) };
+async fn lost_answers_take_no_more_uses_of_a_pass() {
+    let s = Shop::new();
+    let client = with_uses(&s, 2);
+    for runs in [1, 2] {
         for _ in 0..2 {
             s.wire.then(Fault::LoseResponse);
             get(&client, "/a").await.unwrap_err();
         }
-        s.wait(3601);
-        assert_eq!((status(&client, "/a").await, s.purse.payments()), (200, 2));
+        assert_eq!((status(&client, "/a").await, s.purse.payments(), s.runs()), (200, 1, runs));
     }
 }
 
@@ -110,6 +109,7 @@ async fn a_pass_that_the_server_disowns_is_given_up() {
     assert_eq!(status(&client, "/a").await, 200);
     s.wire.rewrite(|head, _| {
         head.status = http::StatusCode::FORBIDDEN;
+        head.headers.remove("ack-use");
         json!({"code": "receipt_revoked"}).to_string()
     });
     assert_eq!(status(&client, "/a").await, 403);

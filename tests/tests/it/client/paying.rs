@@ -72,6 +72,18 @@ async fn without_a_wallet_the_402_is_the_answer() {
 }
 
 #[tokio::test]
+async fn a_price_can_be_seen_without_paying() {
+    let s = Shop::new();
+    let prices =
+        s.client_with(s.stall(), per_day("0.01 USD")).get(url("/a")).prices().await.unwrap();
+    let seen =
+        prices.iter().map(|it| (it.option().amount().to_string(), it.seller(), it.protocol()));
+    assert_eq!(seen.collect::<Vec<_>>(), [("0.05 USD".to_owned(), SERVER, "ack")]);
+    assert!(s.client(s.app(async || "free")).get(url("/a")).prices().await.unwrap().is_empty());
+    assert!(s.purse.orders().is_empty());
+}
+
+#[tokio::test]
 async fn only_a_402_with_a_quote_is_paid() {
     let s = Shop::new();
     let offer = Call::get("/report").signed(&s.alice).send(&s.stall()).await.text;

@@ -66,6 +66,20 @@ async fn a_call_that_has_paid_does_not_pay_again_after_a_redirect() {
 }
 
 #[tokio::test]
+async fn a_paid_redirect_that_leads_to_a_failure_is_followed_again_for_nothing() {
+    let s = Shop::new();
+    let file = |code| any(async move || StatusCode::from_u16(code).unwrap());
+    let app =
+        |code| s.selling(s.price(), async || Redirect::to("/file")).route("/file", file(code));
+    for (code, payments) in [(503, 1), (200, 1), (200, 2)] {
+        assert_eq!(
+            (status(&s.client(app(code)), "/a").await, s.purse.payments()),
+            (code, payments)
+        );
+    }
+}
+
+#[tokio::test]
 async fn endless_redirects_end_with_the_receipt() {
     let s = Shop::new();
     let app =

@@ -140,6 +140,7 @@ async fn an_order_that_ends_uncharged_frees_the_budget() {
     let refusals = [
         vec![state(202, "held"), problem(422, "quote_expired")],
         vec![problem(403, "policy_denied")],
+        vec![problem(503, "unavailable"), (403, json!({"detail": "because", "charged": false}))],
     ];
     for script in ends.into_iter().chain(refusals) {
         let s = Shop::new();

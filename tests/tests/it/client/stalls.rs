@@ -44,12 +44,18 @@ async fn a_quote_or_an_error_that_stalls_ends_the_call() {
 async fn a_paid_answer_that_stalls_ends_with_the_receipt() {
     let s = Shop::new();
     s.wire.then(Fault::StallBody);
+    // Without the seller's word, the client reads the answer to see whether it is an error.
+    s.wire.rewrite(|head, text| {
+        head.headers.remove("ack-use");
+        text
+    });
     let call = s.client(s.stall()).post(url("/mcp")).json(&json!({"jsonrpc": "2.0", "id": 1}));
     assert!(gives_up(call.send()).await.receipt().is_some());
 
+    let s = Shop::new();
     s.wire.then(Fault::StallBody);
     let signed = s.app(payment_id).layer(s.pay()).layer(s.id().sign_responses());
-    let strict = s.builder(signed).require_signed_responses(Trust::any());
+    let strict = s.builder(signed).require_signed_responses(Trust::any()).patience(Duration::ZERO);
     let strict = strict.custom_wallet(s.purse.clone(), per_day("5.00 USD")).build().unwrap();
     assert!(gives_up(get(&strict, "/a")).await.receipt().is_some());
 }

@@ -19,11 +19,11 @@ async fn always_asked(s: &Shop, terms: impl Fn() -> Value + Send + Sync + 'stati
 }
 
 #[tokio::test]
-async fn a_receipt_is_kept_for_an_hour_whatever_its_terms_say() {
+async fn a_receipt_is_kept_whatever_its_terms_say() {
     let s = Shop::new();
     let soon = s.now() + 1;
     let client = always_asked(&s, move || json!({"redeemBy": soon})).await;
-    for wait in [0, 2, 3598] {
+    for wait in [0, 2, 30 * 86_400] {
         s.wait(wait);
         assert_eq!(get(&client, "/a").await.unwrap_err().kind(), Kind::NotHonoured);
     }
@@ -64,14 +64,14 @@ async fn a_receipt_waits_for_its_own_variant() {
 }
 
 #[tokio::test]
-async fn a_body_that_breaks_off_is_incomplete_only_if_the_receipt_is_used_up() {
-    for (code, kind, payments) in [(200, Kind::Incomplete, 2), (500, Kind::Transport, 1)] {
+async fn a_body_that_breaks_off_is_incomplete_only_if_it_was_served() {
+    for (code, kind) in [(200, Kind::Incomplete), (500, Kind::Transport)] {
         let s = Shop::new();
         let code = StatusCode::from_u16(code).unwrap();
         let client = s.client(s.selling(s.price(), async move || code));
         s.wire.then(Fault::LoseBody);
         let error = get(&client, "/a").await.unwrap().bytes().await.unwrap_err();
         get(&client, "/a").await.unwrap();
-        assert_eq!((error.kind(), s.purse.payments()), (kind, payments));
+        assert_eq!((error.kind(), s.purse.payments()), (kind, 1));
     }
 }

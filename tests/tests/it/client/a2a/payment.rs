@@ -112,6 +112,22 @@ async fn a_receipt_outlasts_a_lost_request_and_a_lost_handshake_and_fits_only_it
 }
 
 #[tokio::test]
+async fn a_lost_answer_is_given_again_for_the_key_in_the_message() {
+    for (dialect, streams) in DIALECTS.into_iter().flat_map(|d| [(d, false), (d, true)]) {
+        let s = Shop::new();
+        let talk = talk(&s, selling(&s, echo), dialect).await;
+        let call = async || match streams {
+            true => Ok(talk.stream(hello()).await?.event().await?.unwrap()),
+            false => talk.send(hello()).await.map(|answer| answer.event().clone()),
+        };
+        s.wire.then(Fault::LoseBody);
+        call().await.unwrap_err();
+        assert_eq!(call().await.unwrap().message().unwrap().text(), "you said hello");
+        assert_eq!((s.purse.payments(), s.runs()), (1, 1), "{dialect:?} {streams}");
+    }
+}
+
+#[tokio::test]
 async fn a_pass_serves_the_same_parts_again() {
     let s = Shop::new();
     let pay = AckPayLayer::new(&s.server, s.price().uses(2).unwrap());

@@ -67,8 +67,15 @@ impl Shop {
         Client::builder(&self.buyer).transport(self.wire.to(app))
     }
 
+    /// A client that sends each paid request once, so that a fault ends its call.
     pub(crate) fn client_with(&self, app: Router, budget: Budget) -> Client {
-        self.builder(app).custom_wallet(self.purse.clone(), budget).build().unwrap()
+        let client = self.builder(app).patience(Duration::ZERO);
+        client.custom_wallet(self.purse.clone(), budget).build().unwrap()
+    }
+
+    /// A client that asks again for a paid answer, as clients do unless told otherwise.
+    pub(crate) fn patient(&self, app: Router) -> Client {
+        self.builder(app).custom_wallet(self.purse.clone(), per_day("5.00 USD")).build().unwrap()
     }
 
     pub(crate) fn client(&self, app: Router) -> Client {

@@ -18,6 +18,8 @@ use tower::util::BoxCloneSyncService;
 pub(crate) enum Fault {
     LoseRequest,
     LoseResponse,
+    /// The server answers, and a gateway sends this status in its place.
+    Gateway(u16),
     /// The head of the response arrives, and its body breaks off.
     LoseBody,
     /// The head of the response arrives, and its body never does.
@@ -99,6 +101,9 @@ impl Wire {
         }
         match fault {
             Some(Fault::LoseResponse) => return Err("connection reset".into()),
+            Some(Fault::Gateway(status)) => {
+                return Ok(Response::builder().status(status).body(Default::default())?);
+            }
             Some(Fault::LoseBody) => {
                 let broken = futures_util::stream::iter([Err::<Bytes, _>("connection reset")]);
                 body = axum::body::Body::from_stream(broken);

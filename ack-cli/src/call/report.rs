@@ -3,14 +3,13 @@
 use std::io::{self, IsTerminal};
 
 use ack_axum::Code;
-use ack_axum::client::{ClientError, Event, Response};
+use ack_axum::client::{Answer, ClientError, Event, Purchase, Response};
 use ack_axum::proto::PaymentRequest;
 use ack_axum::proto::a2a::{Content, Dialect};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::purse::Payment;
 use crate::failure::{Exit, Failure};
 use crate::output::{self, Output};
 
@@ -19,47 +18,49 @@ const MAX_NOTICE_BYTES: usize = 256 << 10;
 const MAX_JSON_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
-pub(super) struct Answer {
+pub(super) struct Report {
     pub(super) failure: Option<Failure>,
-    pub(super) payment: Option<Payment>,
+    pub(super) purchase: Option<Purchase>,
     json: Value,
     /// What has been read of the body, and what has not.
     body: Vec<u8>,
     rest: Option<Response>,
 }
 
-impl Answer {
-    pub(super) fn none(error: ClientError) -> Self {
-        Self { failure: Some(error.into()), json: json!({}), ..Self::default() }
+impl Report {
+    pub(super) fn of_error(error: ClientError) -> Self {
+        let purchase = error.purchase().cloned();
+        Self { failure: Some(failure_of(error)), purchase, json: json!({}), ..Self::default() }
     }
 
-    pub(super) async fn of_response(
-        mut response: Response,
-        is_json_rpc: bool,
-    ) -> Result<Self, ClientError> {
+    pub(super) async fn of_response(mut response: Response) -> Result<Self, ClientError> {
         let (status, mut body, mut headers) = (response.status(), Vec::new(), Map::new());
         for name in response.headers().keys() {
             let values = response.headers().get_all(name).iter();
             let values = values.map(|value| String::from_utf8_lossy(value.as_bytes()));
             headers.insert(name.to_string(), values.collect());
         }
-        let mut failure = None;
-        if status.as_u16() >= 400 {
+        let mut failure = response.error().await.map(failure_of);
+        let purchase = response.purchase().cloned();
+        if let Some(failure) = failure.as_mut().filter(|_| status.as_u16() >= 400) {
             while body.len() < MAX_NOTICE_BYTES
                 && let Some(chunk) = response.chunk().await?
             {
                 body.extend(chunk);
             }
-            failure = Some(refusal(status, &serde_json::from_slice(&body).unwrap_or_default()));
-        } else if is_json_rpc {
-            failure = json_rpc_error(&mut response, &mut body).await?;
+            let said = refusal(status, &serde_json::from_slice(&body).unwrap_or_default());
+            match failure.exit {
+                Exit::Unfinished => failure.code = said.code,
+                _ => *failure = said,
+            }
         }
         let json = json!({"status": status.as_u16(), "headers": headers});
-        Ok(Self { failure, payment: None, json, body, rest: Some(response) })
+        Ok(Self { failure, purchase, json, body, rest: Some(response) })
     }
 
-    pub(super) fn of_event(event: &Event) -> Self {
-        let (json, text) = match event {
+    pub(super) fn of_message(answer: &Answer) -> Self {
+        let purchase = answer.purchase().cloned();
+        let (json, text) = match answer.event() {
             Event::Message(message) => {
                 let json = message.to_json(Dialect::JsonRpc1);
                 let is_text =
@@ -70,42 +71,45 @@ impl Answer {
             Event::Task(task) => (json!({"task": task}), format!("{task:#}")),
             _ => {
                 let failure = Failure::new(Exit::Refused, "the answer is no message and no task");
-                return Self { failure: Some(failure), json: json!({}), ..Self::default() };
+                return Self {
+                    failure: Some(failure),
+                    purchase,
+                    json: json!({}),
+                    ..Self::default()
+                };
             }
         };
-        Self { json, body: (text + "\n").into(), ..Self::default() }
-    }
-
-    /// Whether the seller has said that the receipt which was shown is of no use.
-    pub(super) fn turns_receipt_down(&self) -> bool {
-        use Code::*;
-        let code = self.failure.as_ref().and_then(|f| Code::from_name(f.code.as_ref()?));
-        // A receipt for another variant stays good there.
-        let ends = [PaymentRequired, ReceiptSpent, ReceiptExpired, ReceiptRevoked, ReceiptInvalid];
-        code.is_some_and(|code| ends.contains(&code))
+        Self { json, purchase, body: (text + "\n").into(), ..Self::default() }
     }
 
     pub(super) async fn print(mut self, out: Output) -> Result<(), Failure> {
-        if let Some(payment) = &self.payment {
-            self.json["payment"] = payment.to_json();
+        if let Some(purchase) = &self.purchase {
+            self.json["payment"] = payment(purchase);
             if !out.json {
-                output::note(payment);
+                let what =
+                    if purchase.is_earlier() { "used the earlier payment of" } else { "paid" };
+                let recipient = purchase.option().recipient();
+                output::note(format_args!("{what} {} to {recipient}", purchase.amount()));
             }
         }
         let printed = if out.json { self.collect().await } else { self.stream().await };
-        let cut_short = printed.err().map(|failure| match self.payment {
+        let cut_short = printed.err().map(|failure| match self.purchase {
             Some(_) => {
-                let again =
-                    "; it was paid for, and the same call will pay anew unless it has a pass";
+                let again = "; it was paid for, and the same call asks for the answer again";
                 Failure { exit: Exit::Unfinished, message: failure.message + again, ..failure }
             }
             None => failure,
         });
-        match self.failure.or(cut_short) {
-            Some(failure) => Err(failure.with_findings(self.json)),
-            None if out.json => out.json(&self.json),
-            None => Ok(()),
+        if let Some(failure) = self.failure.or(cut_short) {
+            return Err(failure.with_findings(self.json));
         }
+        if out.json {
+            out.json(&self.json)?;
+        }
+        if let Some(purchase) = self.purchase {
+            purchase.confirm().await;
+        }
+        Ok(())
     }
 
     async fn collect(&mut self) -> Result<(), Failure> {
@@ -151,36 +155,24 @@ fn whole_characters(bytes: &[u8]) -> usize {
     bytes.len() - open.max(bytes.ends_with(b"\r").into())
 }
 
-/// The error in a successful response or in its first event, for which a seller gives the use back.
-/// What is read of the body goes into `body`.
-async fn json_rpc_error(
-    response: &mut Response,
-    body: &mut Vec<u8>,
-) -> Result<Option<Failure>, ClientError> {
-    let media_type = response.headers().get("content-type").and_then(|value| value.to_str().ok());
-    let media_type = media_type.unwrap_or_default().to_ascii_lowercase();
-    let is_stream = media_type.starts_with("text/event-stream");
-    let mut said = None;
-    while (is_stream || media_type.starts_with("application/json"))
-        && said.is_none()
-        && body.len() < MAX_NOTICE_BYTES
-        && let Some(chunk) = response.chunk().await?
-    {
-        body.extend(chunk);
-        let mut data = body.split(|byte| *byte == b'\n').filter_map(|l| l.strip_prefix(b"data:"));
-        let text = if is_stream {
-            data.find(|text| !text.trim_ascii().is_empty())
-        } else {
-            Some(&body[..])
-        };
-        said = text.and_then(|text| serde_json::from_slice::<Value>(text).ok());
+fn payment(purchase: &Purchase) -> Value {
+    json!({
+        "paymentRequestId": purchase.quote().request().id(),
+        "amount": output::money(purchase.amount()),
+        "recipient": purchase.option().recipient(),
+        "earlier": purchase.is_earlier(),
+    })
+}
+
+/// Names the flag where the library names its method.
+fn failure_of(error: ClientError) -> Failure {
+    let needs_pay_again = error.needs_pay_again();
+    let mut failure = Failure::from(error);
+    if needs_pay_again {
+        failure.exit = Exit::Unfinished;
+        failure.message = failure.message.replace("`pay_again`", "--pay-again");
     }
-    let said = said.filter(|said| said["error"].is_object() && said["result"].is_null());
-    Ok(said.map(|said| {
-        let text: String =
-            said["error"]["message"].as_str().unwrap_or_default().chars().take(500).collect();
-        Failure::new(Exit::Refused, format!("the server answered with an error: {text}"))
-    }))
+    failure
 }
 
 fn refusal(status: axum::http::StatusCode, said: &Value) -> Failure {

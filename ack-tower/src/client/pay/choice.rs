@@ -1,0 +1,71 @@
+//! Picks the offer to pay: the first that the budget, the wallet and the owner allow.
+
+use std::collections::VecDeque;
+
+use super::budget::{Scope, units};
+use super::payer::Payer;
+use super::spending::Share;
+use crate::client::{ClientError, ClientErrorKind};
+use crate::ways::buying::Offer;
+use crate::ways::order::Order;
+
+pub(super) struct Choice {
+    offers: VecDeque<Offer>,
+    has_several: bool,
+    /// Why nothing has been paid so far.
+    refusal: Option<ClientError>,
+}
+
+impl Choice {
+    pub(super) fn new(offers: Vec<Offer>) -> Self {
+        Self { has_several: offers.len() > 1, offers: offers.into(), refusal: None }
+    }
+
+    /// The next offer to try. The owner's no ends the choice, since it is a no to the purchase.
+    pub(super) async fn next(&mut self, payer: &Payer) -> Result<Offer, ClientError> {
+        let agent = &payer.agent;
+        while let Some(offer) = self.offers.pop_front() {
+            let check = async { Share::of(agent, &payer.budget, &offer.order)?.check(agent).await };
+            match check.await {
+                Ok(()) if !self.has_several || offer.means.supports(&offer.order).await => {
+                    approve(payer, &offer.order).await?;
+                    return Ok(offer);
+                }
+                Ok(()) => {}
+                Err(error) => self.failed(&offer, error)?,
+            }
+        }
+        let why = "the wallet supports none of the quote's options";
+        Err(self.refusal.take().unwrap_or_else(|| ClientError::new(ClientErrorKind::NotPaid, why)))
+    }
+
+    /// Goes on to the other offers, if it is certain that this one has cost nothing.
+    pub(super) fn failed(&mut self, offer: &Offer, error: ClientError) -> Result<(), ClientError> {
+        match error.kind() {
+            ClientErrorKind::OverBudget => self.refusal = self.refusal.take().or(Some(error)),
+            ClientErrorKind::NotPaid => {
+                // A wallet knows an order by its request, so the quote's other options are gone too.
+                let id = offer.order.quote.request().id();
+                self.offers.retain(|other| other.order.quote.request().id() != id);
+                self.refusal = Some(error);
+            }
+            _ => return Err(error),
+        }
+        Ok(())
+    }
+}
+
+async fn approve(payer: &Payer, order: &Order) -> Result<(), ClientError> {
+    let money = order.option.amount();
+    for rule in payer.budget.rules_for(money.currency()) {
+        if let Scope::Ask(owner) = &rule.scope
+            && units(money).is_none_or(|amount| amount > rule.units)
+            && !owner.0(order.clone()).await
+        {
+            let why = format!("the owner did not approve paying {money}");
+            return Err(ClientError::new(ClientErrorKind::OverBudget, why));
+        }
+    }
+    // The owner may have taken long.
+    order.quote.check_payable(payer.agent.now()).map_err(ClientError::unverified)
+}

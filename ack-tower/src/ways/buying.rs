@@ -1,0 +1,98 @@
+//! What a buyer needs of a way to pay: reading offers, paying one, and presenting the proof.
+//!
+//! Every way states its offers as [`Order`]s and its payments as receipts. So the budget, the
+//! owner's approval, the stored purchase and the buyer's books are written once, above the ways.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::{HeaderMap, Request};
+use serde::{Deserialize, Serialize};
+
+use super::order::{Order, PayError};
+use super::protocol::Protocol;
+use crate::proto::a2a::call::Call;
+use crate::proto::{Did, Token};
+use crate::{Agent, Error, Refusal};
+
+/// A seller's demand for money: a 402, or its form in A2A.
+pub(crate) struct Demand {
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Bytes,
+}
+
+/// The request that a demand answered. An offer must be for it.
+pub(crate) struct Subject<'a> {
+    /// The name that a seller gives the request in a quote.
+    pub(crate) resource: &'a str,
+    /// Refuses a signer who is not the server that was called.
+    pub(crate) check_signer: &'a (dyn Fn(&Did) -> Result<(), Refusal> + Sync),
+}
+
+/// One thing that could be paid.
+#[derive(Clone)]
+pub(crate) struct Offer {
+    pub(crate) order: Order,
+    /// Whether the seller serves a payment once, however often the request is sent.
+    pub(crate) is_served_once: bool,
+    pub(crate) means: Arc<dyn Means>,
+}
+
+/// What a payment yields. It is stored before it is shown.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Proof {
+    /// Says what was paid. A way that has no receipts has the buyer sign one for its own books.
+    pub(crate) receipt: Token,
+    /// What only the way can read.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) wire: BTreeMap<String, Token>,
+}
+
+/// A request that is about to be sent with a payment.
+pub(crate) struct Carrier<'a> {
+    pub(crate) request: &'a mut Request<Bytes>,
+    /// The A2A call in its body, if that has a message. The way changes it, and not the body.
+    pub(crate) call: Option<&'a mut Call>,
+}
+
+/// The buyer's side of a protocol.
+#[async_trait]
+pub(crate) trait Buying: Send + Sync {
+    fn protocol(&self) -> Protocol;
+
+    /// Whether the demand speaks this protocol at all.
+    fn is_offered(&self, demand: &Demand) -> bool;
+
+    /// The offers that pass every check, in the seller's order.
+    async fn offers(
+        &self,
+        agent: &Agent,
+        subject: &Subject<'_>,
+        demand: &Demand,
+    ) -> Result<Vec<Offer>, Refusal>;
+
+    /// What finishes an order that has not ended. `None` if money moves only once the proof is
+    /// presented, so that an order without a stored proof can be forgotten.
+    fn resumes(&self) -> Option<Arc<dyn Means>>;
+
+    /// Puts the proof where the seller looks for it.
+    fn present(&self, order: &Order, proof: &Proof, carrier: Carrier<'_>) -> Result<(), Error>;
+}
+
+/// What pays an offer.
+#[async_trait]
+pub(crate) trait Means: Send + Sync {
+    /// Tells it from others of its protocol.
+    fn name(&self) -> Option<&str> {
+        None
+    }
+
+    /// Whether it could pay. It is asked only when there is a choice.
+    async fn supports(&self, _order: &Order) -> bool {
+        true
+    }
+
+    async fn pay(&self, order: &Order) -> Result<Proof, PayError>;
+}
