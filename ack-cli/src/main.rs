@@ -3,6 +3,7 @@
 
 mod call;
 mod credential;
+mod daemon;
 mod failure;
 mod files;
 mod folder;
@@ -13,7 +14,9 @@ mod ledger;
 mod output;
 mod party;
 mod payments;
+mod proxy;
 mod serve;
+mod settings_file;
 
 use std::process::ExitCode;
 
@@ -56,6 +59,7 @@ enum Command {
     Credential(credential::Credential),
     Inspect(inspect::Inspect),
     Serve(serve::Serve),
+    Proxy(proxy::Proxy),
     Payments(payments::Payments),
     Ledger(ledger::Ledger),
 }
@@ -69,6 +73,7 @@ impl Command {
             Self::Credential(command) => command.run(out).await,
             Self::Inspect(command) => command.run(out).await,
             Self::Serve(command) => command.run(out).await,
+            Self::Proxy(command) => command.run(out).await,
             Self::Payments(command) => command.run(out).await,
             Self::Ledger(command) => command.run(out).await,
         }

@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
 use crate::failure::Failure;
-use crate::{files, party};
+use crate::{files, party, settings_file};
 
 const KEYS: [&str; 6] = ["origin", "listen", "agent", "database", "redis", "allow_loopback"];
 
@@ -48,15 +48,10 @@ impl Config {
     /// Reads the file. Its folder becomes the working one, so that the paths in it start there.
     pub(crate) fn load(path: &Path) -> Result<Self, Failure> {
         let text = files::text(path)?;
-        if let Some(folder) = path.parent().filter(|folder| *folder != "") {
-            std::env::set_current_dir(folder).map_err(|cause| Failure::file(folder, cause))?;
-        }
+        settings_file::enter_folder(path)?;
         Self::parse(&text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            let line = before.matches('\n').count() + 1;
-            let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-            let cause = explain(error.message());
-            Failure::usage(format_args!("{}:{line}:{column}: {cause}", path.display()))
+            let offset = error.span().map_or(0, |span| span.start);
+            settings_file::mistake(path, &text, offset, &explain(error.message()))
         })
     }
 
@@ -76,12 +71,9 @@ impl Config {
     }
 }
 
-/// serde's message, less any value that it quotes: that could be a secret in the wrong place.
+/// serde's message, which knows nothing of the top-level keys.
 fn explain(message: &str) -> String {
     let Some((found, wanted)) = message.rsplit_once(", expected ") else { return message.into() };
-    if found.starts_with("invalid type: string") || found.starts_with("invalid value: string") {
-        return format!("found a string, expected {wanted}");
-    }
     match found.strip_prefix("unknown field `").map(|name| name.trim_end_matches('`')) {
         Some(name) if KEYS.contains(&name) => format!("`{name}` belongs above the first [table]"),
         Some(_) if wanted.starts_with("one of `identity`") => {

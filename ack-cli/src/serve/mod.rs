@@ -3,7 +3,6 @@
 mod config;
 mod run;
 
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use ack_axum::AgentBuilder;
@@ -12,11 +11,9 @@ use ack_services::policy::{PolicyService, PolicySettings};
 use ack_services::{Database, Operator, Services, Settings};
 use axum::Router;
 use serde_json::json;
-use tokio::net::TcpListener;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use self::run::Server;
+use crate::daemon::{bind, start_logging};
 use crate::failure::{Exit, Failure};
 use crate::files::{self, Draft};
 use crate::output::{self, Output};
@@ -26,7 +23,7 @@ pub(crate) use config::Config;
 
 const PORT: u16 = 4000;
 
-/// Run the identity, receipt, payment and policy services, or some of them
+/// Run the identity, receipt, payment and policy services and an x402 facilitator, or some of them
 ///
 /// /healthz answers while the process runs, and /readyz while its database and store do. SIGTERM
 /// or Ctrl-C lets requests finish and stops. SIGHUP reads keys and policies again. Logs go to standard
@@ -101,15 +98,9 @@ impl Serve {
     }
 }
 
-async fn bind(address: SocketAddr) -> Result<TcpListener, Failure> {
-    TcpListener::bind(address).await.map_err(|cause| {
-        Failure::new(Exit::Unavailable, format_args!("cannot listen on {address}: {cause}"))
-    })
-}
-
 async fn dev(port: u16, out: Output) -> Result<Server, Failure> {
     let listener = bind(([127, 0, 0, 1], port).into()).await?;
-    let port = listener.local_addr().map_err(Failure::usage)?.port();
+    let port = listener.1.port();
     let (origin, key_file) = (format!("http://localhost:{port}"), dev_key_file(port)?);
     let dir = key_file.parent().unwrap_or(&key_file);
     folder::create(dir)?;
@@ -135,14 +126,4 @@ async fn dev(port: u16, out: Output) -> Result<Server, Failure> {
         }
     }
     Ok(Server { listener, agent, database, services, extra })
-}
-
-fn start_logging(out: Output) -> Result<(), Failure> {
-    let filter = std::env::var("RUST_LOG").ok().filter(|filter| !filter.is_empty());
-    let filter: Targets = (filter.as_deref().unwrap_or("warn,ack=info").parse())
-        .map_err(|cause| Failure::usage(format_args!("RUST_LOG: {cause}")))?;
-    let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_ansi(false);
-    let layer = if out.json { layer.json().boxed() } else { layer.boxed() };
-    tracing_subscriber::registry().with(layer).with(filter).init();
-    Ok(())
 }

@@ -108,6 +108,16 @@ impl Agent {
         &self.0.directory.strangers
     }
 
+    /// Reads a body whole as the layers do, within the agent's [`Limits`] on its size, its time and
+    /// the memory of all bodies together. It is for a layer of your own that has to look inside.
+    pub async fn read_body(
+        &self,
+        headers: &http::HeaderMap,
+        body: crate::Body,
+    ) -> Result<bytes::Bytes, Refusal> {
+        self.reader().read(headers, body).await
+    }
+
     /// Replaces the controller credential that the agent shows, as when it has been renewed.
     pub fn set_credential(&self, credential: Token) -> Result<(), Error> {
         self.change(|profile| profile.credential = Some(credential))

@@ -1,0 +1,127 @@
+//! What the commands that keep running share: logs, listening, health and signals.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use ack_axum::Agent;
+use ack_axum::store::Key;
+use axum::Router;
+use axum::http::StatusCode;
+use axum::routing::get;
+use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::failure::{Exit, Failure};
+use crate::output::Output;
+
+/// How long a stop waits for one kind of work. Twice this stays under the 30 s that supervisors
+/// commonly wait.
+pub(crate) const GRACE: Duration = Duration::from_secs(12);
+const PROBE: Duration = Duration::from_secs(2);
+
+pub(crate) fn start_logging(out: Output) -> Result<(), Failure> {
+    let filter = std::env::var("RUST_LOG").ok().filter(|filter| !filter.is_empty());
+    let filter: Targets = (filter.as_deref().unwrap_or("warn,ack=info").parse())
+        .map_err(|cause| Failure::usage(format_args!("RUST_LOG: {cause}")))?;
+    let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(false);
+    let layer = if out.json { layer.json().boxed() } else { layer.boxed() };
+    tracing_subscriber::registry().with(layer).with(filter).init();
+    Ok(())
+}
+
+/// The listener, and the address that it got.
+pub(crate) async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Failure> {
+    let bound = TcpListener::bind(address).await;
+    bound.and_then(|listener| listener.local_addr().map(|got| (listener, got))).map_err(|cause| {
+        Failure::new(Exit::Unavailable, format_args!("cannot listen on {address}: {cause}"))
+    })
+}
+
+/// `/healthz`, and `/readyz`, which asks the agent's store and `database`.
+pub(crate) fn health<F>(
+    agent: &Agent,
+    database: impl Fn() -> F + Clone + Send + Sync + 'static,
+) -> Router
+where
+    F: Future<Output = Result<(), Failure>> + Send + 'static,
+{
+    let agent = agent.clone();
+    let ready = get(async move || readiness(&agent, database()).await);
+    Router::new().route("/healthz", get("ok\n")).route("/readyz", ready)
+}
+
+/// The cause goes to the log alone, since anybody may ask.
+async fn readiness(
+    agent: &Agent,
+    database: impl Future<Output = Result<(), Failure>>,
+) -> (StatusCode, &'static str) {
+    let probe = async {
+        database.await?;
+        Ok::<_, Failure>(agent.store().get(Key::new(&["ready?"]), agent.now()).await?)
+    };
+    let cause = match timeout(PROBE, probe).await {
+        Ok(Ok(_)) => return (StatusCode::OK, "ready\n"),
+        Ok(Err(failure)) => failure.message,
+        Err(_) => "the database or the store does not answer".into(),
+    };
+    tracing::warn!(cause, "not ready");
+    (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
+}
+
+/// Ends when a server is to take no more requests.
+pub(crate) struct Stopping(oneshot::Receiver<()>);
+
+impl Stopping {
+    pub(crate) async fn begun(self) {
+        self.0.await.ok();
+    }
+}
+
+/// Runs a server until `stop` ends, and then gives its requests some time to finish.
+pub(crate) async fn serve_until<F>(stop: impl Future, serve: impl FnOnce(Stopping) -> F)
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    let (stopping, stopped) = oneshot::channel();
+    let serving = tokio::spawn(serve(Stopping(stopped)));
+    stop.await;
+    tracing::info!("stopping");
+    drop(stopping);
+    if timeout(GRACE, serving).await.is_err() {
+        tracing::warn!("some requests did not finish in time");
+    }
+}
+
+/// Listens from now on. The future ends when it is time to stop.
+pub(crate) fn signals(reload: impl Fn()) -> Result<impl Future<Output = ()>, Failure> {
+    listen(reload).map_err(|cause| Failure::new(Exit::Unavailable, cause))
+}
+
+#[cfg(unix)]
+fn listen(reload: impl Fn()) -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => return,
+                _ = terminate.recv() => return,
+                _ = hangup.recv() => reload(),
+            }
+        }
+    })
+}
+
+#[cfg(windows)]
+fn listen(_: impl Fn()) -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        interrupt.recv().await;
+    })
+}

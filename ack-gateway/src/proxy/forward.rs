@@ -1,0 +1,149 @@
+//! Hands a request that has passed its checks to the upstream, and the answer back.
+
+use std::sync::Arc;
+
+use ack_axum::{Agent, Body, Charge, Refusal, VerifiedPeer};
+use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONNECTION, COOKIE, LOCATION, TE, VIA};
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, request, response};
+use http_body::Frame;
+use http_body_util::BodyExt;
+
+use super::settings::{Route, Sale};
+use super::tunnel::Tunnel;
+use super::upstream::{self, Fault, Upstream};
+use super::{assertion, forwarded};
+use crate::headers::{folded, lists, remove_hop_by_hop, remove_where};
+use crate::server::Connection;
+
+/// The upstream's word on whether its answer is to be paid for.
+const ACK_CHARGE: &str = "ack-charge";
+/// Whoever holds one of these can spend it, and the upstream has no use for them.
+const PAYMENTS: [&str; 4] =
+    ["ack-receipt", "payment-signature", "x-payment", "payment-authorization"];
+
+pub(super) struct Forward {
+    agent: Agent,
+    upstream: Arc<Upstream>,
+    is_sold: bool,
+    /// Whether the layers or the meter have to read the answer.
+    reads_answer: bool,
+}
+
+impl Forward {
+    pub(super) fn new(agent: &Agent, route: &Route) -> Self {
+        Self {
+            agent: agent.clone(),
+            upstream: route.upstream.clone(),
+            is_sold: !matches!(route.sale, Sale::Free),
+            reads_answer: matches!(route.sale, Sale::Tools(_)),
+        }
+    }
+
+    pub(super) async fn answer(&self, request: Request<Body>) -> Response<Body> {
+        let peer = request.extensions().get::<VerifiedPeer>().cloned();
+        let mut response = self.exchange(request).await.unwrap_or_else(Response::from);
+        // For the log.
+        if let Some(peer) = peer {
+            response.extensions_mut().insert(peer);
+        }
+        response
+    }
+
+    async fn exchange(&self, request: Request<Body>) -> Result<Response<Body>, Fault> {
+        let (mut head, body) = request.into_parts();
+        // A stop waits for this exchange, even if its caller has left.
+        let _open = head.extensions.get::<Connection>().cloned();
+        let tunnel = Tunnel::asked_for(&mut head);
+        self.prepare(&mut head).await?;
+        if tunnel.is_some() {
+            Tunnel::announce(&mut head.headers);
+        }
+        // Some servers merge trailers into the headers.
+        let body = Body::new(body.map_frame(|frame| match frame.into_trailers() {
+            Ok(mut trailers) => {
+                remove_where(&mut trailers, |name| {
+                    assertion::is_ours(name) || forwarded::is_claim(name)
+                });
+                Frame::trailers(trailers)
+            }
+            Err(data) => data,
+        }));
+
+        let response = self.upstream.send(Request::from_parts(head, body)).await?;
+        let (mut head, body) = response.into_parts();
+        self.finish(&mut head);
+        if head.status == StatusCode::SWITCHING_PROTOCOLS {
+            tunnel.ok_or_else(upstream::failed)?.open(&mut head)?;
+        }
+        Ok(Response::from_parts(head, body))
+    }
+
+    async fn prepare(&self, head: &mut request::Parts) -> Result<(), Refusal> {
+        let headers = &mut head.headers;
+        // First, so that `Connection` can name none of the headers that are added below.
+        remove_hop_by_hop(headers);
+        let added: Vec<_> = self.upstream.headers.keys().map(folded).collect();
+        remove_where(headers, |name| {
+            // Under CGI, `Proxy` becomes the variable HTTP_PROXY.
+            matches!(name, "host" | "expect" | "proxy")
+                || assertion::is_ours(name)
+                || added.iter().any(|added| added == name)
+                || (self.is_sold && PAYMENTS.contains(&name))
+        });
+        if self.is_sold && headers.get_all(AUTHORIZATION).iter().any(is_payment) {
+            headers.remove(AUTHORIZATION);
+        }
+        if self.reads_answer {
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        join_cookies(headers);
+        headers.insert(TE, HeaderValue::from_static("trailers"));
+        headers.insert(CONNECTION, HeaderValue::from_static("te"));
+        forwarded::write(&self.agent, head);
+        assertion::write(&self.agent, &self.upstream.url, head).await
+    }
+
+    fn finish(&self, head: &mut response::Parts) {
+        let headers = &mut head.headers;
+        remove_hop_by_hop(headers);
+        headers.append(VIA, forwarded::via(head.version));
+        head.version = http::Version::default();
+        for name in self.upstream.headers.keys() {
+            headers.remove(name);
+        }
+        for (word, charge) in [("keep", Charge::Keep), ("give-back", Charge::GiveBack)] {
+            if lists(headers, http::HeaderName::from_static(ACK_CHARGE), word) {
+                head.extensions.insert(charge);
+            }
+        }
+        headers.remove(ACK_CHARGE);
+        if let Some(location) = headers.get(LOCATION).and_then(|url| self.public_url(url)) {
+            headers.insert(LOCATION, location);
+        }
+    }
+
+    /// A URL of the upstream, as callers reach it. A server that believes `X-Forwarded-Proto`
+    /// writes the proxy's scheme before its own address.
+    fn public_url(&self, url: &HeaderValue) -> Option<HeaderValue> {
+        let (_, address) = self.upstream.url.split_once("://")?;
+        let (scheme, url) = url.to_str().ok()?.split_once("://")?;
+        let rest = url.strip_prefix(address).filter(|_| matches!(scheme, "http" | "https"))?;
+        let is_below = rest.is_empty() || rest.starts_with(['/', '?', '#']);
+        format!("{}{rest}", self.agent.origin().filter(|_| is_below)?).try_into().ok()
+    }
+}
+
+fn is_payment(authorization: &HeaderValue) -> bool {
+    let scheme = authorization.as_bytes().split(|byte| *byte == b' ').next();
+    scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"payment"))
+}
+
+/// HTTP/2 splits `Cookie` into lines, and HTTP/1.1 allows only one (RFC 9113, section 8.2.3).
+fn join_cookies(headers: &mut HeaderMap) {
+    let lines: Vec<_> = headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes).collect();
+    if lines.len() > 1
+        && let Ok(joined) = HeaderValue::from_bytes(&lines.join(&b"; "[..]))
+    {
+        headers.insert(COOKIE, joined);
+    }
+}

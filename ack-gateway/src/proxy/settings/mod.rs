@@ -1,0 +1,198 @@
+//! The proxy's TOML file. All of it is checked as it is read, so each mistake has a place.
+
+mod error;
+mod route;
+mod sale;
+mod tls;
+mod upstream;
+mod values;
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::PathBuf;
+
+use ack_axum::proto::{Algorithm, PrivateKey};
+use ack_axum::{Agent, Limits};
+use ack_services::Secret;
+use ipnet::IpNet;
+use serde::Deserialize;
+use tokio_rustls::TlsAcceptor;
+use toml::Spanned;
+
+pub use self::error::SettingsError;
+use self::error::at;
+pub(super) use self::route::{A2a, Callers, Route};
+use self::route::{Defaults, RouteTable};
+use self::sale::Market;
+pub(super) use self::sale::{Repeats, Sale};
+use self::tls::TlsTable;
+use self::upstream::UpstreamTable;
+use self::values::{Address, Network, Party, TextOr, TrustTable};
+use crate::server::ConnectionLimits;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    origin: Spanned<String>,
+    listen: Option<Address>,
+    monitor: Option<Address>,
+    agent: Option<PathBuf>,
+    redis: Option<Secret>,
+    books: Option<Secret>,
+    #[serde(default)]
+    allow_loopback: bool,
+    #[serde(default)]
+    trusted_proxies: Vec<Network>,
+    tls: Option<Spanned<TlsTable>>,
+    #[serde(default)]
+    limits: LimitsTable,
+    upstream: Option<Spanned<TextOr<UpstreamTable>>>,
+    trust: Option<Spanned<TextOr<TrustTable>>>,
+    receipt_issuer: Option<Party>,
+    #[serde(default)]
+    route: Vec<Spanned<RouteTable>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LimitsTable {
+    connections: Option<NonZeroU16>,
+    idle_seconds: Option<NonZeroU32>,
+    body_mebibytes: Option<NonZeroU16>,
+}
+
+/// What a [`Proxy`](crate::Proxy) serves, and how. `docs/proxy.md` lists every key.
+///
+/// ```
+/// let settings = ack_gateway::ProxySettings::parse(r#"
+///     origin = "https://api.example.com"
+///     upstream = "http://127.0.0.1:8000"
+///     trust = "any"
+///     receipt_issuer = "https://pay.example.com"
+///
+///     [[route]]
+///     path = "/report"
+///     price = "0.05 USD"
+/// "#)?;
+/// assert_eq!(settings.listen().port(), 3000);
+/// # Ok::<(), ack_gateway::SettingsError>(())
+/// ```
+pub struct ProxySettings {
+    pub(super) fixed: Fixed,
+    pub(super) routes: Vec<Route>,
+    pub(super) trusted_proxies: Vec<IpNet>,
+    pub(super) tls: Option<TlsAcceptor>,
+}
+
+/// What a reload cannot change.
+#[derive(Clone)]
+pub(super) struct Fixed {
+    pub(super) origin: String,
+    listen: SocketAddr,
+    monitor: Option<SocketAddr>,
+    pub(super) agent: PathBuf,
+    pub(super) redis: Option<Secret>,
+    pub(super) books: Secret,
+    pub(super) allows_loopback: bool,
+    pub(super) connections: ConnectionLimits,
+    body_mebibytes: Option<NonZeroU16>,
+}
+
+impl ProxySettings {
+    /// Reads TOML, and the policies, certificates and secrets that it names. Paths start at the
+    /// working folder. The key, the store and the books are left alone.
+    pub fn parse(text: &str) -> Result<Self, SettingsError> {
+        let file: File = toml::from_str(text)
+            .map_err(|error| SettingsError::new(error.span().unwrap_or(0..0), error.message()))?;
+        let origin = at(&file.origin, |origin| {
+            let agent = Agent::builder(PrivateKey::generate(Algorithm::EdDsa)?).origin(origin);
+            agent.build().map(|agent| agent.origin().unwrap_or_default().to_owned())
+        })?;
+        let defaults = Defaults {
+            upstream: file.upstream.map(|value| at(&value, TextOr::upstream)).transpose()?,
+            trust: file.trust.map(|value| at(&value, TextOr::trust)).transpose()?,
+            market: Market {
+                receipt_issuer: file.receipt_issuer,
+            },
+        };
+        let mut routes = Vec::new();
+        for table in &file.route {
+            routes.push(Route::new(table, &defaults, &routes)?);
+        }
+        if routes.is_empty() {
+            let cause = "there is no [[route]], so nothing would be served";
+            return Err(SettingsError::new(0..0, cause));
+        }
+        let agent = file.agent.unwrap_or_else(|| "agent".into());
+        let beside_the_key = || agent.join("books.db").to_string_lossy().into_owned().into();
+        let fixed = Fixed {
+            books: file.books.unwrap_or_else(beside_the_key),
+            origin,
+            listen: file.listen.map_or(([127, 0, 0, 1], 3000).into(), |address| address.0),
+            monitor: file.monitor.map(|address| address.0),
+            agent,
+            redis: file.redis,
+            allows_loopback: file.allow_loopback,
+            connections: ConnectionLimits::new(file.limits.connections, file.limits.idle_seconds),
+            body_mebibytes: file.limits.body_mebibytes,
+        };
+        Ok(Self {
+            fixed,
+            routes,
+            trusted_proxies: file.trusted_proxies.into_iter().map(|network| network.0).collect(),
+            tls: file.tls.map(|table| at(&table, TlsTable::acceptor)).transpose()?,
+        })
+    }
+
+    /// The public URL.
+    pub fn origin(&self) -> &str {
+        &self.fixed.origin
+    }
+
+    /// Where callers connect.
+    pub fn listen(&self) -> SocketAddr {
+        self.fixed.listen
+    }
+
+    /// Where health and metrics are to be served.
+    pub fn monitor(&self) -> Option<SocketAddr> {
+        self.fixed.monitor
+    }
+
+    /// One line for each route: its methods and path, who may call it, and what it costs.
+    pub fn routes(&self) -> impl Iterator<Item = &str> {
+        self.routes.iter().map(|route| route.summary.as_str())
+    }
+}
+
+impl Fixed {
+    pub(super) fn library_limits(&self) -> Limits {
+        let bytes = self.body_mebibytes.map(|size| usize::from(size.get()).saturating_mul(1 << 20));
+        bytes.into_iter().fold(Limits::default(), Limits::body_bytes)
+    }
+
+    pub(super) fn first_difference(&self, other: &Self) -> Option<&'static str> {
+        let differ = |a: &Option<Secret>, b: &Option<Secret>| {
+            a.as_ref().map(Secret::expose) != b.as_ref().map(Secret::expose)
+        };
+        let limits = |fixed: &Self| (fixed.connections, fixed.body_mebibytes);
+        let keys = [
+            ("origin", self.origin != other.origin),
+            ("listen", self.listen != other.listen),
+            ("monitor", self.monitor != other.monitor),
+            ("agent", self.agent != other.agent),
+            ("redis", differ(&self.redis, &other.redis)),
+            ("books", self.books.expose() != other.books.expose()),
+            ("allow_loopback", self.allows_loopback != other.allows_loopback),
+            ("limits", limits(self) != limits(other)),
+        ];
+        keys.into_iter().find_map(|(key, differs)| differs.then_some(key))
+    }
+}
+
+impl fmt::Debug for ProxySettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProxySettings").field("origin", &self.origin()).finish_non_exhaustive()
+    }
+}
