@@ -20,6 +20,8 @@ mod request;
 mod sale;
 mod settlement;
 mod sweep;
+#[cfg(any(feature = "x402", feature = "mpp"))]
+mod tokens;
 pub(crate) mod top_up;
 mod verified;
 
@@ -30,3 +32,5 @@ pub use paid::PaidReceipt;
 pub(crate) use paid::Priced;
 pub use price::Price;
 pub use request::PriceRequest;
+#[cfg(feature = "x402")]
+pub use {crate::ways::x402::listing::Listing, tokens::catalog};

@@ -2,6 +2,8 @@
 
 pub(crate) mod ack;
 pub(crate) mod buying;
+#[cfg(any(feature = "x402", feature = "mpp"))]
+pub(crate) mod eip3009;
 #[cfg(feature = "mpp")]
 pub(crate) mod mpp;
 pub(crate) mod order;

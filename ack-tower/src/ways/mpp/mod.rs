@@ -1,4 +1,5 @@
 //! The Machine Payments Protocol: the `evm` charge.
 
 mod header;
+pub(crate) mod sell;
 pub(crate) mod wire;

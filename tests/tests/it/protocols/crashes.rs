@@ -1,0 +1,109 @@
+//! A server that dies while it settles, and books that find out what no buyer comes back to ask.
+
+use std::time::Duration;
+
+use ack_axum::Code;
+use ack_axum::books::{Kind, MemoryBooks};
+use axum::Router;
+use serde_json::Value;
+
+use super::kit::*;
+
+async fn market() -> (Market, MemoryBooks) {
+    let books = MemoryBooks::new();
+    (Market::of(World::with(|agent| agent.books(books.clone()))).await, books)
+}
+
+fn count(books: &MemoryBooks, kind: Kind) -> usize {
+    books.entries().iter().filter(|entry| entry.kind() == kind).count()
+}
+
+/// Sends `paid` to a server whose whole runtime ends once it has called `/settle`.
+async fn die_settling(market: &Market, paid: Call) {
+    market.chain.fail("settle", Fault::Hangs);
+    let (app, chain) = (market.app(), market.chain.clone());
+    let server = move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.spawn(async move { paid.send(&app).await });
+        runtime.block_on(async {
+            while chain.calls("settle") == 0 {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        });
+        // Nothing of it is dropped, as after a kill.
+        std::mem::forget(runtime);
+    };
+    tokio::task::spawn_blocking(server).await.unwrap();
+    market.chain.mend();
+}
+
+/// Other callers come and go until the books have such an entry.
+async fn swept(market: &Market, app: &Router, books: &MemoryBooks, kind: Kind) {
+    for _ in 0..2000 {
+        if count(books, kind) > 0 {
+            return;
+        }
+        market.world.wait(21);
+        Call::get("/other").send(app).await;
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    panic!("no {kind} among {:?}", books.entries());
+}
+
+#[tokio::test]
+async fn after_a_crash_the_secret_gets_the_answer_whether_or_not_the_transfer_went_out() {
+    for went_out in [true, false] {
+        let (market, books) = market().await;
+        let (app, call) = (market.app(), Call::post("/order", "one"));
+        let cheque = market.cheque(&app, &call).await;
+        let paid = cheque.on(Wrapper::V2, &call).header("idempotency-key", SECRET);
+        die_settling(&market, paid.clone()).await;
+        if went_out {
+            market.chain.cash(&cheque.authorization());
+        }
+        assert_refused(&paid.clone().send(&app).await, Code::RequestInProgress);
+        market.world.wait(21);
+        assert_eq!(paid.send(&app).await.status, 200);
+        assert_eq!((market.sales_and_runs(), count(&books, Kind::Sale)), ((1, 1), 1));
+    }
+}
+
+#[tokio::test]
+async fn without_a_secret_a_paid_call_is_recorded_as_unanswered_and_not_asked_for_again() {
+    let (market, books) = market().await;
+    let (app, call) = (market.app(), Call::post("/order", "one"));
+    let cheque = market.cheque(&app, &call).await;
+    let paid = cheque.on(Wrapper::Mpp, &call);
+    die_settling(&market, paid.clone()).await;
+    market.chain.cash(&cheque.authorization());
+    market.world.wait(21);
+    assert_refused(&paid.send(&app).await, Code::SaleUnanswered);
+    assert_eq!([Kind::Sale, Kind::Unanswered].map(|kind| count(&books, kind)), [1, 1]);
+    assert_eq!(market.sales_and_runs(), (1, 1));
+}
+
+#[tokio::test]
+async fn the_books_learn_the_outcome_though_the_buyer_never_returns() {
+    for (fault, kind) in
+        [(Fault::Lost, Kind::Sale), (Fault::Says(503, Value::Null), Kind::NotSettled)]
+    {
+        let (market, books) = market().await;
+        let (app, call) = (market.app(), Call::get("/report"));
+        let cheque = market.cheque(&app, &call).await;
+        market.chain.fail("settle", fault);
+        market.chain.fail("node", Fault::Says(503, Value::Null));
+        assert_refused(
+            &cheque.on(Wrapper::V1, &call).send(&app).await,
+            Code::SettlementUnavailable,
+        );
+        market.chain.mend();
+
+        let sent = market.chain.calls("settle");
+        swept(&market, &app, &books, kind).await;
+        assert_eq!(count(&books, Kind::Sale) + count(&books, Kind::NotSettled), 1);
+        assert_eq!(market.chain.calls("settle"), sent);
+        let hash = (kind == Kind::Sale).then(|| cheque.authorization().nonce().to_string());
+        let entry = books.entries().into_iter().find(|entry| entry.kind() == kind).unwrap();
+        assert_eq!(entry.settlement(), hash.as_deref());
+    }
+}
