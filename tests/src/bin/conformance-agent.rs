@@ -1,5 +1,7 @@
 //! The agent that `tests/interop/peer` runs real peers against. It uses the public API alone.
 
+mod tokens;
+
 use std::collections::HashMap;
 use std::fs::read_to_string;
 use std::path::PathBuf;
@@ -45,12 +47,17 @@ struct Flags {
     /// How long documents and status lists are cached.
     #[arg(long, default_value_t = 60)]
     cache_seconds: u64,
+    /// How long a paid call counts as running after its server was last heard of.
+    #[arg(long, default_value_t = 20)]
+    lease_seconds: u64,
     /// `memory`, `file:DIR` or a Redis URL.
     #[arg(long, default_value = "memory")]
     store: String,
     /// Keeps books, in this SQLite file or at this PostgreSQL URL.
     #[arg(long)]
     books: Option<String>,
+    #[command(flatten)]
+    tokens: tokens::TokenFlags,
 }
 
 /// How often a guarded handler has been entered.
@@ -115,7 +122,11 @@ async fn bearer(State(runs): State<Runs>, paid: PaidReceipt) -> Json<Value> {
 async fn agent(flags: &Flags) -> Result<Agent, BoxError> {
     let mut agent = Agent::builder(PrivateKey::from_jwk(&read_to_string(&flags.key)?)?)
         .origin(&flags.origin)
-        .limits(Limits::default().cache(Duration::from_secs(flags.cache_seconds)));
+        .limits(
+            Limits::default()
+                .cache(Duration::from_secs(flags.cache_seconds))
+                .lease(Duration::from_secs(flags.lease_seconds)),
+        );
     if let Some(file) = &flags.credential {
         agent = agent.credential(Token::new(read_to_string(file)?));
     }
@@ -158,6 +169,7 @@ fn app(agent: &Agent, flags: &Flags) -> Result<Router, BoxError> {
         .route("/bearer", get(bearer).route_layer(pay(cheap).bearer()))
         .route("/open", get(async || Json(json!({"ok": true}))))
         .route("/runs", get(runs))
+        .merge(tokens::routes(agent, &flags.tokens, &flags.receipt_issuer)?)
         .merge(ack_axum::well_known(agent))
         .with_state(Runs::default()))
 }
