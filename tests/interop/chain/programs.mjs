@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process'
 import { generateKeyPairSync } from 'node:crypto'
 import { once } from 'node:events'
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { setTimeout as sleep } from 'node:timers/promises'
 import * as kit from './kit.mjs'
@@ -49,11 +49,38 @@ export async function check(...args) {
   return (await once(start('node', ['check.mjs', ...args], {}, 'inherit'), 'exit'))[0] === 0
 }
 
+/** `ack serve`: a facilitator that pays gas from the account `name`, and a ledger with play money. */
+export function services(name, origin) {
+  const config = `${scratch}/${name}.toml`
+  writeFileSync(config, `
+origin = "${origin}"
+listen = "${new URL(origin).host}"
+allow_loopback = true
+receipts = {}
+payments = { payers = "any" }
+ledger = { play_money = ["1 USD"] }
+
+[[evm]]
+rpc = "${kit.RPC}"
+chain_id = ${kit.CHAIN_ID}
+confirmations = 1
+tokens = [{ currency = "USDC", address = "${kit.TOKEN}", decimals = 6 }]
+
+[facilitator]
+key = "${kit.keyOf(name)}"
+recipients = ["${kit.account('seller').address}"]
+minimum = ["0.001 USDC"]
+`)
+  const serve = () => start(program('ack'), ['serve', '--config', config], { RUST_LOG: 'warn' })
+  return { config, start: () => until(serve(), () => fetch(`${origin}/healthz`)) }
+}
+
 /** The conformance agent, whose `/any` sells by ACK, x402 and MPP. Each name keeps its key and store. */
 export function seller(name, facilitator, ...flags) {
   const [port, files] = [kit.PORT + 3, `${scratch}/${name}`]
   const origin = `http://localhost:${port}`
-  writeFileSync(`${files}.jwk`, JSON.stringify(generateKeyPairSync('ed25519').privateKey.export({ format: 'jwk' })), { mode: 0o600 })
+  const key = JSON.stringify(generateKeyPairSync('ed25519').privateKey.export({ format: 'jwk' }))
+  if (!existsSync(`${files}.jwk`)) writeFileSync(`${files}.jwk`, key, { mode: 0o600 })
   const args = [
     ...['--port', port, '--origin', origin, '--key', `${files}.jwk`, '--store', `file:${files}`],
     ...['--receipt-issuer', `did:web:${encodeURIComponent(new URL(kit.SERVICES).host)}`, '--allow-loopback'],

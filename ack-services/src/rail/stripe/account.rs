@@ -7,7 +7,7 @@ use ack_axum::proto::Did;
 use serde_json::Value;
 
 use super::amount::chargeable;
-use super::api::{Answer, Api, Twice, is_name, known};
+use super::api::{ApiResult, Api, Twice, is_name, known};
 use super::settings::Card;
 use crate::error::QueryResult;
 use crate::rail::decision::Decision;
@@ -29,7 +29,7 @@ pub(super) fn declined(code: &str) -> String {
     format!("Stripe declined: {code}")
 }
 
-pub(super) fn created(answer: Answer) -> Result<Decision, Error> {
+pub(super) fn created(answer: ApiResult) -> Result<Decision, Error> {
     match answer.as_ref().map(|object| object["id"].as_str().filter(|id| is_name(id))) {
         Ok(Some(id)) => Ok(Decision::Go(id.to_owned())),
         Ok(None) => Err(Error::unavailable("Stripe's answer has no id")),

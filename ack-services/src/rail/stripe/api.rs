@@ -37,7 +37,7 @@ pub(super) struct Api {
 }
 
 /// The object, or the reason for which Stripe refused. Any other failure is an outer `Err`.
-pub(super) type Answer = Result<Value, String>;
+pub(super) type ApiResult = Result<Value, String>;
 
 /// What a second call with a new idempotency key would do, if the first had worked after all.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,15 +47,15 @@ pub(super) enum Twice {
 }
 
 enum Reply {
-    Answer(Answer),
+    Result(ApiResult),
     /// A failure that Stripe has stored under the idempotency key, and will repeat for a day.
     StoredFailure(Error),
 }
 
 impl Reply {
-    fn answer(self) -> Result<Answer, Error> {
+    fn answer(self) -> Result<ApiResult, Error> {
         match self {
-            Self::Answer(answer) => Ok(answer),
+            Self::Result(answer) => Ok(answer),
             Self::StoredFailure(error) => Err(error),
         }
     }
@@ -75,7 +75,7 @@ impl Api {
         url
     }
 
-    pub(super) async fn get(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Answer, Error> {
+    pub(super) async fn get(&self, path: &[&str], query: &[(&str, &str)]) -> Result<ApiResult, Error> {
         let mut url = self.url(path);
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
@@ -111,7 +111,7 @@ impl Api {
         idempotency_key: &str,
         form: &[(&str, &str)],
         twice: Twice,
-    ) -> Result<Answer, Error> {
+    ) -> Result<ApiResult, Error> {
         let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
         let request = |key: &str| {
             let request = self.client.post(self.url(path)).header("Idempotency-Key", key);
@@ -136,14 +136,14 @@ impl Api {
             let error = &body["error"];
             let is_limited = status == 429 || error["code"] == "rate_limit";
             if status == 200 {
-                return Ok(Reply::Answer(Ok(body)));
+                return Ok(Reply::Result(Ok(body)));
             }
             if matches!(status.as_u16(), 400 | 402 | 404)
                 && !is_limited
                 && error.is_object()
                 && error["type"] != "idempotency_error"
             {
-                return Ok(Reply::Answer(Err(reason(error))));
+                return Ok(Reply::Result(Err(reason(error))));
             }
             // Stripe's message can repeat part of the key.
             let failure = Error::unavailable(format!("Stripe answered {status}"));
@@ -161,7 +161,7 @@ impl Api {
     }
 }
 
-pub(super) fn known(answer: Answer) -> Result<Value, Error> {
+pub(super) fn known(answer: ApiResult) -> Result<Value, Error> {
     answer.map_err(|code| Error::unavailable(format!("Stripe refused to show an object: {code}")))
 }
 
