@@ -6,8 +6,8 @@
 use sqlx::AnyConnection;
 
 use super::Outcome;
-use crate::Error;
 use crate::error::QueryResult;
+use crate::{Error, ErrorKind};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Decision {
@@ -19,9 +19,19 @@ pub(super) enum Decision {
     Refuse(String),
 }
 
+/// Why a transfer that has paid, as `what`, cannot be written off.
+pub(super) fn has_charged(what: &str) -> Error {
+    let detail = format!("{what} has charged the payer; retry the payment instead");
+    Error::new(ErrorKind::Conflict, detail)
+}
+
 impl Decision {
     pub(super) fn expired() -> Self {
         Self::Refuse("the quote expired".into())
+    }
+
+    pub(super) fn written_off() -> Self {
+        Self::Refuse("the network did not take the payment".into())
     }
 
     pub(super) async fn read(db: &mut AnyConnection, id: &str) -> Result<Option<Self>, Error> {

@@ -6,7 +6,7 @@ use super::mined::Progress;
 use super::outbox::newest;
 use crate::error::QueryResult;
 use crate::rail::Outcome;
-use crate::rail::decision::Decision;
+use crate::rail::decision::{Decision, has_charged};
 use crate::{Error, ErrorKind};
 
 impl Chain {
@@ -24,14 +24,13 @@ impl Chain {
     /// Fails if the transfer paid. Fails also while it holds a nonce that the chain has not used
     /// for good: it may yet pay, and all of the wallet's later transactions wait for it.
     pub(super) async fn write_off(&self, id: &str) -> Result<(), Error> {
-        let refusal = Decision::Refuse("the network did not take the payment".into());
-        let Decision::Go(sender) = self.refuse(id, refusal).await? else { return Ok(()) };
+        let Decision::Go(sender) = self.refuse(id, Decision::written_off()).await? else {
+            return Ok(());
+        };
         let nonce = newest(&self.stored(id).await?)?.transaction.nonce;
         let detail = match self.ending(id, &sender, nonce).await {
             Ok(Ending::Unpaid) => return Ok(()),
-            Ok(Ending::Paid(hash)) => {
-                format!("the transaction {hash} has charged the payer; retry the payment instead")
-            }
+            Ok(Ending::Paid(hash)) => return Err(has_charged(&format!("the transaction {hash}"))),
             Ok(Ending::Open) | Err(_) => format!(
                 "a transaction with the nonce {nonce} of {sender} is signed and may yet be mined; \
                  mend the cause and retry, or use up that nonce first"

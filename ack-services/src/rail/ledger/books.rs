@@ -89,11 +89,16 @@ pub(super) async fn post(
     }
 }
 
+/// Records a refusal unless the transfer has a decision, and returns the one that stands.
 /// Takes the lock, since [`post`] writes its entries before its decision.
-pub(super) async fn abandon(database: &Database, id: &str) -> Result<(), Error> {
+pub(super) async fn refuse(
+    database: &Database,
+    id: &str,
+    refusal: Decision,
+) -> Result<Decision, Error> {
     let mut transaction = database.lock("ledger").await?;
-    Decision::expired().propose(&mut transaction, id).await?;
-    transaction.commit().await.db()
+    let decision = refusal.propose(&mut transaction, id).await?;
+    transaction.commit().await.db().map(|()| decision)
 }
 
 async fn write(

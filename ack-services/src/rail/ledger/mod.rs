@@ -6,6 +6,7 @@ use ack_axum::proto::{Did, Money};
 use async_trait::async_trait;
 
 use self::books::{CASH, EXCHANGE, Entry};
+use super::decision::{Decision, has_charged};
 use super::{Outcome, Rail, SCHEMA, Transfer};
 use crate::{Database, Error, ErrorKind};
 
@@ -122,7 +123,14 @@ impl Rail for Ledger {
     }
 
     async fn abandon(&self, transfer: &Transfer) -> Result<(), Error> {
-        books::abandon(&self.database, transfer.id()).await
+        books::refuse(&self.database, transfer.id(), Decision::expired()).await.map(drop)
+    }
+
+    async fn write_off(&self, transfer: &Transfer) -> Result<(), Error> {
+        match books::refuse(&self.database, transfer.id(), Decision::written_off()).await? {
+            Decision::Go(_) => Err(has_charged("the ledger")),
+            _ => Ok(()),
+        }
     }
 
     async fn execute(&self, transfer: &Transfer) -> Result<Outcome, Error> {

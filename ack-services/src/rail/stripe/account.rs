@@ -7,7 +7,7 @@ use ack_axum::proto::Did;
 use serde_json::Value;
 
 use super::amount::chargeable;
-use super::api::{ApiResult, Api, Twice, is_name, known};
+use super::api::{Api, ApiResult, Twice, is_name, known};
 use super::settings::Card;
 use crate::error::QueryResult;
 use crate::rail::decision::Decision;

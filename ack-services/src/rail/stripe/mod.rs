@@ -23,7 +23,7 @@ use serde_json::Value;
 use self::account::{Account, declined};
 use self::api::{Api, Twice, reason};
 use self::refund::Extent;
-use super::decision::Decision;
+use super::decision::{Decision, has_charged};
 use super::{Outcome, Rail, SCHEMA, Setback, Transfer};
 use crate::{Database, Error, ErrorKind};
 
@@ -93,6 +93,17 @@ impl Rail for Stripe {
             // A refusal means that another instance got there first; `execute` reads how it went.
             let (path, key) = (["payment_intents", &id, "cancel"], format!("{id}/abandon"));
             let _answer = self.0.api.post(&path, &key, &[], Twice::Harmless).await?;
+        }
+        Ok(())
+    }
+
+    /// While Stripe does not answer, the operator's word stands.
+    async fn write_off(&self, transfer: &Transfer) -> Result<(), Error> {
+        if let Ok(id) = self.0.object_of(transfer, async { Ok(Decision::written_off()) }).await?
+            && let Ok(intent) = self.0.intent(&id).await
+            && matches!(intent["status"].as_str(), Some("succeeded" | "processing"))
+        {
+            return Err(has_charged(&format!("the PaymentIntent {id}")));
         }
         Ok(())
     }

@@ -89,3 +89,14 @@ async fn a_part_is_returned_once_and_accounts_are_listed_without_the_houses_own(
     assert_eq!(ledger.accounts("", 1).await.unwrap(), all[..1]);
     assert_eq!(ledger.accounts(&all[1].0, 9).await.unwrap(), all[1..]);
 }
+
+#[tokio::test]
+async fn only_a_transfer_that_was_not_booked_is_written_off_and_then_never_is() {
+    let place = Place::new().await;
+    let ledger = funded(&place, "5 USD").await;
+    let [booked, other] = ["a", "b"].map(|id| transfer(id, money("1 USD")));
+    ledger.execute(&booked).await.unwrap();
+    assert_eq!(ledger.write_off(&booked).await.unwrap_err().kind(), ErrorKind::Conflict);
+    ledger.write_off(&other).await.unwrap();
+    assert!(matches!(ledger.execute(&other).await.unwrap(), Outcome::Declined(_)));
+}

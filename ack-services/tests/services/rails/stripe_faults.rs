@@ -128,3 +128,17 @@ async fn a_failed_refund_and_each_turn_of_a_dispute_are_told_until_acknowledged(
     }
     assert_eq!(open(&place, &proxy, &customer).await.setbacks().await.unwrap(), []);
 }
+
+#[tokio::test]
+#[ignore = "needs localstripe"]
+async fn a_charge_that_stripe_shows_is_not_written_off() {
+    let (_place, customer, proxy, rail) = start().await;
+    for (id, what) in [("charged", Lose::Answer), ("created", Lose::Request)] {
+        proxy.lose(what, "/confirm");
+        rail.execute(&transfer(id)).await.unwrap_err();
+        assert_eq!(rail.write_off(&transfer(id)).await.is_err(), id == "charged");
+    }
+    rail.write_off(&transfer("new")).await.unwrap();
+    assert!(matches!(finish(&rail, &transfer("new")).await, Outcome::Declined(_)));
+    assert_eq!(customer.charges().await, [(1250, 0)]);
+}

@@ -113,7 +113,7 @@ for (let tries = 0; tries < 120; tries++) {
 }
 assert.deepEqual(booked.toSorted(), [...settled.values()].sort(), 'the books have one sale for each transfer')
 
-const unanswered = new Set(await sales('--unanswered', '--older-than', '0s'))
+const unanswered = new Set(await sales('--unanswered', '--older-than', '0'))
 const unserved = payments.filter(({ nonce, answers }) => settled.has(nonce) && !answers.length)
 // An answer is booked just before it is sent, so a kill can fall between the two.
 const lostOnTheWay = unserved.filter(({ nonce }) => !unanswered.has(settled.get(nonce)))

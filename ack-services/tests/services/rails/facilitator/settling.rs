@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ack_axum::evm::Bytes32;
 use ack_services::rail::{Outcome, Rail};
@@ -99,11 +99,27 @@ async fn a_pending_settlement_succeeds_for_its_own_terms_alone_and_only_for_a_wh
     bench.set("wait_seconds", json!(45)).await;
     let refusal = bench.ask("/settle", &dear).await;
     assert_eq!((text(&refusal["errorReason"]), text(&refusal["transaction"])), (USED, ""));
-    let settled = bench.ask("/settle", &cheap).await;
+    let (asked_at, settled) = (Instant::now(), bench.ask("/settle", &cheap).await);
+    assert!(asked_at.elapsed() >= Duration::from_secs(2), "the first request has no head start");
     assert!(settled["success"] == true && settled["transaction"] == pending["transaction"]);
     bench.world.clock.advance(Duration::from_secs(601));
     assert_eq!(bench.ask("/settle", &late).await["errorReason"], USED);
     assert_eq!(bench.totals().await, (2 * PRICE, 2));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs anvil"]
+async fn a_settlement_is_pending_until_it_has_the_facilitators_own_confirmations() {
+    let bench = Bench::start().await;
+    let (mut settings, body) = (bench.settings(), bench.body(&bench.signed(PRICE)));
+    (settings["facilitator"]["confirmations"], settings["facilitator"]["wait_seconds"]) =
+        (json!(2), json!(1));
+    bench.world.start(settings).await;
+    assert_eq!(bench.ask("/settle", &body).await["errorReason"], "settlement_pending");
+    eventually("a block", async || (bench.totals().await.0 == PRICE).then_some(())).await;
+    bench.chain.call("evm_mine", json!([])).await;
+    bench.set("confirmations", json!(2)).await;
+    assert_eq!(bench.ask("/settle", &body).await["success"], true);
 }
 
 #[tokio::test(flavor = "multi_thread")]
