@@ -35,6 +35,8 @@ impl Scope {
                     n + 1
                 )));
             }
+            // This checks the checksum.
+            recipient.rsplit(':').next().unwrap_or_default().parse::<ack_axum::evm::Address>()?;
         }
         for Sum(minimum) in &settings.minimum {
             if !chains.iter().any(|chain| chain.token(minimum.currency()).is_some()) {

@@ -34,6 +34,7 @@ async fn a_wrong_setting_is_named_and_no_key_is_shown() {
         ("recipients", json!([]), "no chain has both"),
         ("recipients", json!([ACCOUNTS[1].0, ACCOUNTS[2].1]), "recipient 2 is not"),
         ("recipients", json!([format!("eip155:1:{}", ACCOUNTS[1].0)]), "recipient 1 is not"),
+        ("recipients", json!([ACCOUNTS[1].0.replace('C', "D")]), "checksum"),
         ("minimum", json!([]), "no chain has both"),
         ("minimum", json!(["1 USD"]), "has the token USD"),
         ("minimum", json!(["0 USDC"]), "a transfer of nothing"),
