@@ -23,6 +23,7 @@ use crate::party;
 #[command(after_help = "\
 Examples:
   ack call http://localhost:3000/report --wallet http://localhost:4000 --budget \"1.00 USD\"
+  ack call https://api.example.com/report --evm-key key.hex --chain base --budget \"0.05 USDC\"
   ack call https://api.example.com/notes -d @note.json -H @headers.txt
   ack call did:web:bank.example.com --message \"What is my balance?\"")]
 pub(crate) struct Call {
@@ -66,7 +67,7 @@ impl Call {
         if let Some(failure) = report.failure.as_mut().filter(|it| it.exit == Exit::NotPaid)
             && !paying.has_budget()
         {
-            failure.message.push_str("; to pay, give --wallet and --budget");
+            failure.message.push_str("; to pay, give --wallet and --budget, or for x402 and MPP --evm-key, --chain and --budget");
         }
         if let Some((file, purchase)) = receipt_file.zip(report.purchase.as_ref())
             && let Err(failure) = file.finish(purchase.receipt().as_str())

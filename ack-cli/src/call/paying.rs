@@ -1,27 +1,48 @@
 //! The flags that let a command pay.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use ack_axum::client::EvmWallet;
 use ack_axum::client::{Budget, Client, ClientBuilder, Order, PayError, RemoteWallet, Wallet};
+use ack_axum::evm::{Chain, EvmKey};
 use ack_axum::proto::{Did, Money, Token};
 use ack_axum::{Agent, async_trait};
 
 use crate::failure::Failure;
-use crate::{output, party};
+use crate::{files, output, party};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Paying")]
+#[command(group = clap::ArgGroup::new("source").args(["wallet", "evm_key"]).multiple(true))]
 pub(crate) struct Paying {
     /// The URL or DID of the payment service that pays for you
     #[arg(long, env = "ACK_WALLET", value_name = "URL", value_parser = party::did)]
     pub(crate) wallet: Option<Did>,
-    /// The most that this identity spends in 24 hours, such as "1.00 USD". Without it nothing is paid
-    #[arg(long, value_name = "AMOUNT", requires = "wallet")]
-    budget: Option<Money>,
-    /// Ask before paying more than this at once
+    /// A file with the private key, in hex, of an account that pays x402 and MPP sellers in USDC
+    #[arg(long, value_name = "FILE", requires = "chain")]
+    evm_key: Option<PathBuf>,
+    /// The chain of that account, such as base or base-sepolia
+    #[arg(long, value_name = "NAME", requires = "evm_key")]
+    chain: Option<Chain>,
+    /// A JSON-RPC node of that chain, which tells when a payment has expired unused
+    #[arg(long, value_name = "URL", requires = "evm_key")]
+    rpc: Option<String>,
+    /// Make MPP's nonce as sellers on mppx before 0.13 need it
+    #[arg(long, requires = "evm_key")]
+    draft_mpp_nonce: bool,
+    /// Pay only by these, the preferred one first [default: ack,x402,mpp]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "budget")]
+    protocols: Vec<String>,
+    /// The most that this identity spends in 24 hours, such as "1.00 USD". Give it once for each
+    /// currency. Without it nothing is paid
+    #[arg(long, value_name = "AMOUNT", requires = "source")]
+    budget: Vec<Money>,
+    /// Ask before paying more than this at once. Give it once for each currency
     #[arg(long, value_name = "AMOUNT", requires = "budget")]
-    ask_above: Option<Money>,
+    ask_above: Vec<Money>,
     /// How long to wait for a payment that is held or still settling, and for a paid answer
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]
     wait: u32,
@@ -29,7 +50,11 @@ pub(crate) struct Paying {
 
 impl Paying {
     pub(crate) fn has_budget(&self) -> bool {
-        self.budget.is_some()
+        !self.budget.is_empty()
+    }
+
+    pub(crate) fn asks(&self) -> bool {
+        !self.ask_above.is_empty()
     }
 
     /// A client that pays as the flags say, and asks `owner` where they say so.
@@ -39,16 +64,33 @@ impl Paying {
         owner: impl Fn(Order) -> F + Send + Sync + 'static,
     ) -> Result<ClientBuilder, Failure> {
         let patience = Duration::from_secs(self.wait.into());
-        let client = Client::builder(agent).patience(patience);
-        let Some((service, limit)) = self.wallet.as_ref().zip(self.budget.as_ref()) else {
-            return Ok(client);
-        };
-        let mut budget = Budget::per_day(&limit.to_string())?;
-        if let Some(amount) = &self.ask_above {
-            budget = budget.ask_above(&amount.to_string(), owner)?;
+        let mut client = Client::builder(agent).patience(patience);
+        let limits = self.budget.iter().map(|limit| Budget::per_day(&limit.to_string()));
+        let limits = limits.collect::<Result<Vec<_>, _>>()?;
+        let Some(mut budget) = limits.into_iter().reduce(Budget::and) else { return Ok(client) };
+        let owner = Arc::new(owner);
+        for (amount, owner) in self.ask_above.iter().map(|amount| (amount, owner.clone())) {
+            budget = budget.ask_above(&amount.to_string(), move |order| owner(order))?;
         }
-        let wallet = RemoteWallet::new(agent, service)?.patience(patience);
-        Ok(client.custom_wallet(Remarking(wallet), budget))
+        if !self.protocols.is_empty() {
+            client = client.protocols(&self.protocols)?;
+        }
+        if let Some(wallet) = self.evm_wallet()? {
+            client = client.evm_wallet(wallet, budget.clone());
+        }
+        if let Some(service) = &self.wallet {
+            let wallet = RemoteWallet::new(agent, service)?.patience(patience);
+            client = client.custom_wallet(Remarking(wallet), budget);
+        }
+        Ok(client)
+    }
+
+    fn evm_wallet(&self) -> Result<Option<EvmWallet>, Failure> {
+        let Some((file, chain)) = self.evm_key.as_ref().zip(self.chain) else { return Ok(None) };
+        let key: EvmKey = files::text(file)?.parse().map_err(|why| Failure::file(file, why))?;
+        let wallet =
+            self.rpc.iter().try_fold(EvmWallet::new(key, chain.usdc()), |it, url| it.node(url))?;
+        Ok(Some(if self.draft_mpp_nonce { wallet.draft_mpp_nonce() } else { wallet }))
     }
 }
 

@@ -3,9 +3,9 @@
 use std::io::{self, IsTerminal};
 
 use ack_axum::Code;
-use ack_axum::client::{Answer, ClientError, Event, Purchase, Response};
-use ack_axum::proto::PaymentRequest;
+use ack_axum::client::{Answer, ClientError, ClientErrorKind, Event, Purchase, Response};
 use ack_axum::proto::a2a::{Content, Dialect};
+use ack_axum::proto::{PaymentRequest, Standing};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -21,6 +21,7 @@ const MAX_JSON_BYTES: usize = 64 << 20;
 pub(super) struct Report {
     pub(super) failure: Option<Failure>,
     pub(super) purchase: Option<Purchase>,
+    balance: Option<Standing>,
     json: Value,
     /// What has been read of the body, and what has not.
     body: Vec<u8>,
@@ -55,7 +56,7 @@ impl Report {
             }
         }
         let json = json!({"status": status.as_u16(), "headers": headers});
-        Ok(Self { failure, purchase, json, body, rest: Some(response) })
+        Ok(Self { failure, purchase, balance: None, json, body, rest: Some(response) })
     }
 
     pub(super) fn of_message(answer: &Answer) -> Self {
@@ -79,7 +80,13 @@ impl Report {
                 };
             }
         };
-        Self { json, purchase, body: (text + "\n").into(), ..Self::default() }
+        Self {
+            json,
+            purchase,
+            balance: answer.balance().cloned(),
+            body: (text + "\n").into(),
+            ..Self::default()
+        }
     }
 
     pub(super) async fn print(mut self, out: Output) -> Result<(), Failure> {
@@ -93,6 +100,13 @@ impl Report {
             }
         }
         let printed = if out.json { self.collect().await } else { self.stream().await };
+        // A stream tells its charge at its end.
+        if let Some(standing) = self.rest.as_ref().and_then(Response::balance).or(self.balance) {
+            self.json["balance"] = balance(&standing);
+            if let Some(charge) = standing.charge().filter(|_| !out.json) {
+                output::note(format_args!("charged {charge}; {} is left", standing.balance()));
+            }
+        }
         let cut_short = printed.err().map(|failure| match self.purchase {
             Some(_) => {
                 let again = "; it was paid for, and the same call asks for the answer again";
@@ -156,20 +170,34 @@ fn whole_characters(bytes: &[u8]) -> usize {
 }
 
 fn payment(purchase: &Purchase) -> Value {
-    json!({
+    let mut payment = json!({
         "paymentRequestId": purchase.quote().request().id(),
         "amount": output::money(purchase.amount()),
         "recipient": purchase.option().recipient(),
         "earlier": purchase.is_earlier(),
+    });
+    if purchase.protocol() != "ack" {
+        payment["protocol"] = purchase.protocol().into();
+        payment["settlement"] = purchase.settlement().into();
+    }
+    payment
+}
+
+fn balance(standing: &Standing) -> Value {
+    json!({
+        "name": standing.name(),
+        "charge": standing.charge().as_ref().map(output::money),
+        "left": output::money(&standing.balance()),
     })
 }
 
 /// Names the flag where the library names its method.
 fn failure_of(error: ClientError) -> Failure {
-    let needs_pay_again = error.needs_pay_again();
+    let (needs_pay_again, kind) = (error.needs_pay_again(), error.kind());
     let mut failure = Failure::from(error);
     if needs_pay_again {
-        failure.exit = Exit::Unfinished;
+        failure.exit =
+            if kind == ClientErrorKind::OverBudget { Exit::NotPaid } else { Exit::Unfinished };
         failure.message = failure.message.replace("`pay_again`", "--pay-again");
     }
     failure

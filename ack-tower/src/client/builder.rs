@@ -10,7 +10,7 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use super::handle::Stacks;
-use super::pay::Settings;
+use super::pay::{Payer, Settings};
 use super::transport::{self, Next};
 use super::{Budget, Client, PayLayer, RemoteWallet, SignLayer, Wallet, a2a};
 use crate::store::Key;
@@ -29,6 +29,8 @@ pub struct ClientBuilder {
     agent: Agent,
     sign: SignLayer,
     wallet: Option<(Source, Budget)>,
+    #[cfg(any(feature = "x402", feature = "mpp"))]
+    evm_wallet: Option<(super::EvmWallet, Budget)>,
     layers: Vec<Box<dyn FnOnce(Next) -> Next + Send + Sync>>,
     transport: Option<Next>,
     timeout: Option<Duration>,
@@ -55,8 +57,17 @@ impl Client {
 impl ClientBuilder {
     fn new(agent: &Agent) -> Self {
         let (agent, sign) = (agent.clone(), SignLayer::new(agent));
-        let (layers, settings) = (Vec::new(), Settings::default());
-        Self { agent, sign, wallet: None, layers, transport: None, timeout: None, settings }
+        Self {
+            agent,
+            sign,
+            wallet: None,
+            #[cfg(any(feature = "x402", feature = "mpp"))]
+            evm_wallet: None,
+            layers: Vec::new(),
+            transport: None,
+            timeout: None,
+            settings: Settings::default(),
+        }
     }
 
     /// Pays through the payment service with this DID or URL. See [`RemoteWallet`].
@@ -69,6 +80,21 @@ impl ClientBuilder {
     pub fn custom_wallet(mut self, wallet: impl Wallet, budget: Budget) -> Self {
         self.wallet = Some((Source::Own(Arc::new(wallet)), budget));
         self
+    }
+
+    /// Pays x402 and MPP sellers from an account on EVM chains. Beside another wallet, the limits
+    /// of both budgets make one, which holds for every protocol.
+    #[cfg(any(feature = "x402", feature = "mpp"))]
+    pub fn evm_wallet(mut self, wallet: super::EvmWallet, budget: Budget) -> Self {
+        self.evm_wallet = Some((wallet, budget));
+        self
+    }
+
+    /// Pays only by these protocols, the preferred one first. The default is `ack`, `x402`, `mpp`.
+    /// An offer that the budget or a wallet declines falls through to the next.
+    pub fn protocols(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Error> {
+        self.settings.prefer(names)?;
+        Ok(self)
     }
 
     /// See [`SignLayer::require_signed_responses`]. Every redirect is then returned, not followed,
@@ -151,8 +177,26 @@ impl ClientBuilder {
 
     /// Makes the client.
     pub fn build(mut self) -> Result<Client, Error> {
-        let Some((source, budget)) = self.wallet.take() else { return Ok(self.assemble(None)) };
-        let wallet = match source {
+        let mut payer = None;
+        if let Some((source, budget)) = self.wallet.take() {
+            let wallet = self.wallet_from(source)?;
+            payer.insert(Payer::new(&self.agent, budget)).add_wallet(wallet);
+        }
+        #[cfg(any(feature = "x402", feature = "mpp"))]
+        if let Some((wallet, budget)) = self.evm_wallet.take() {
+            let payer = payer.get_or_insert_with(|| Payer::new(&self.agent, budget.clone()));
+            payer.budget = payer.budget.clone().and(budget);
+            payer.add_evm_wallet(&wallet);
+        }
+        let pay = payer.map(|mut payer| {
+            payer.settings = self.settings.clone();
+            PayLayer { payer: Arc::new(payer) }
+        });
+        Ok(self.assemble(pay))
+    }
+
+    fn wallet_from(&mut self, source: Source) -> Result<Arc<dyn Wallet>, Error> {
+        Ok(match source {
             Source::Own(wallet) => wallet,
             Source::Service(service) => {
                 let transport = self.take_transport();
@@ -160,10 +204,7 @@ impl ClientBuilder {
                 let wallet = RemoteWallet::over(&self.agent, &service, transport)?;
                 Arc::new(wallet.patience(self.settings.patience))
             }
-        };
-        let mut pay = PayLayer::new(&self.agent, wallet, budget);
-        Arc::make_mut(&mut pay.payer).settings = self.settings.clone();
-        Ok(self.assemble(Some(pay)))
+        })
     }
 
     fn take_transport(&mut self) -> Next {

@@ -1,5 +1,8 @@
-//! What a request's extensions can tell the paying layer.
+//! What the paying layer is told, and tells, in the extensions of requests and responses.
 
+use std::sync::{Arc, Mutex};
+
+use crate::proto::Standing;
 use crate::ways::order::Order;
 
 /// In a request's extensions: the user's word that the call may be paid a second time. See
@@ -31,3 +34,7 @@ pub(super) struct FollowsRedirects;
 /// In a request's extensions: pay nothing. In its response's: what could have been paid.
 #[derive(Clone, Default)]
 pub(super) struct Prices(pub(super) Vec<Order>);
+
+/// In a response's extensions: the charge and the balance, which a stream tells only at its end.
+#[derive(Clone)]
+pub(super) struct LastStanding(pub(super) Arc<Mutex<Standing>>);

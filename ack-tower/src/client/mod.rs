@@ -32,4 +32,6 @@ pub use sign::{Sign, SignLayer};
 pub use transport::{Next, ResponseFuture};
 
 pub use crate::ways::ack::wallet::Wallet;
+#[cfg(any(feature = "x402", feature = "mpp"))]
+pub use crate::ways::eip3009::wallet::EvmWallet;
 pub use crate::ways::order::{Order, PayError};

@@ -6,11 +6,12 @@ use http::{HeaderName, HeaderValue, Method, Request};
 use serde::Serialize;
 use url::Url;
 
-use super::marks::Prices;
+use super::marks::{HasPaid, Prices};
 use super::transport::{PublicOr, parse_url};
 use super::{Client, ClientError, ExpectedServer, Order, PayAgain, Response, redirects};
 use crate::gate::served::ErrorForm;
-use crate::proto::{Did, Receipt, Token};
+use crate::proto::headers::ACK_STATEMENT;
+use crate::proto::{Did, Receipt, Statement, Token};
 use crate::ways::ack::buy::show_receipt;
 
 /// A request that is being put together. A mistake in it shows when it is sent.
@@ -131,6 +132,12 @@ impl RequestBuilder {
             Some(prices) => Ok(prices.0.clone()),
             None => response.error_for_status().await.map(|_| Vec::new()),
         }
+    }
+
+    /// Asks a metered route for this agent's balance and its latest changes, in place of calling it.
+    pub async fn statement(self) -> Result<Statement, ClientError> {
+        let response = self.header(ACK_STATEMENT, "?1").mark(HasPaid).send().await?;
+        response.error_for_status().await?.json().await
     }
 
     /// Shows a receipt that you already hold. Nothing is then paid for this request.

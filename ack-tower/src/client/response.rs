@@ -1,5 +1,6 @@
 //! What a server answered.
 
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -8,10 +9,12 @@ use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 
 use super::fate::blame;
+use super::marks::LastStanding;
 use super::reading::{MAX_NOTICE_BYTES, in_time, read_whole, refusal};
 use super::{ClientError, Purchase};
 use crate::body::{Peeked, events, has_type};
 use crate::gate::served::ErrorForm;
+use crate::proto::Standing;
 use crate::{Body, Refusal, VerifiedPeer};
 
 /// The answer to a request of a [`Client`](super::Client), whatever its status.
@@ -47,6 +50,15 @@ impl Response {
     /// What the request was paid with, if it had a price. All uses of a pass show the same one.
     pub fn purchase(&self) -> Option<&Purchase> {
         self.inner.extensions().get()
+    }
+
+    /// What the call was charged and what is left, if it drew on a balance. A stream has its charge
+    /// once it has been read to its end with [`chunk`](Self::chunk), by a client that pays.
+    pub fn balance(&self) -> Option<Standing> {
+        match self.extension::<LastStanding>() {
+            Some(last) => Some(last.0.lock().unwrap_or_else(PoisonError::into_inner).clone()),
+            None => Standing::from_headers(self.headers()).ok()?,
+        }
     }
 
     /// The server, if the client requires signed responses.

@@ -50,7 +50,7 @@ struct Block {
 pub(crate) struct Node(Endpoint);
 
 impl Node {
-    pub(super) fn new(url: &str) -> Result<Self, Error> {
+    pub(crate) fn new(url: &str) -> Result<Self, Error> {
         Endpoint::new("node", url, MAX_ANSWER).map(Self)
     }
 

@@ -18,15 +18,20 @@ use crate::proto::{Did, Token};
 use crate::{Agent, Error, Refusal};
 
 /// A seller's demand for money: a 402, or its form in A2A.
+#[cfg_attr(not(any(feature = "x402", feature = "mpp")), allow(dead_code))]
 pub(crate) struct Demand {
     pub(crate) headers: HeaderMap,
     pub(crate) body: Bytes,
 }
 
 /// The request that a demand answered. An offer must be for it.
+#[cfg_attr(not(any(feature = "x402", feature = "mpp")), allow(dead_code))]
 pub(crate) struct Subject<'a> {
     /// The name that a seller gives the request in a quote.
     pub(crate) resource: &'a str,
+    pub(crate) origin: &'a str,
+    /// Whether the caller has named the DID that must have signed the offer.
+    pub(crate) names_signer: bool,
     /// Refuses a signer who is not the server that was called.
     pub(crate) check_signer: &'a (dyn Fn(&Did) -> Result<(), Refusal> + Sync),
 }
@@ -37,6 +42,8 @@ pub(crate) struct Offer {
     pub(crate) order: Order,
     /// Whether the seller serves a payment once, however often the request is sent.
     pub(crate) is_served_once: bool,
+    /// Whether the seller is likely to refuse it, so that any other offer is better.
+    pub(crate) is_last_resort: bool,
     pub(crate) means: Arc<dyn Means>,
 }
 
@@ -79,6 +86,21 @@ pub(crate) trait Buying: Send + Sync {
 
     /// Puts the proof where the seller looks for it.
     fn present(&self, order: &Order, proof: &Proof, carrier: Carrier<'_>) -> Result<(), Error>;
+
+    /// The receipt with its settlement, if a response says that the proof has been cashed.
+    async fn settled(&self, _agent: &Agent, _order: &Order, _headers: &HeaderMap) -> Option<Token> {
+        None
+    }
+
+    /// The seller's own words on why it asks again.
+    fn reason(&self, _demand: &Demand) -> Option<String> {
+        None
+    }
+
+    /// Whether it is certain that the proof has cost nothing, and never will.
+    async fn has_lapsed(&self, _agent: &Agent, _proof: &Proof) -> bool {
+        false
+    }
 }
 
 /// What pays an offer.

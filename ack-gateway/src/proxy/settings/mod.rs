@@ -112,9 +112,7 @@ impl ProxySettings {
         let defaults = Defaults {
             upstream: file.upstream.map(|value| at(&value, TextOr::upstream)).transpose()?,
             trust: file.trust.map(|value| at(&value, TextOr::trust)).transpose()?,
-            market: Market {
-                receipt_issuer: file.receipt_issuer,
-            },
+            market: Market { receipt_issuer: file.receipt_issuer },
         };
         let mut routes = Vec::new();
         for table in &file.route {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use http::Response;
+use http::{Response, response};
 use serde_json::Value;
 
 use super::link::Link;
@@ -11,7 +11,8 @@ use super::{Answer, EventStream, Outgoing, Replies};
 use crate::client::fate::blame;
 use crate::client::reading::{in_time, refusal};
 use crate::client::transport::Next;
-use crate::client::{ClientError, PayAgain, Purchase};
+use crate::client::{ClientError, PayAgain};
+use crate::proto::Standing;
 use crate::proto::a2a::operation::Operation;
 use crate::proto::a2a::{Dialect, Message};
 use crate::proto::json::{self, Object};
@@ -74,21 +75,25 @@ impl Conversation {
     ) -> Result<Answer, ClientError> {
         let params =
             json::object([("configuration", Some(configuration).filter(|c| !c.is_null()))]);
-        let (replies, purchase) = self.replies(Operation::Send, Some(message), params).await?;
-        Ok(Answer { event: replies.first().clone(), purchase })
+        let (replies, head) = self.replies(Operation::Send, Some(message), params).await?;
+        let balance = Standing::from_headers(&head.headers).ok().flatten();
+        Ok(Answer {
+            event: replies.first().clone(),
+            purchase: head.extensions.get().cloned(),
+            balance,
+        })
     }
 
     /// Sends a message, and asks for the answer as a stream.
     pub async fn stream(&self, message: Message) -> Result<EventStream, ClientError> {
-        let (replies, purchase) =
-            self.replies(Operation::Stream, Some(message), Object::new()).await?;
-        Ok(EventStream { events: replies.into_stream(), purchase })
+        let (replies, head) = self.replies(Operation::Stream, Some(message), Object::new()).await?;
+        Ok(EventStream { events: replies.into_stream(), purchase: head.extensions.get().cloned() })
     }
 
     /// Follows a task that is running.
     pub async fn subscribe(&self, task_id: &str) -> Result<EventStream, ClientError> {
-        let (replies, purchase) = self.replies(Operation::Subscribe, None, task(task_id)).await?;
-        Ok(EventStream { events: replies.into_stream(), purchase })
+        let (replies, head) = self.replies(Operation::Subscribe, None, task(task_id)).await?;
+        Ok(EventStream { events: replies.into_stream(), purchase: head.extensions.get().cloned() })
     }
 
     /// Reads a task. The answer is signed only if the client
@@ -102,18 +107,13 @@ impl Conversation {
         self.plain(Operation::CancelTask, task_id).await
     }
 
-    async fn call(
-        &self,
-        outgoing: Outgoing,
-    ) -> Result<(Response<Body>, Option<Purchase>), ClientError> {
+    async fn call(&self, outgoing: Outgoing) -> Result<Response<Body>, ClientError> {
         let mut request = self.link.to.request(&outgoing.call)?;
         request.extensions_mut().insert(outgoing);
         if self.may_pay_again {
             request.extensions_mut().insert(PayAgain::new());
         }
-        let response = self.stack.clone().send(request).await?;
-        let purchase = response.extensions().get::<Purchase>().cloned();
-        Ok((response, purchase))
+        self.stack.clone().send(request).await
     }
 
     async fn replies(
@@ -121,13 +121,14 @@ impl Conversation {
         operation: Operation,
         message: Option<Message>,
         params: Object,
-    ) -> Result<(Replies, Option<Purchase>), ClientError> {
+    ) -> Result<(Replies, response::Parts), ClientError> {
         let call = self.link.to.call(operation, message, params);
-        let (mut response, purchase) =
-            self.call(Outgoing { call, link: self.link.clone() }).await?;
+        let mut response = self.call(Outgoing { call, link: self.link.clone() }).await?;
         let extensions = response.extensions().clone();
         let error = match response.extensions_mut().remove::<Replies>() {
-            Some(replies) if replies.offer().is_none() => return Ok((replies, purchase)),
+            Some(replies) if replies.offer().is_none() => {
+                return Ok((replies, response.into_parts().0));
+            }
             Some(_) => {
                 let detail = "the message has a price, and this call does not pay it";
                 let problem =
@@ -145,7 +146,7 @@ impl Conversation {
     async fn plain(&self, operation: Operation, task_id: &str) -> Result<Value, ClientError> {
         let call = self.link.to.call(operation, None, task(task_id));
         let frame = call.frame.clone();
-        let (response, _) = self.call(Outgoing { call, link: self.link.clone() }).await?;
+        let response = self.call(Outgoing { call, link: self.link.clone() }).await?;
         let extensions = response.extensions().clone();
         let read = async { Reader::new(&self.link.to.agent, &frame, response).await?.next().await };
         let answer = read.await.map_err(|error| blame(&extensions, error))?.unwrap_or_default();

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::client::fate::incomplete;
 use crate::client::{ClientError, Purchase};
+use crate::proto::Standing;
 use crate::proto::a2a::Message;
 
 /// One signed answer of an A2A server. Tasks and updates are JSON in the conversation's dialect.
@@ -72,9 +73,15 @@ impl fmt::Debug for Event {
 pub struct Answer {
     pub(super) event: Event,
     pub(super) purchase: Option<Purchase>,
+    pub(super) balance: Option<Standing>,
 }
 
 impl Answer {
+    /// What the message was charged and what is left, if it drew on a balance.
+    pub fn balance(&self) -> Option<&Standing> {
+        self.balance.as_ref()
+    }
+
     /// The message or the task.
     pub fn event(&self) -> &Event {
         &self.event

@@ -10,21 +10,22 @@
 //!                                            answer        open     says "pay again"
 //! ```
 //!
-//! This file has the way to a payment, and [`sequel`](super::sequel) what follows its showing.
+//! This file has the call and its own record. `sequel` runs it, and `providing`, `passes`,
+//! `metered`, `refused` and `handover` have its steps.
 
 use std::sync::Arc;
 
-use super::choice::Choice;
-use super::held::{Found, Held, Place};
+use super::held::{Held, Place};
+use super::lookup;
+use super::meters::{Meters, Route};
 use super::payer::Payer;
 use super::record::{Payment, Record, Stage};
 use super::wanted::Wanted;
-use super::{lookup, upgrade};
 use crate::Code;
-use crate::client::transport::Next;
+use crate::client::transport::{Next, Outcome};
 use crate::client::{ClientError, PayAgain};
 use crate::proto::{Did, Token, random};
-use crate::ways::buying::{Demand, Offer, Subject};
+use crate::ways::buying::Demand;
 
 pub(super) struct Call {
     pub(super) payer: Arc<Payer>,
@@ -34,8 +35,10 @@ pub(super) struct Call {
     pub(super) held: Option<Held>,
     /// A pass that has not been honoured yet. Other calls wait, so that they buy one between them.
     pub(super) pass: Option<Held>,
-    /// The pass that this call has found to be used up.
+    /// The pass or top-up that this call has found to be used up.
     pub(super) used_up: Option<Token>,
+    /// What is known of the origin's balances, if it keeps any.
+    pub(super) meters: Option<Meters>,
     /// Whether a quote has told which variant of the resource the request is for.
     pub(super) is_quoted: bool,
     /// Whether an earlier call's record was left because it may be for another variant.
@@ -48,6 +51,14 @@ pub(super) struct Call {
     pub(super) may_pay_again: bool,
 }
 
+/// What follows an answer.
+pub(super) enum Sequel {
+    End(Outcome),
+    Pay(Demand),
+    /// Send the request again, with what the call has now.
+    Again,
+}
+
 impl Call {
     pub(super) fn new(payer: Arc<Payer>, next: Next, wanted: Wanted) -> Self {
         Self {
@@ -58,6 +69,7 @@ impl Call {
             held: None,
             pass: None,
             used_up: None,
+            meters: None,
             is_quoted: false,
             has_passed_over: false,
             has_ordered: false,
@@ -69,6 +81,16 @@ impl Call {
         self.held.as_ref()?.record.payment.as_ref()
     }
 
+    /// The record whose money the call's payment is.
+    pub(super) fn paying_record(&mut self) -> Option<&mut Held> {
+        self.pass.as_mut().or(self.held.as_mut())
+    }
+
+    pub(super) fn route(&self) -> Route {
+        let (agent, origin) = (self.payer.agent.clone(), self.wanted.origin.clone());
+        Route { agent, origin, name: self.wanted.route() }
+    }
+
     fn blank(&self) -> Record {
         let key = self.wanted.own_key.clone().unwrap_or_else(|| random::uuid().to_string());
         Record::new(&self.wanted.name, key)
@@ -77,28 +99,22 @@ impl Call {
     /// Leaves what the call holds to others.
     pub(super) async fn let_go(&mut self) {
         for held in [self.pass.take(), self.held.take()].into_iter().flatten() {
+            self.payer.watch(&held).await;
             held.release().await;
         }
     }
 
-    /// Finds what can be shown before the seller has said anything: an earlier call's payment, or
-    /// a pass.
-    pub(super) async fn recall(&mut self) -> Result<(), ClientError> {
-        upgrade::move_former_record(&self.payer, &self.wanted).await?;
-        self.find_earlier(None).await?;
-        if self.payment().is_none() {
-            let name = self.wanted.usual_pass();
-            let pass = Place::Pass { name: &name }.read(&self.payer.agent).await?;
-            if let Some((_, pass)) = pass.filter(|(_, pass)| pass.stage == Stage::Served) {
-                self.use_pass(&name, &pass).await?;
-            }
+    /// Empties the call's record, whose key has bought nothing. A name stays held.
+    pub(super) async fn start_over(&mut self) {
+        self.held.iter_mut().for_each(|held| held.record.clear());
+        if let Some(held) = self.held.take_if(|held| held.is_listed()) {
+            held.remove().await;
         }
-        Ok(())
     }
 
     /// Takes up the record of the call that this one repeats, if there is one.
-    async fn find_earlier(&mut self, variant: Option<&str>) -> Result<(), ClientError> {
-        let (Self { payer, wanted, .. }, blank) = (&*self, self.blank());
+    pub(super) async fn find_earlier(&mut self, variant: Option<&str>) -> Result<(), ClientError> {
+        let Self { payer, wanted, .. } = &*self;
         self.held = match &wanted.own_key {
             Some(key) => {
                 let place = Place::Named { origin: &wanted.origin, key };
@@ -108,7 +124,7 @@ impl Call {
                 if !is_ours && !self.is_quoted {
                     return Ok(());
                 }
-                Some(self.hold_named(place, &blank).await?)
+                Some(self.hold_named(key).await?)
             }
             None => {
                 let fits = |record: &Record| is_for(record, payer.agent.did(), variant);
@@ -118,8 +134,9 @@ impl Call {
         Ok(())
     }
 
-    async fn hold_named(&self, place: Place<'_>, blank: &Record) -> Result<Held, ClientError> {
-        let held = Held::acquire(&self.payer.holder, place, blank).await?;
+    async fn hold_named(&self, key: &str) -> Result<Held, ClientError> {
+        let place = Place::Named { origin: &self.wanted.origin, key };
+        let held = Held::acquire(&self.payer.holder, place, &self.blank()).await?;
         if held.record.request != self.wanted.name {
             held.keep().await;
             let why = "this Idempotency-Key has been used for another request";
@@ -133,119 +150,9 @@ impl Call {
         let held = match (self.held.take(), &self.wanted.own_key) {
             (Some(held), _) => held,
             (None, None) => Held::new_call(&self.payer.holder, self.blank()),
-            (None, Some(key)) => {
-                let place = Place::Named { origin: &self.wanted.origin, key };
-                self.hold_named(place, &self.blank()).await?
-            }
+            (None, Some(key)) => self.hold_named(key).await?,
         };
         Ok(self.held.insert(held))
-    }
-
-    /// Writes down that the call makes a use of a pass. A call of the same name may have been
-    /// quicker, and then its payment stands.
-    async fn use_pass(&mut self, name: &str, pass: &Record) -> Result<(), ClientError> {
-        let held = self.own_record().await?;
-        if let (None, Some(payment)) = (&held.record.payment, &pass.payment) {
-            held.record.payment = Some(payment.one_use(name, pass.stage == Stage::Served));
-            held.save().await?;
-        }
-        Ok(())
-    }
-
-    pub(super) async fn offers(&self, demand: &Demand) -> Result<Vec<Offer>, ClientError> {
-        let check_signer = |signer: &Did| self.wanted.check_signer(signer);
-        let subject = Subject { resource: &self.wanted.resource, check_signer: &check_signer };
-        self.payer.offers(&subject, demand).await
-    }
-
-    /// Answers a demand with something to show: what is there already, or else a new payment.
-    pub(super) async fn provide(&mut self, demand: &Demand) -> Result<(), ClientError> {
-        let (payer, offers) = (self.payer.clone(), self.offers(demand).await?);
-        let quote = offers.iter().map(|offer| &offer.order.quote).find(|it| it.terms.is_some());
-        let variant = quote.and_then(|quote| quote.terms.as_ref()?.variant.as_deref());
-        let is_first_quote = !std::mem::replace(&mut self.is_quoted, true);
-        let may_have_missed =
-            variant.is_some() || self.has_passed_over || self.wanted.own_key.is_some();
-        if self.held.is_none() && is_first_quote && may_have_missed {
-            self.find_earlier(variant).await?;
-            if self.payment().is_some() {
-                return Ok(());
-            }
-        }
-        let pass_name = quote.and_then(|quote| self.wanted.pass_of(quote));
-        if let Some(name) = &pass_name
-            && self.find_pass(name).await?
-        {
-            return Ok(());
-        }
-        let mut choice = Choice::new(offers);
-        loop {
-            let offer = choice.next(&payer).await?;
-            let name = pass_name.as_ref().filter(|_| offer.order.quote.terms.is_some());
-            let held = match (name, &mut self.pass) {
-                (Some(_), Some(pass)) => pass,
-                _ => self.own_record().await?,
-            };
-            match payer.order(held, &offer).await {
-                Ok(()) => {
-                    let paid = held.record.clone();
-                    (self.has_ordered, self.may_pay_again) = (true, false);
-                    self.orders += 1;
-                    match name {
-                        Some(name) => self.use_pass(name, &paid).await?,
-                        None => self.leave_pass().await,
-                    }
-                    return Ok(());
-                }
-                Err(error) => choice.failed(&offer, error)?,
-            }
-        }
-    }
-
-    /// Uses the pass of this name, if there is one. Otherwise the call now holds its empty record.
-    async fn find_pass(&mut self, name: &str) -> Result<bool, ClientError> {
-        let (payer, used_up) = (self.payer.clone(), self.used_up.clone());
-        let is_good =
-            |pass: &Record| pass.stage == Stage::Served && pass.receipt() != used_up.as_ref();
-        let blank = Record::new("", String::new());
-        let pass =
-            match Held::wait_for(&payer.holder, Place::Pass { name }, &blank, is_good).await? {
-                Found::Shared(pass) => *pass,
-                Found::Held(held) => {
-                    let held = self.pass.insert(*held);
-                    if held.record.stage == Stage::Served {
-                        held.record.clear();
-                    }
-                    payer.resume(held).await?;
-                    held.record.clone()
-                }
-            };
-        if pass.payment.is_some() {
-            self.use_pass(name, &pass).await?;
-        }
-        Ok(pass.payment.is_some())
-    }
-
-    /// Holds the pass that an earlier call has left unproven, if it still is.
-    pub(super) async fn rejoin_pass(&mut self) -> Result<(), ClientError> {
-        let used = self.payment().and_then(|payment| payment.pass.as_ref());
-        let (None, Some(used)) = (&self.pass, used.filter(|used| !used.was_honoured)) else {
-            return Ok(());
-        };
-        let receipt = self.held.as_ref().and_then(|held| held.record.receipt());
-        let is_over = |pass: &Record| pass.stage == Stage::Served || pass.receipt() != receipt;
-        let (place, blank) = (Place::Pass { name: &used.name }, Record::new("", String::new()));
-        let found = Held::wait_for(&self.payer.holder, place, &blank, is_over).await?;
-        if let Found::Held(held) = found {
-            self.pass = Some(*held);
-        }
-        Ok(())
-    }
-
-    pub(super) async fn leave_pass(&mut self) {
-        if let Some(pass) = self.pass.take() {
-            pass.release().await;
-        }
     }
 }
 

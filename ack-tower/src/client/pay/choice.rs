@@ -1,8 +1,9 @@
 //! Picks the offer to pay: the first that the budget, the wallet and the owner allow.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use super::budget::{Scope, units};
+use super::budget::{Owner, Scope, units};
 use super::payer::Payer;
 use super::spending::Share;
 use crate::client::{ClientError, ClientErrorKind};
@@ -23,10 +24,8 @@ impl Choice {
 
     /// The next offer to try. The owner's no ends the choice, since it is a no to the purchase.
     pub(super) async fn next(&mut self, payer: &Payer) -> Result<Offer, ClientError> {
-        let agent = &payer.agent;
         while let Some(offer) = self.offers.pop_front() {
-            let check = async { Share::of(agent, &payer.budget, &offer.order)?.check(agent).await };
-            match check.await {
+            match check(payer, &offer.order).await {
                 Ok(()) if !self.has_several || offer.means.supports(&offer.order).await => {
                     approve(payer, &offer.order).await?;
                     return Ok(offer);
@@ -55,15 +54,28 @@ impl Choice {
     }
 }
 
+async fn check(payer: &Payer, order: &Order) -> Result<(), ClientError> {
+    let (agent, share) = (&payer.agent, Share::of(&payer.agent, &payer.budget, order)?);
+    match share.check(agent).await {
+        Err(_) if payer.free_lapsed().await? => share.check(agent).await,
+        outcome => outcome,
+    }
+}
+
 async fn approve(payer: &Payer, order: &Order) -> Result<(), ClientError> {
     let money = order.option.amount();
+    let mut asked: Vec<&Owner> = Vec::new();
     for rule in payer.budget.rules_for(money.currency()) {
+        // A budget that was given for two wallets has each rule twice.
         if let Scope::Ask(owner) = &rule.scope
             && units(money).is_none_or(|amount| amount > rule.units)
-            && !owner.0(order.clone()).await
+            && !asked.iter().any(|other| Arc::ptr_eq(&other.0, &owner.0))
         {
-            let why = format!("the owner did not approve paying {money}");
-            return Err(ClientError::new(ClientErrorKind::OverBudget, why));
+            if !owner.0(order.clone()).await {
+                let why = format!("the owner did not approve paying {money}");
+                return Err(ClientError::new(ClientErrorKind::OverBudget, why));
+            }
+            asked.push(owner);
         }
     }
     // The owner may have taken long.

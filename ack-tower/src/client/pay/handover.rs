@@ -3,13 +3,19 @@
 use std::sync::Arc;
 
 use http::Response;
+use http::header::LOCATION;
 use http_body_util::BodyStream;
 
+use super::call::Call;
 use super::delivery::{Delivery, Following};
+use super::record::Stage;
 use crate::Body;
 use crate::body::{events, has_type};
 use crate::client::a2a::Replies;
-use crate::client::{ClientError, ClientErrorKind};
+use crate::client::fate::{Fate, tell};
+use crate::client::marks::FollowsRedirects;
+use crate::client::transport::Outcome;
+use crate::client::{ClientError, ClientErrorKind, Purchase};
 
 /// An answer that has been served, and whose call has not ended. A redirect has it in its
 /// extensions, for whoever follows the redirect.
@@ -18,6 +24,48 @@ pub(in crate::client) struct Pending {
     pub(super) delivery: Arc<Delivery>,
     /// Whether the call ends with its answer. If not, the caller confirms that.
     pub(super) ends_call: bool,
+}
+
+impl Call {
+    /// The seller has served the call. `purchase` is what it showed, unless it drew on a balance.
+    pub(super) async fn deliver(
+        &mut self,
+        outcome: Outcome,
+        mut purchase: Option<Purchase>,
+        is_whole: bool,
+    ) -> Outcome {
+        let Some(mut held) = self.held.take() else { return outcome };
+        if held.record.stage == Stage::TurnedDown {
+            held.record.stage = if purchase.is_some() { Stage::Open } else { Stage::Sent };
+        }
+        let delivery = Delivery::new(held, self.payer.kept_until());
+        let is_success = outcome.as_ref().is_ok_and(|response| response.status().as_u16() < 400);
+        let waits = is_success && self.payer.settings.waits_for_confirmation;
+        let ends_call = !(waits && purchase.is_some());
+        if let Some(purchase) = purchase.as_mut().filter(|_| waits) {
+            let delivery = delivery.clone();
+            purchase.on_confirm(move || {
+                let delivery = delivery.clone();
+                Box::pin(async move { delivery.complete().await })
+            });
+        }
+        let may_redirect = purchase.is_some() && self.wanted.has::<FollowsRedirects>();
+        let mut outcome =
+            tell(outcome, purchase, if is_success { Fate::Served } else { Fate::Ended });
+        let pending = Pending { delivery, ends_call };
+        match &mut outcome {
+            Ok(response)
+                if may_redirect
+                    && response.status().is_redirection()
+                    && response.headers().contains_key(LOCATION) =>
+            {
+                response.extensions_mut().insert(pending);
+            }
+            Ok(response) => pending.hand_over(response, is_whole).await,
+            Err(_) => pending.delivery.complete().await,
+        }
+        outcome
+    }
 }
 
 impl Pending {

@@ -177,8 +177,7 @@ impl Held {
 
     /// Saves the record for the next call, unless there is nothing in it.
     pub(super) async fn release(self) {
-        let is_blank = self.record.payment.is_none() && self.record.stage == Stage::Open;
-        if is_blank { self.remove().await } else { self.keep().await }
+        if self.record.is_blank() { self.remove().await } else { self.keep().await }
     }
 
     /// Saves the record for the next call.

@@ -15,9 +15,8 @@ use super::payer::Payer;
 use super::wanted::Wanted;
 use crate::client::ClientError;
 use crate::client::transport::{Next, ResponseFuture};
-use crate::ways::ack::buy::AckBuyer;
 use crate::ways::ack::wallet::Wallet;
-use crate::{Agent, Body, BoxError};
+use crate::{Agent, Body, BoxError, Error};
 
 /// Pays the quote in a 402 within a budget, and repeats the request with the receipt.
 ///
@@ -53,10 +52,28 @@ pub struct PayLayer {
 impl PayLayer {
     /// Pays for `agent` through `wallet`.
     pub fn new(agent: &Agent, wallet: impl Wallet, budget: Budget) -> Self {
-        let (mut payer, ack) = (Payer::new(agent, budget), AckBuyer(Arc::new(wallet)));
-        payer.ways.push(Arc::new(ack.clone()));
-        payer.ack = Some(ack);
+        let mut payer = Payer::new(agent, budget);
+        payer.add_wallet(Arc::new(wallet));
         Self { payer: Arc::new(payer) }
+    }
+
+    /// Pays x402 and MPP sellers for `agent`, from `wallet`.
+    #[cfg(any(feature = "x402", feature = "mpp"))]
+    pub fn evm(agent: &Agent, wallet: crate::client::EvmWallet, budget: Budget) -> Self {
+        Self { payer: Arc::new(Payer::new(agent, budget)) }.or_evm(wallet)
+    }
+
+    /// Pays x402 and MPP sellers too, within the same budget.
+    #[cfg(any(feature = "x402", feature = "mpp"))]
+    pub fn or_evm(mut self, wallet: crate::client::EvmWallet) -> Self {
+        Arc::make_mut(&mut self.payer).add_evm_wallet(&wallet);
+        self
+    }
+
+    /// See [`ClientBuilder::protocols`](crate::client::ClientBuilder::protocols).
+    pub fn protocols(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Error> {
+        Arc::make_mut(&mut self.payer).settings.prefer(names)?;
+        Ok(self)
     }
 
     /// See [`ClientBuilder::patience`](crate::client::ClientBuilder::patience).

@@ -40,13 +40,18 @@ impl Payer {
     }
 
     /// Goes on with the record's payment from where it was left. Afterwards it is paid, or gone
-    /// because no wallet ever had it.
+    /// because it has cost nothing.
     pub(super) async fn resume(&self, held: &mut Held) -> Result<(), ClientError> {
         let Some(payment) = held.record.payment.clone() else { return Ok(()) };
         let order = payment.order(self.agent.did())?;
         let means = match payment.step {
             Step::Chosen { .. } => None,
             Step::Ordered { .. } => self.way(payment.protocol)?.resumes(),
+            Step::Paid { .. }
+                if payment.books_from.is_some() && self.has_lapsed(&payment).await =>
+            {
+                None
+            }
             Step::Paid { .. } if self.way(payment.protocol)?.resumes().is_none() => return Ok(()),
             Step::Paid { .. } => {
                 self.book(held).await;

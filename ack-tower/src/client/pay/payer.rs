@@ -11,6 +11,7 @@ use crate::client::{ClientError, ClientErrorKind};
 use crate::proto::{Money, Timestamp};
 use crate::store::Key;
 use crate::ways::ack::buy::AckBuyer;
+use crate::ways::ack::wallet::Wallet;
 use crate::ways::buying::{Buying, Demand, Offer, Subject};
 use crate::ways::protocol::Protocol;
 use crate::{Agent, Error};
@@ -19,7 +20,7 @@ use crate::{Agent, Error};
 pub(in crate::client) struct Payer {
     pub(super) agent: Agent,
     pub(super) holder: Arc<Holder>,
-    pub(super) budget: Budget,
+    pub(in crate::client) budget: Budget,
     /// Invoices are paid over ACK alone.
     pub(super) ack: Option<AckBuyer>,
     pub(super) ways: Vec<Arc<dyn Buying>>,
@@ -30,6 +31,8 @@ pub(in crate::client) struct Payer {
 pub(in crate::client) struct Settings {
     pub(in crate::client) patience: Duration,
     pub(in crate::client) retention: Option<Duration>,
+    /// The protocols that are paid, the preferred one first.
+    pub(in crate::client) protocols: Vec<Protocol>,
     pub(in crate::client) waits_for_confirmation: bool,
     /// Where the command of release 0.1 would have kept the payment of this client's one call.
     pub(in crate::client) former_record: Option<Key>,
@@ -38,18 +41,52 @@ pub(in crate::client) struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         let patience = Duration::from_secs(300);
-        Self { patience, retention: None, waits_for_confirmation: false, former_record: None }
+        let protocols = vec![Protocol::Ack, Protocol::X402, Protocol::Mpp];
+        Self {
+            patience,
+            protocols,
+            retention: None,
+            waits_for_confirmation: false,
+            former_record: None,
+        }
+    }
+}
+
+impl Settings {
+    pub(in crate::client) fn prefer(
+        &mut self,
+        names: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<(), Error> {
+        self.protocols =
+            names.into_iter().map(|name| name.as_ref().parse()).collect::<Result<_, _>>()?;
+        Ok(())
     }
 }
 
 impl Payer {
-    pub(super) fn new(agent: &Agent, budget: Budget) -> Self {
+    pub(in crate::client) fn new(agent: &Agent, budget: Budget) -> Self {
         let (agent, holder) = (agent.clone(), Arc::new(Holder::new(agent)));
         Self { agent, holder, budget, ack: None, ways: Vec::new(), settings: Settings::default() }
     }
 
     pub(in crate::client) async fn remaining(&self) -> Result<Vec<Money>, Error> {
         spending::remaining(&self.agent, &self.budget).await
+    }
+
+    pub(in crate::client) fn add_wallet(&mut self, wallet: Arc<dyn Wallet>) {
+        self.ways.insert(0, Arc::new(self.ack.insert(AckBuyer(wallet)).clone()));
+    }
+
+    #[cfg(any(feature = "x402", feature = "mpp"))]
+    pub(in crate::client) fn add_evm_wallet(
+        &mut self,
+        wallet: &crate::ways::eip3009::wallet::EvmWallet,
+    ) {
+        use crate::ways::eip3009::buy::EvmBuyer;
+        #[cfg(feature = "x402")]
+        self.ways.insert(0, Arc::new(EvmBuyer(crate::ways::x402::buy::X402Wire, wallet.clone())));
+        #[cfg(feature = "mpp")]
+        self.ways.insert(0, Arc::new(EvmBuyer(crate::ways::mpp::buy::MppWire, wallet.clone())));
     }
 
     /// Until when something that has ended now is kept.
@@ -69,7 +106,11 @@ impl Payer {
     }
 
     pub(super) fn understands(&self, demand: &Demand) -> bool {
-        self.ways.iter().any(|way| way.is_offered(demand))
+        self.preferred().any(|way| way.is_offered(demand))
+    }
+
+    fn preferred(&self) -> impl Iterator<Item = &dyn Buying> {
+        self.settings.protocols.iter().filter_map(|protocol| self.way(*protocol).ok())
     }
 
     /// Every offer that could be paid, the preferred one first. It is an error if there is none.
@@ -79,7 +120,7 @@ impl Payer {
         demand: &Demand,
     ) -> Result<Vec<Offer>, ClientError> {
         let (mut offers, mut refusal) = (Vec::new(), None);
-        for way in &self.ways {
+        for way in self.preferred().collect::<Vec<_>>() {
             match way.offers(&self.agent, subject, demand).await {
                 Ok(found) => offers.extend(found),
                 Err(why) => refusal = refusal.or(Some(why)),
@@ -90,6 +131,7 @@ impl Payer {
             let unpayable = || ClientError::new(ClientErrorKind::NotPaid, why);
             return Err(refusal.map_or_else(unpayable, ClientError::unverified));
         }
+        offers.sort_by_key(|offer: &Offer| offer.is_last_resort);
         Ok(offers)
     }
 }

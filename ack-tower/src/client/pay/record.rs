@@ -39,6 +39,8 @@ pub(super) struct Record {
 pub(super) enum Stage {
     /// It has not been served, as far as is known.
     Open,
+    /// It has no payment of its own, and may have been charged to a balance.
+    Sent,
     /// The seller would not take the payment, or has lost the answer.
     TurnedDown,
     /// A call has its answer, or a pass has been honoured.
@@ -68,6 +70,9 @@ pub(super) struct PassUse {
     /// The name of the pass's own record.
     pub(super) name: String,
     pub(super) was_honoured: bool,
+    /// Whether it fills a balance, so that other calls need not show it.
+    #[serde(default)]
+    pub(super) is_top_up: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -124,6 +129,11 @@ impl Record {
         (self.stage, self.until) = (Stage::Served, last_use.map(|time| time.saturating_add(1)));
     }
 
+    /// Whether nothing would be lost with it.
+    pub(super) fn is_blank(&self) -> bool {
+        self.payment.is_none() && self.stage == Stage::Open
+    }
+
     /// Makes room for another payment.
     pub(super) fn clear(&mut self) {
         (self.payment, self.stage, self.until) = (None, Stage::Open, None);
@@ -167,8 +177,7 @@ impl Payment {
     }
 
     /// The same payment, for the record of a call that makes one use of it.
-    pub(super) fn one_use(&self, name: &str, was_honoured: bool) -> Self {
-        let pass = Some(PassUse { name: name.to_owned(), was_honoured });
-        Self { share: None, books_from: None, pass, ..self.clone() }
+    pub(super) fn one_use(&self, pass: PassUse) -> Self {
+        Self { share: None, books_from: None, pass: Some(pass), ..self.clone() }
     }
 }

@@ -74,6 +74,12 @@ impl Wanted {
         self.request.extensions().get::<Marker>().is_some()
     }
 
+    /// Its method and path, by which a metered route is known.
+    pub(super) fn route(&self) -> String {
+        let path: String = self.request.uri().path().chars().take(200).collect();
+        format!("{} {path}", self.request.method())
+    }
+
     pub(super) fn check_signer(&self, signer: &Did) -> Result<(), Refusal> {
         ExpectedServer::check(self.request.extensions().get(), &self.target, signer)
     }

@@ -1,5 +1,6 @@
 //! Prepares a message for its signature.
 
+use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use sfv::{InnerList, ListEntry};
 
@@ -7,8 +8,8 @@ use super::base::{RequestView, View};
 use crate::proto::encoding::base64;
 use crate::proto::error::Error;
 use crate::proto::headers::{
-    ACK_CREDENTIAL, ACK_RECEIPT, ACK_USE, CONTENT_DIGEST, IDEMPOTENCY_KEY, SIGNATURE,
-    SIGNATURE_AGENT, SIGNATURE_INPUT,
+    ACK_CREDENTIAL, ACK_RECEIPT, ACK_USE, CONTENT_DIGEST, IDEMPOTENCY_KEY, PAYMENT_AUTHORIZATION,
+    PAYMENT_SIGNATURE, SIGNATURE, SIGNATURE_AGENT, SIGNATURE_INPUT, X_PAYMENT,
 };
 use crate::proto::{Did, Timestamp, Token};
 
@@ -66,7 +67,20 @@ impl Unsigned<'_> {
         let mut input = format!("({first}");
         let content_type = http::header::CONTENT_TYPE;
         let of_any_call = [SIGNATURE_AGENT, CONTENT_DIGEST, content_type, ACK_CREDENTIAL];
-        for name in of_any_call.into_iter().chain([ACK_RECEIPT, IDEMPOTENCY_KEY, ACK_USE]) {
+        let of_a_sale = [
+            ACK_RECEIPT,
+            IDEMPOTENCY_KEY,
+            ACK_USE,
+            PAYMENT_SIGNATURE,
+            X_PAYMENT,
+            PAYMENT_AUTHORIZATION,
+        ];
+        // Any other `Authorization` is the application's, and a gateway may take it off.
+        let is_mpp = headers
+            .get(AUTHORIZATION)
+            .is_some_and(|value| value.as_bytes().starts_with(b"Payment "));
+        for name in of_any_call.into_iter().chain(of_a_sale).chain(is_mpp.then_some(AUTHORIZATION))
+        {
             if headers.contains_key(&name) {
                 input.extend([" \"", name.as_str(), "\""]);
             }

@@ -25,6 +25,7 @@ impl AckBuyer {
             order: Order::of_quote(agent.did(), quote, option),
             // A quote without our terms is the SDK's, whose servers take a receipt again and again.
             is_served_once: quote.terms.is_some(),
+            is_last_resort: false,
             means: Arc::new(self.clone()),
         };
         quote.request().options().iter().map(offer).collect()

@@ -77,6 +77,11 @@ impl Required {
         self.message["error"].as_str()
     }
 
+    /// What is for sale, in the seller's words. Version 1 has it in each entry.
+    pub(super) fn description<'a>(&'a self, entry: &'a Value) -> Option<&'a str> {
+        self.message["resource"]["description"].as_str().or(entry["description"].as_str())
+    }
+
     pub(super) fn has_extension(&self, name: &str) -> bool {
         self.message["extensions"].get(name).is_some()
     }

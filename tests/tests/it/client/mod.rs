@@ -4,8 +4,10 @@ mod kit;
 
 mod a2a;
 mod answers;
+mod balances;
 mod books;
 mod budget;
+mod evm;
 mod network;
 mod once;
 mod passes;

@@ -131,3 +131,14 @@ async fn each_variant_has_its_own_pass() {
     }
     assert_eq!(s.purse.payments(), 2);
 }
+
+#[tokio::test]
+async fn a_pass_for_a_set_of_routes_serves_all_of_them_at_its_origin() {
+    let s = Shop::new();
+    let client = s.client(s.selling(s.price().period(HOUR).unwrap().covers("all"), payment_id));
+    assert_eq!(join_all(["/a", "/b?c=d", "/a"].map(|path| status(&client, path))).await, [200; 3]);
+    assert_eq!(client.post(url("/e")).body("f").send().await.unwrap().status(), 200);
+    assert_eq!(s.purse.payments(), 1);
+    s.wait(3601);
+    assert_eq!((status(&client, "/b").await, s.purse.payments()), (200, 2));
+}

@@ -13,7 +13,7 @@ use http_body_util::BodyExt;
 use tower::ServiceExt;
 use tower::util::BoxCloneSyncService;
 
-/// What happens to a request that carries a receipt.
+/// What happens to a request that carries a payment or a key.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Fault {
     LoseRequest,
@@ -83,8 +83,9 @@ impl Wire {
         let (head, body) = request.into_parts();
         let request = Request::from_parts(head, body.collect().await?.to_bytes());
         self.sent.lock().unwrap().push(request.clone());
-        let is_paid = request.headers().contains_key("ack-receipt")
-            || String::from_utf8_lossy(request.body()).contains("ack.payment.receipt");
+        let is_paid =
+            ["ack-receipt", "idempotency-key"].iter().any(|it| request.headers().contains_key(*it))
+                || String::from_utf8_lossy(request.body()).contains("ack.payment.receipt");
         let fault = if is_paid { self.faults.lock().unwrap().pop_front() } else { None };
         match fault {
             Some(Fault::LoseRequest) => return Err("connection reset".into()),

@@ -1,0 +1,109 @@
+//! Calls that draw on a prepaid balance. They show no payment, and are known by their key alone.
+
+use super::call::{Call, Sequel};
+use super::record::Stage;
+use super::refused::cause;
+use super::sending;
+use super::verdict::{Judged, Verdict};
+use crate::Code;
+use crate::client::fate::{Fate, tell};
+use crate::client::{ClientError, ClientErrorKind};
+use crate::proto::headers::ACK_BALANCE;
+use crate::proto::{Quote, Tariff};
+
+impl Call {
+    /// Whether the route is known to draw on a balance.
+    fn is_metered(&self) -> bool {
+        self.meters.as_ref().is_some_and(|meters| meters.routes.contains_key(&self.wanted.route()))
+    }
+
+    /// Refuses to go on with a seller that has taken more than it quoted.
+    pub(super) async fn check_meters(&mut self) -> Result<(), ClientError> {
+        let overcharge = self.meters.as_ref().and_then(|meters| meters.overcharge.clone());
+        let Some(what) = overcharge.filter(|_| self.is_metered()) else { return Ok(()) };
+        if std::mem::take(&mut self.may_pay_again) {
+            self.meters = Some(self.route().forgive().await?);
+            return Ok(());
+        }
+        let error = ClientError::new(ClientErrorKind::OverBudget, what);
+        Err(error.turned_down("its balance is no longer used"))
+    }
+
+    /// Notes a quote's terms if it is for a top-up, and says whether it is.
+    pub(super) async fn note_tariff(&mut self, quote: &Quote) -> Result<bool, ClientError> {
+        let Some(balance) = quote.terms.as_ref().and_then(|terms| terms.balance.clone()) else {
+            return Ok(false);
+        };
+        let tariff: Tariff = serde_json::from_value(balance).map_err(|error| {
+            let why = format!("the terms of its balance cannot be read: {error}");
+            ClientError::unverified(crate::Refusal::new(Code::QuoteInvalid, why))
+        })?;
+        self.check_meters().await?;
+        self.meters = Some(self.route().quoted(&tariff).await?);
+        self.check_meters().await?;
+        Ok(true)
+    }
+
+    /// Sends the request to an origin that keeps a balance. Its key is stored first, so that the
+    /// repeated call is not charged twice.
+    pub(super) async fn send_on_balance(&mut self) -> Result<Sequel, ClientError> {
+        let is_metered = self.is_metered();
+        let held = match self.own_record().await {
+            // It may be a redirect, before or after the request that the caller's key stands for.
+            Err(error) if error.code() == Some(Code::IdempotencyKeyReused) && !is_metered => {
+                return Ok(self.try_unpaid().await);
+            }
+            held => held?,
+        };
+        if held.record.payment.is_some() {
+            return Ok(Sequel::Again);
+        }
+        let was_charged = matches!(held.record.stage, Stage::Served | Stage::TurnedDown);
+        if held.record.stage == Stage::Open {
+            held.record.stage = Stage::Sent;
+            held.save().await?;
+        }
+        let key = held.record.key.clone();
+        let request = self.wanted.attempt(&key, None)?;
+        let is_safe = is_metered || request.method().is_safe();
+        let attempt = (request, self.wanted.form);
+        let mut judged =
+            sending::until_answered(&self.payer, &mut self.next, attempt, is_safe).await;
+        self.watch_charge(&mut judged).await;
+        let has_balance = judged.headers().is_some_and(|headers| headers.contains_key(ACK_BALANCE));
+        let Judged { verdict, outcome, is_whole } = judged;
+        let loss = match verdict {
+            Verdict::Served if has_balance || outcome.is_err() => {
+                return Ok(Sequel::End(self.deliver(outcome, None, is_whole).await));
+            }
+            Verdict::InProgress(_) | Verdict::Unknown => return Ok(Sequel::End(outcome)),
+            Verdict::Failed(Some(Code::SaleUnanswered)) => Code::SaleUnanswered,
+            Verdict::Asked(_) if was_charged => Code::ReceiptSpent,
+            _ if was_charged => return Ok(Sequel::End(outcome)),
+            verdict => {
+                self.start_over().await;
+                return Ok(match verdict {
+                    Verdict::Asked(demand) if self.payer.understands(&demand) => {
+                        Sequel::Pay(demand)
+                    }
+                    _ => Sequel::End(outcome),
+                });
+            }
+        };
+        if std::mem::take(&mut self.may_pay_again) {
+            self.start_over().await;
+            return Ok(Sequel::Again);
+        }
+        self.held.iter_mut().for_each(|held| held.record.stage = Stage::TurnedDown);
+        Ok(Sequel::End(tell(outcome, None, Fate::TurnedDown(cause(loss).unwrap_or_default()))))
+    }
+
+    /// Checks the charge that an answer tells, and learns that its route is metered.
+    pub(super) async fn watch_charge(&self, judged: &mut Judged) {
+        if let Ok(response) = &mut judged.outcome
+            && response.headers().contains_key(ACK_BALANCE)
+        {
+            self.route().watch(response).await;
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! What follows when a seller does not serve a call for its payment.
+
+use super::call::{Call, Sequel};
+use super::record::{Payment, Stage};
+use crate::Code;
+use crate::client::error::printable;
+use crate::client::fate::{Fate, tell};
+use crate::client::transport::Outcome;
+use crate::client::{ClientError, ClientErrorKind, Purchase};
+use crate::proto::headers::ACK_USE;
+use crate::proto::random;
+use crate::ways::buying::Demand;
+use crate::ways::protocol::Protocol;
+
+/// How often one call tops a balance up that other calls drain first.
+const MAX_ORDERS: u32 = 3;
+
+/// An attempt with a payment, and how it ended.
+pub(super) struct Shown {
+    pub(super) payment: Payment,
+    pub(super) purchase: Purchase,
+    pub(super) outcome: Outcome,
+}
+
+impl Call {
+    /// Whether the payment is a pass that the seller has honoured, now or before.
+    fn is_good_pass(&self, payment: &Payment) -> bool {
+        payment.pass.is_some() && self.pass.is_none()
+    }
+
+    /// The seller has not served the call, and has nothing against its payment.
+    pub(super) fn failed(&mut self, Shown { payment, purchase, outcome }: Shown) -> Outcome {
+        let is_free_answer = outcome.as_ref().is_ok_and(|response| {
+            response.status().as_u16() < 400 && response.headers().contains_key(ACK_USE)
+        });
+        let is_definite = outcome.as_ref().map_or_else(|error| error.status().is_some(), |_| true);
+        let has_nothing_to_keep = is_definite && self.is_good_pass(&payment);
+        if let Some(held) = self.held.as_mut().filter(|held| held.record.stage != Stage::Served) {
+            held.record.stage = Stage::Open;
+            if has_nothing_to_keep && held.is_listed() {
+                held.record.clear();
+            } else if is_free_answer && held.is_listed() {
+                // That call has had its answer. The payment is left for another.
+                held.record.key = random::uuid().to_string();
+            }
+        }
+        tell(outcome, Some(purchase), Fate::Open)
+    }
+
+    /// The seller will not answer for the payment. A pass that has run out is replaced. Any other
+    /// payment stays with its call until the user says otherwise.
+    pub(super) async fn turned_down(
+        &mut self,
+        shown: Shown,
+        code: Code,
+        demand: Option<Demand>,
+    ) -> Sequel {
+        let is_good_pass = self.is_good_pass(&shown.payment);
+        let Some(held) = &mut self.held else { return Sequel::End(shown.outcome) };
+        let (is_named, was_served) = (!held.is_listed(), held.record.stage == Stage::Served);
+        if code == Code::ReceiptMismatch && !self.is_quoted && !is_named && !is_good_pass {
+            self.let_go().await;
+            self.has_passed_over = true;
+            return Sequel::Again;
+        }
+        let has_had_its_use = is_named && (was_served || code == Code::SaleUnanswered);
+        let has_run_out = is_good_pass && !has_had_its_use;
+        if self.may_pay_again || has_run_out {
+            return self.replace(shown, code, demand, has_run_out).await;
+        }
+        if !was_served {
+            held.record.stage = Stage::TurnedDown;
+        }
+        let Shown { payment, purchase, mut outcome } = shown;
+        if let Some(demand) = demand {
+            let reason = self.payer.way(payment.protocol).ok().and_then(|way| way.reason(&demand));
+            let done = if payment.protocol == Protocol::Ack { "paid" } else { "sent a payment of" };
+            let mut why = format!("the server was {done} {} and asks again", purchase.amount());
+            why.extend(reason.map(|text| format!(": {}", printable(&text))));
+            outcome = Err(ClientError::new(ClientErrorKind::NotHonoured, why));
+        }
+        let cause = match code {
+            _ if was_served => cause(Code::ReceiptSpent),
+            Code::PaymentRequired if payment.protocol != Protocol::Ack => Some(
+                "the account may lack the money, the payment may have expired or been cashed, or a \
+                 gateway may be dropping its header",
+            ),
+            _ => cause(code),
+        };
+        Sequel::End(tell(outcome, Some(purchase), Fate::TurnedDown(cause.unwrap_or_default())))
+    }
+
+    /// Takes the payment out of the call, which goes on without it if it may.
+    async fn replace(
+        &mut self,
+        shown: Shown,
+        code: Code,
+        demand: Option<Demand>,
+        has_run_out: bool,
+    ) -> Sequel {
+        let (payer, had_the_word) = (self.payer.clone(), self.may_pay_again);
+        self.may_pay_again &= has_run_out;
+        if let Some(held) = self.paying_record() {
+            payer.settle(held, None, true).await;
+            held.record.clear();
+        }
+        self.leave_pass().await;
+        self.start_over().await;
+        if code != Code::SaleUnanswered {
+            self.used_up = Some(shown.purchase.receipt().clone());
+        }
+        let pass = shown.payment.pass.as_ref();
+        let may_top_up = pass.is_some_and(|pass| pass.is_top_up) && self.orders < MAX_ORDERS;
+        let may_go_on = !std::mem::take(&mut self.has_ordered) || may_top_up;
+        match (demand.filter(|demand| payer.understands(demand)), pass) {
+            _ if !may_go_on => {}
+            (Some(demand), _) => return Sequel::Pay(demand),
+            _ if had_the_word => return Sequel::Again,
+            _ if code == Code::ReceiptMismatch && !self.is_quoted => return Sequel::Again,
+            (None, Some(pass)) => self.forget_pass(&pass.name).await,
+            (None, None) => {}
+        }
+        Sequel::End(tell(shown.outcome, Some(shown.purchase), Fate::Ended))
+    }
+}
+
+/// The likely cause, if this refusal means that the payment will not get the call its answer.
+pub(super) fn cause(code: Code) -> Option<&'static str> {
+    Some(match code {
+        Code::PaymentRequired => {
+            "a gateway in front of the server may be dropping the header that carries the payment"
+        }
+        Code::ReceiptInvalid => "the server may not trust the issuer of this wallet's receipts",
+        Code::ReceiptMismatch => "something on the way may be changing the request",
+        Code::ReceiptSpent => "the payment has been used, and the server has kept no answer",
+        Code::ReceiptExpired => "the payment was not used in time",
+        Code::ReceiptRevoked => "the payment may have been refunded",
+        Code::SaleUnanswered => "the seller has recorded the loss, and can refund it",
+        Code::IdempotencyKeyReused => "the server knows this Idempotency-Key for another request",
+        _ => return None,
+    })
+}

@@ -1,0 +1,122 @@
+//! A client that tops a balance up by itself, and watches what is taken from it.
+
+use std::convert::Infallible;
+
+use ack_axum::client::{Client, ClientErrorKind as Kind};
+use ack_axum::{AckMeterLayer, Meter, Rate};
+use axum::Router;
+use axum::handler::Handler;
+use futures_util::future::join_all;
+
+use super::kit::{Fault, Shop, get, per_day, status, url};
+use crate::server::kit::unique;
+
+/// A word costs a cent, a call two words at most, and a top-up ten.
+fn metered<T: 'static>(s: &Shop, handler: impl Handler<T, ()>) -> Router {
+    let rate = Rate::per(1, "word", "0.01 USD").unwrap().at_most(2);
+    let rate = rate.top_up("0.10 USD", &s.receipts.did).unwrap();
+    s.app(handler).layer(AckMeterLayer::new(&s.server, rate).unwrap()).layer(s.id())
+}
+
+async fn two_words(meter: Meter) -> String {
+    meter.add(2);
+    unique()
+}
+
+async fn stream_of_two(meter: Meter) -> impl axum::response::IntoResponse {
+    meter.add(2);
+    let events = futures_util::stream::iter([Ok::<_, Infallible>("data: a\n\n")]);
+    ([("content-type", "text/event-stream")], axum::body::Body::from_stream(events))
+}
+
+async fn left(client: &Client) -> String {
+    client.get(url("/a")).statement().await.unwrap().balance().to_string()
+}
+
+#[tokio::test]
+async fn it_tops_up_when_it_must_and_within_the_budget() {
+    let s = Shop::new();
+    let client = s.client_with(metered(&s, two_words), per_day("0.20 USD"));
+    for call in 0..10 {
+        let standing = get(&client, &format!("/{call}")).await.unwrap().balance().unwrap();
+        assert_eq!(standing.charge().unwrap().to_string(), "0.02 USD");
+        assert_eq!(s.purse.payments(), 1 + call / 5);
+    }
+    assert_eq!(get(&client, "/a").await.unwrap_err().kind(), Kind::OverBudget);
+    assert_eq!(
+        (left(&client).await.as_str(), s.wire.headers("ack-receipt").len()),
+        ("0.00 USD", 2)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_made_at_once_top_up_between_them() {
+    for (calls, payments) in [(5, 1), (12, 3)] {
+        let s = Shop::new();
+        let client = s.client(metered(&s, two_words));
+        assert!(
+            join_all((0..calls).map(|_| status(&client, "/a"))).await.iter().all(|it| *it == 200)
+        );
+        assert_eq!((s.purse.payments(), s.runs()), (payments, calls));
+    }
+}
+
+#[tokio::test]
+async fn a_call_whose_answer_was_lost_is_charged_once() {
+    let s = Shop::new();
+    let app = metered(&s, two_words);
+    let call = async || s.client(app.clone()).post(url("/a")).send().await;
+    for runs in [1, 2] {
+        s.wire.then(Fault::LoseResponse);
+        call().await.unwrap_err();
+        assert_eq!((call().await.unwrap().status().as_u16(), s.runs()), (200, runs));
+    }
+    assert_eq!((left(&s.client(app)).await.as_str(), s.purse.payments()), ("0.06 USD", 1));
+}
+
+#[tokio::test]
+async fn a_stream_tells_its_charge_at_its_end() {
+    let s = Shop::new();
+    let mut response = get(&s.client(metered(&s, stream_of_two)), "/a").await.unwrap();
+    assert_eq!(response.balance().unwrap().charge(), None);
+    while response.chunk().await.unwrap().is_some() {}
+    assert_eq!(response.balance().unwrap().charge().unwrap().to_string(), "0.02 USD");
+}
+
+#[tokio::test]
+async fn a_seller_that_takes_more_than_its_ceiling_is_not_called_again_without_the_word() {
+    for streams in [false, true] {
+        let s = Shop::new();
+        let client =
+            s.client(if streams { metered(&s, stream_of_two) } else { metered(&s, two_words) });
+        let call = async || get(&client, "/a").await?.bytes().await;
+        call().await.unwrap();
+        s.wire.rewrite(|head, text| {
+            let raise = |text: &str| text.replace(r#"charge="0.02""#, r#"charge="0.021""#);
+            let standing = raise(head.headers["ack-balance"].to_str().unwrap());
+            head.headers.insert("ack-balance", standing.parse().unwrap());
+            raise(&text)
+        });
+        call().await.unwrap();
+        let error = call().await.unwrap_err();
+        assert!(error.needs_pay_again() && error.to_string().contains("0.021 USD"), "{error}");
+        assert_eq!((error.kind(), s.runs()), (Kind::OverBudget, 2));
+        assert_eq!(client.get(url("/a")).pay_again().send().await.unwrap().status(), 200);
+    }
+}
+
+#[tokio::test]
+async fn a_top_up_that_never_arrives_is_paid_once() {
+    let s = Shop::new();
+    let gateway = tower::util::MapRequestLayer::new(|mut request: axum::extract::Request| {
+        request.headers_mut().remove("ack-receipt");
+        request
+    });
+    let rate = Rate::per_call("0.01 USD").unwrap().top_up("0.10 USD", &s.receipts.did).unwrap();
+    let app = s.app(async || "served").layer(AckMeterLayer::new(&s.server, rate).unwrap());
+    let client = s.client(app.layer(gateway).layer(s.id()));
+    for path in ["/a", "/a", "/b"] {
+        assert_eq!(get(&client, path).await.unwrap_err().kind(), Kind::NotHonoured);
+    }
+    assert_eq!(s.purse.payments(), 1);
+}
