@@ -1,16 +1,16 @@
 //! What happens before a metered handler runs: a top-up is credited, the ceiling is reserved, and a
 //! call that has been made before is recognised.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use http::HeaderMap;
 use http::request::Parts;
-use http::{HeaderMap, Response};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::account::{Account, CallFacts, Outcome, Transfer};
 use super::delivery::Delivery;
+use super::keyed::{self, Lookup};
 use super::meter::Meter;
 use super::reservation::Reservation;
 use crate::gate::last_event::LastEvent;
@@ -19,13 +19,12 @@ use crate::gate::served::SPENT;
 use crate::gate::{Entry, caching};
 use crate::pay::Credit;
 use crate::pay::checkout::Checkout;
-use crate::pay::kept::{Begun, Intent, Keeping, Repeat, Run, in_progress, key_of};
+use crate::pay::kept::{Keeping, key_of};
 use crate::proto::balance::Sum;
 use crate::proto::headers::ACK_USE;
 use crate::proto::{LineKind, Tariff};
-use crate::store::Key;
 use crate::ways::selling::Rejected;
-use crate::{Body, Code, Refusal, VerifiedPeer};
+use crate::{Code, Refusal, VerifiedPeer};
 
 /// A longer route is cut here, in bytes, since each line of a balance's record has one.
 const MAX_ROUTE_BYTES: usize = 200;
@@ -40,16 +39,6 @@ pub(super) struct Admission {
     reservation: Reservation,
     /// What the answer says of the top-up that the request has shown.
     top_up_headers: HeaderMap,
-}
-
-/// What the store says of a call's key.
-enum Earlier {
-    /// The call has no key, or cannot start and has not been made.
-    Unknown,
-    First(Run),
-    /// Its answer was lost, and the handler runs once more.
-    Again(Run),
-    Answer(Response<Body>),
 }
 
 impl Admission {
@@ -79,12 +68,18 @@ impl Admission {
         }
         let reserved = self.reservation.take().await?;
         let can_start = matches!(reserved, Outcome::Done(_));
-        let (run, is_repeat) = match self.earlier(key.as_deref(), keeping, can_start).await? {
-            Earlier::Unknown if can_start => (None, false),
-            Earlier::Unknown => return self.turn_away(&head.headers, reserved).await,
-            Earlier::First(run) => (Some(Arc::new(run)), false),
-            Earlier::Again(run) => (Some(Arc::new(run)), true),
-            Earlier::Answer(mut response) => {
+        let found = match &key {
+            Some(key) => {
+                let call = (&self.account, &self.checkout.call);
+                Some(keyed::look_up(call, key, keeping, can_start).await?)
+            }
+            None => (!can_start).then_some(Lookup::CannotStart),
+        };
+        let run = match found {
+            None => None,
+            Some(Lookup::Run(run)) => Some(run),
+            Some(Lookup::CannotStart) => return self.turn_away(&head.headers, reserved).await,
+            Some(Lookup::Answer(mut response)) => {
                 caching::make_private(response.headers_mut());
                 response.headers_mut().extend(self.top_up_headers);
                 return Ok(Entry::Answer(response));
@@ -96,13 +91,11 @@ impl Admission {
         if let Some(presence) = head.extensions.get::<Presence>().filter(|_| run.is_some()) {
             presence.go_on_without_caller(limits.unattended_time);
         }
-        // Whether the first run was charged cannot be told, so a second one never is.
-        reservation.start(is_repeat);
+        reservation.start(run.clone());
         let span = tracing::info_span!("ack_meter", call = reservation.id());
         let delivery = Delivery {
             reservation,
             run,
-            is_repeat,
             top_up_headers,
             error_form: call.error_form,
             last_event: LastEvent::new(&head.extensions, call.error_form, &call.body),
@@ -131,40 +124,6 @@ impl Admission {
         self.top_up_headers = paid.headers;
         self.top_up_headers.insert(ACK_USE, SPENT);
         Ok(())
-    }
-
-    async fn earlier(
-        &self,
-        key: Option<&str>,
-        keeping: Keeping,
-        can_start: bool,
-    ) -> Result<Earlier, Refusal> {
-        if key.is_none() {
-            return Ok(Earlier::Unknown);
-        }
-        let (account, call) = (&self.account, &self.checkout.call);
-        let place = |secret: &str| Key::new(&["balance-call", &account.id(), secret]);
-        let (parties, terms) = ((Some(account.caller()), key), Intent::terms_of(call));
-        let intent = Intent::new((account.agent(), call), parties, place, terms, keeping);
-        if can_start && let Begun::Started(run) = intent.begin(None).await? {
-            return Ok(Earlier::First(run));
-        }
-        let Some(old) = intent.find().await? else {
-            // If it could start, another request has just failed and freed the key.
-            return if can_start { Err(in_progress()) } else { Ok(Earlier::Unknown) };
-        };
-        if !can_start && old.record.answer.is_none() && intent.may_run_again(&old.record) {
-            return Ok(Earlier::Unknown);
-        }
-        match intent.repeat(&old).await? {
-            Repeat::Answer(response) => Ok(Earlier::Answer(response)),
-            Repeat::Again(run) => Ok(Earlier::Again(run)),
-            Repeat::Overtaken => Err(in_progress()),
-            Repeat::Lost(why) => Err(Refusal::new(
-                Code::SaleUnanswered,
-                format!("this call has been made, and {why}; the statement shows any charge"),
-            )),
-        }
     }
 
     /// Answers a call for which nothing could be reserved.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use http::{HeaderMap, Response};
 
+use super::keyed::KeyedRun;
 use super::reservation::Reservation;
 use super::stream::{self, Metered};
 use crate::Body;
@@ -11,7 +12,6 @@ use crate::body::{Peeked, events, has_type};
 use crate::gate::last_event::LastEvent;
 use crate::gate::served::{Charge, ErrorForm};
 use crate::gate::{Undo, caching};
-use crate::pay::kept::{self, Run};
 use crate::proto::Standing;
 use crate::proto::headers::{ACK_BALANCE, ACK_USE, IDEMPOTENT_REPLAYED};
 
@@ -19,8 +19,7 @@ use crate::proto::headers::{ACK_BALANCE, ACK_USE, IDEMPOTENT_REPLAYED};
 pub(super) struct Delivery {
     pub(super) reservation: Reservation,
     /// The record of its key, if it has one.
-    pub(super) run: Option<Arc<Run>>,
-    pub(super) is_repeat: bool,
+    pub(super) run: Option<KeyedRun>,
     pub(super) top_up_headers: HeaderMap,
     pub(super) error_form: ErrorForm,
     pub(super) last_event: LastEvent,
@@ -59,7 +58,9 @@ impl Delivery {
     /// Releases the reservation, and frees the key.
     pub(super) async fn fail(self) -> Standing {
         let standing = self.reservation.settle(false).await;
-        forget(self.run.as_deref(), self.is_repeat).await;
+        if let Some(run) = self.run {
+            run.forget().await;
+        }
         standing
     }
 
@@ -88,8 +89,7 @@ impl Delivery {
             }
         };
         if let Some(run) = run {
-            // A stream is not read on without its caller, who pays only for what was produced.
-            response = kept::keep(run, response, None).await;
+            response = run.keep(response).await;
         }
         if response.extensions().get::<Charge>().is_none() {
             response.extensions_mut().insert(undo);
@@ -99,27 +99,15 @@ impl Delivery {
 
     /// An answer that is not charged must not stay kept either.
     fn undo(&self) -> Undo {
-        let (void, run, is_repeat) = (self.reservation.undo(), self.run.clone(), self.is_repeat);
+        let (void, run) = (self.reservation.undo(), self.run.clone());
         Undo(Arc::new(move || {
             let (voiding, run) = (void.0(), run.clone());
             Box::pin(async move {
                 voiding.await;
-                forget(run.as_deref(), is_repeat).await;
+                if let Some(run) = run {
+                    run.forget().await;
+                }
             })
         }))
-    }
-}
-
-/// Lets the key of a call that cost nothing start anew. A repeat's key stays taken, since its first
-/// run may have been charged.
-async fn forget(run: Option<&Run>, is_repeat: bool) {
-    match run {
-        Some(run) if is_repeat => drop(run.end(Err("its repeat has failed")).await),
-        Some(run) => {
-            if let Err(error) = run.cancel(None).await {
-                tracing::warn!(%error, "the key of a failed call was not freed");
-            }
-        }
-        None => {}
     }
 }

@@ -90,7 +90,7 @@ impl AckMeterLayer {
         self.with_pay(AckPayLayer::without_kept_answers)
     }
 
-    /// As [`AckPayLayer::safe_to_repeat`]. A second run is free.
+    /// As [`AckPayLayer::safe_to_repeat`]. The call then costs as much as its dearest run.
     pub fn safe_to_repeat(self) -> Self {
         self.with_pay(AckPayLayer::safe_to_repeat)
     }

@@ -20,7 +20,9 @@
 mod account;
 mod admission;
 mod balances;
+mod charging;
 mod delivery;
+mod keyed;
 mod layer;
 mod meter;
 mod rate;

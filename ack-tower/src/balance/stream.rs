@@ -10,8 +10,9 @@ use http_body::Frame;
 use http_body_util::BodyExt;
 
 use super::account::Outcome;
+use super::charging::count;
 use super::meter::Meter;
-use super::reservation::{Reservation, count};
+use super::reservation::Reservation;
 use crate::body::{events, has_type};
 use crate::gate::last_event::LastEvent;
 use crate::gate::served::{ErrorForm, FirstEvent};

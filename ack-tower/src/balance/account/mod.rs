@@ -123,7 +123,9 @@ impl Account {
         if store.get(marker(&transfer.name()), now).await?.is_some() {
             return Ok(None);
         }
-        for made in record.transfers.iter().filter(|made| made.n > record.marked) {
+        for made in
+            record.transfers.iter().filter(|made| made.n > record.marked && made.until > now.unix())
+        {
             let life = Lifetime::new(now, Timestamp::from_unix(made.until));
             store.put(marker(&made.id), Bytes::from_static(b"1"), life).await?;
         }

@@ -120,6 +120,7 @@ impl<'a> Intent<'a> {
             retries: 0,
             settling: None,
             settlement: None,
+            charged: None,
             answer: None,
             loss: None,
         });

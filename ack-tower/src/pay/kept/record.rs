@@ -7,6 +7,7 @@ use http::header::{CONNECTION, CONTENT_LENGTH, DATE, TRAILER, TRANSFER_ENCODING}
 use http::{HeaderName, HeaderValue, Response, response};
 use serde::{Deserialize, Serialize};
 
+use crate::proto::balance::Sum;
 use crate::proto::headers::IDEMPOTENT_REPLAYED;
 use crate::proto::{Timestamp, json};
 use crate::store::{Key, Lifetime, StoreError, Swap};
@@ -36,6 +37,9 @@ pub(crate) struct Record {
     pub(crate) settling: Option<Settling>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) settlement: Option<String>,
+    /// What the runs of a metered call have been charged together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) charged: Option<Sum>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) answer: Option<KeptAnswer>,
     /// Why there is no answer.

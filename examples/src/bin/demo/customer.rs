@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ack_axum::client::{Budget, Client, Order};
 use ack_axum::proto::a2a::Message;
-use ack_axum::proto::{Did, PaymentOption, PaymentRequest};
+use ack_axum::proto::{Did, PaymentOption, PaymentRequest, Standing};
 use ack_axum::{Agent, Code, Trust};
 use axum::Router;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::bank::Bank;
+use crate::model_host::ModelHost;
 use crate::provider::{Provider, new_owner};
 use crate::{Result, Site, step};
 
@@ -98,5 +99,31 @@ impl Customer {
             TIMES_OWNER_WAS_ASKED.load(Ordering::Relaxed) == 1,
             format!("The audit arrives: {audit:?}"),
         )
+    }
+
+    pub(crate) async fn buys_completions(&self, host: &ModelHost) -> Result {
+        for (prompt, is_first) in [("Write me a poem", true), ("Another one, please", false)] {
+            let chat = json!({"messages": [{"role": "user", "content": prompt}], "stream": true});
+            let request = self.client.post(format!("{}/v1/chat/completions", host.url));
+            let response = request.json(&chat).send().await?.error_for_status().await?;
+            let top_up = response.purchase().map(|purchase| purchase.amount().clone());
+            let paid = top_up.as_ref().map_or("pays nothing".into(), |it| format!("tops up {it}"));
+            step(top_up.is_some() == is_first, format!("The agent asks {prompt:?}, and {paid}"))?;
+
+            let (mut answer, mut standing) = (String::new(), None);
+            for line in response.text().await?.lines() {
+                let chunk = line.strip_prefix("data: ").unwrap_or_default();
+                let chunk: Value = serde_json::from_str(chunk).unwrap_or_default();
+                answer += chunk["choices"][0]["delta"]["content"].as_str().unwrap_or_default();
+                standing = standing.or(Standing::from_comment(line)?);
+            }
+            let standing = standing.ok_or("the stream did not tell its charge")?;
+            let (charge, left) = (standing.charge().ok_or("no charge")?, standing.balance());
+            step(
+                answer.ends_with(prompt),
+                format!("{answer:?} costs {charge}, and leaves {left}"),
+            )?;
+        }
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@
 
 mod bank;
 mod customer;
+mod model_host;
 mod provider;
 
 use std::path::Path;
@@ -16,6 +17,7 @@ use tokio::net::TcpListener;
 
 use crate::bank::Bank;
 use crate::customer::Customer;
+use crate::model_host::ModelHost;
 use crate::provider::Provider;
 
 type Result<T = ()> = std::result::Result<T, BoxError>;
@@ -49,9 +51,15 @@ async fn run() -> Result {
     println!("\nPeople have their say");
     tokio::try_join!(customer.buys_an_audit(&bank), provider.approves_what_is_held())?;
 
+    println!("\nA model's output is sold by the token");
+    let host = ModelHost::start(&folder.path().join("model"), &provider).await?;
+    customer.buys_completions(&host).await?;
+
     println!("\nThe books");
+    host.still_owes(customer.did(), "0.99999235 USD").await?;
     bank.has_booked(["0.50 USD", "4.00 USD", "25.00 USD"]).await?;
-    provider.has_balances([(customer.did(), "70.50 USD"), (bank.did(), "29.50 USD")]).await
+    let (customer, host, bank) = (customer.did(), host.did(), bank.did());
+    provider.has_balances([(customer, "69.50 USD"), (host, "1.00 USD"), (bank, "29.50 USD")]).await
 }
 
 /// Prints a step that went as it should, or fails with it.

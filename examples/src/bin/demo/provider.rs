@@ -63,7 +63,7 @@ impl Provider {
         Ok(())
     }
 
-    pub(crate) async fn has_balances(&self, expected: [(&Did, &str); 2]) -> Result {
+    pub(crate) async fn has_balances(&self, expected: [(&Did, &str); 3]) -> Result {
         self.ledger.audit().await?;
         for (owner, balance) in expected {
             step(

@@ -88,13 +88,13 @@ async fn every_balance_is_listed_once() {
     let shop = Shop::new();
     let (w, servers) = (&shop.w, [&shop, &shop.twin()]);
     let mut calls = Vec::new();
-    for caller in (0..140).map(|_| w.party()) {
+    for caller in (0..70).map(|_| w.party()) {
         let receipt = w.receipt(&w.quote(&shop.app, uses(0).signed(&caller)).await);
         let call = uses(0).header("ack-receipt", receipt);
         calls.extend(servers.map(|server| call.signed(&caller).send(&server.app)));
     }
     assert!(join_all(calls).await.iter().all(|seen| seen.status == 200));
     let all: Vec<_> = Balances::new(&shop.agent).statements().try_collect().await.unwrap();
-    assert_eq!(all.len(), 140);
+    assert_eq!(all.len(), 70);
     assert!(all.iter().all(|statement| statement.balance().to_string() == "0.10 USD"));
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use ack_axum::Code;
+use ack_axum::{Code, Meter};
+use axum::Router;
+use tower::ServiceExt;
 
 use super::kit::{Call, Seen, Shop, charged, events, next_text, told, uses};
 
@@ -51,16 +53,97 @@ async fn a_key_is_free_again_after_a_quote_or_a_failure() {
     assert_eq!(told(&send(&shop, &uses(5)).await), charged("0.001 USD", "0.099 USD"));
 }
 
+/// Reads so many events of a keyed stream, and hangs up.
+async fn leave_after(shop: &Shop, app: &Router, call: &Call, events: usize) {
+    let mut body = app.clone().oneshot(keyed(shop, call).request()).await.unwrap().into_body();
+    for _ in 0..events {
+        next_text(&mut body).await;
+    }
+}
+
 #[tokio::test(start_paused = true)]
-async fn a_stream_that_was_left_is_not_charged_again() {
+async fn a_stream_that_runs_again_costs_as_much_as_its_dearest_run() {
     let shop = Shop::funded().await;
+    let (app, call) = (shop.selling(shop.rate(), events), uses(10).header("x-events", "5"));
+    for (events, left) in [(2, "0.096 USD"), (1, "0.096 USD")] {
+        leave_after(&shop, &app, &call, events).await;
+        assert_eq!(shop.left().await, [left, "0.00 USD"]);
+    }
+    for _ in 0..2 {
+        assert!(keyed(&shop, &call).send(&app).await.text.contains(r#"charge="0.006""#));
+        assert_eq!(shop.left().await, ["0.09 USD", "0.00 USD"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_repeat_does_not_wipe_out_the_first_charge() {
+    let shop = Shop::funded().await;
+    let (app, call) = (shop.selling(shop.rate(), events), uses(10).header("x-events", "5"));
+    leave_after(&shop, &app, &call, 2).await;
+    shop.statement().await;
+    assert_eq!(send(&shop, &call.header("x-status", "500")).await.status, 500);
+    assert_eq!(told(&send(&shop, &uses(30)).await), charged("0.002 USD", "0.094 USD"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_post_that_was_left_runs_again_only_if_the_seller_allows_it() {
+    let shop = Shop::funded().await;
+    let call = Call::post("/work", "").header("x-units", "10").header("x-events", "5");
     let app = shop.selling(shop.rate(), events);
+    leave_after(&shop, &app, &call, 1).await;
+    shop.statement().await;
+    shop.w.refuses(&app, keyed(&shop, &call), Code::SaleUnanswered, "statement").await;
+    assert_eq!(shop.left().await, ["0.098 USD", "0.00 USD"]);
+
+    let shop = Shop::funded().await;
+    let app = shop.w.app(events).layer(shop.layer(shop.rate()).safe_to_repeat()).layer(shop.id());
+    leave_after(&shop, &app, &call, 1).await;
+    shop.statement().await;
+    shop.w.serves(&app, keyed(&shop, &call)).await;
+    assert_eq!(shop.left().await, ["0.09 USD", "0.00 USD"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repeat_cannot_overtake_a_charge_that_is_put_off() {
+    let shop = Shop::funded().await;
+    let app = shop.selling(shop.rate(), async |meter: Meter, headers| {
+        let open = meter.keep_open();
+        tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_secs(10)).await;
+            drop(open);
+        });
+        events(meter, headers).await
+    });
     let call = uses(10).header("x-events", "5");
-    let response = tower::ServiceExt::oneshot(app.clone(), keyed(&shop, &call).request()).await;
-    let mut body = response.unwrap().into_body();
-    next_text(&mut body).await;
-    drop(body);
-    assert_eq!(shop.left().await, ["0.098 USD", "0.00 USD"]);
-    keyed(&shop, &call).send(&app).await;
-    assert_eq!(shop.left().await, ["0.098 USD", "0.00 USD"]);
+    leave_after(&shop, &app, &call, 4).await;
+    shop.statement().await;
+    shop.w.refuses(&app, keyed(&shop, &call), Code::SaleUnanswered, "").await;
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    assert_eq!(shop.left().await, ["0.092 USD", "0.00 USD"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_was_taken_over_leaves_the_charge_to_the_other() {
+    let shop = Shop::funded().await;
+    let (slow, twin) = (uses(5).header("x-seconds", "2"), shop.twin());
+    let overtaking = async {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        // The first server seems to have died.
+        shop.w.wait(61);
+        send(&twin, &uses(5)).await
+    };
+    let (first, second) = tokio::join!(send(&shop, &slow), overtaking);
+    assert_eq!(told(&second), charged("0.001 USD", "0.099 USD"));
+    assert_eq!(told(&first), charged("0.00 USD", "0.099 USD"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn with_a_key_the_handler_runs_on_and_its_answer_is_kept() {
+    let shop = Shop::funded().await;
+    let call = uses(5).header("x-seconds", "5");
+    assert!(tokio::time::timeout(Duration::from_secs(1), send(&shop, &call)).await.is_err());
+    tokio::time::sleep(Duration::from_secs(5)).await;
+    let again = send(&shop, &call).await;
+    assert_eq!(again.header("idempotent-replayed"), "true");
+    assert_eq!(shop.left().await, ["0.099 USD", "0.00 USD"]);
 }

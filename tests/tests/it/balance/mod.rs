@@ -8,4 +8,5 @@ mod keys;
 mod kit;
 mod rates;
 mod streams;
+mod tokens;
 mod top_ups;

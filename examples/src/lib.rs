@@ -1,0 +1,3 @@
+//! What several of the examples share.
+
+pub mod completions;
