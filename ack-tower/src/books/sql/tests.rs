@@ -114,7 +114,6 @@ async fn two_servers_share_books_in_postgres() {
 async fn calls_at_the_same_time_share_a_commit() {
     let folder = TempDir::new().unwrap();
     let books = SqlBooks::open(location(&folder)).await.unwrap();
-    run(&books, "PRAGMA wal_checkpoint(TRUNCATE)").await;
     let sales: Vec<_> = (0..200).map(|n| [sale(&n.to_string())]).collect();
     futures_util::future::try_join_all(sales.iter().map(|sale| books.record(sale))).await.unwrap();
     // Each commit adds several pages to the log.
