@@ -11,10 +11,12 @@ mod identity;
 mod inspect;
 mod key;
 mod ledger;
+mod listing;
 mod output;
 mod party;
 mod payments;
 mod proxy;
+mod sales;
 mod serve;
 mod settings_file;
 
@@ -54,6 +56,7 @@ struct Arguments {
 #[allow(clippy::large_enum_variant, reason = "there is one, once")]
 enum Command {
     Call(call::Call),
+    Sales(sales::Sales),
     Identity(identity::Identity),
     Resolve(identity::Resolve),
     Credential(credential::Credential),
@@ -68,6 +71,7 @@ impl Command {
     async fn run(self, out: Output) -> Result<(), Failure> {
         match self {
             Self::Call(command) => command.run(out).await,
+            Self::Sales(command) => command.run(out).await,
             Self::Identity(command) => command.run(out),
             Self::Resolve(command) => command.run(out).await,
             Self::Credential(command) => command.run(out).await,

@@ -25,6 +25,8 @@ pub mod policy;
 pub mod proto;
 pub mod resolve;
 #[cfg(feature = "books")]
+pub mod sales;
+#[cfg(feature = "books")]
 #[doc(hidden)]
 pub mod sql;
 pub mod store;

@@ -6,6 +6,7 @@ mod identity;
 mod inspect;
 mod paying;
 mod payments;
+mod sales;
 mod serve;
 mod shop;
 mod user;

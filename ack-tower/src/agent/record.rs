@@ -1,5 +1,4 @@
 //! Writing to the agent's books.
-#![allow(dead_code)]
 
 use super::Agent;
 use crate::books::{self, Books, BooksError, Entry, Kind};

@@ -16,7 +16,6 @@
 //! }
 //! # Ok(()) }
 //! ```
-#![allow(dead_code)]
 
 mod entry;
 mod error;
@@ -41,10 +40,13 @@ pub use error::BooksError;
 pub use kind::Kind;
 pub use memory::MemoryBooks;
 pub use pages::Pages;
-#[allow(unused_imports)]
+#[cfg(feature = "books")]
+pub(crate) use pages::by_payment;
 pub(crate) use pages::unsettled;
 pub use position::Position;
 pub use query::Query;
+#[cfg(feature = "books")]
+pub(crate) use report::got_nothing;
 pub use report::{Report, State};
 #[cfg(feature = "books")]
 pub use sql::SqlBooks;

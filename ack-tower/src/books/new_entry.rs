@@ -42,6 +42,7 @@ impl Entry {
     }
 
     /// How this step ended: the same attempt, money and reason under another kind.
+    #[cfg(feature = "books")]
     pub(crate) fn outcome(&self, kind: Kind, time: Timestamp) -> Self {
         let mut entry = self.attempt().into_iter().fold(self.then(kind, time), Self::repeated);
         (entry.credited, entry.facts.reason) = (self.credited.clone(), self.facts.reason.clone());
@@ -60,11 +61,13 @@ impl Entry {
     }
 
     /// Takes the id of the payment's entry of that `kind`, so the books hold only one of the two.
+    #[cfg(feature = "books")]
     pub(crate) fn in_place_of(mut self, kind: Kind) -> Self {
         self.id = id_of(kind, self.payment().unwrap_or_default());
         self
     }
 
+    #[cfg(feature = "books")]
     pub(crate) fn with_amount(mut self, amount: Money) -> Self {
         self.amount = amount;
         self

@@ -28,6 +28,8 @@ pub(crate) mod node;
 mod reason;
 pub(crate) mod requirements;
 mod terms;
+#[cfg(feature = "books")]
+pub(crate) mod transfer;
 
 pub use address::{Address, Bytes32};
 pub use asset::Asset;

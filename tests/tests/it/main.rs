@@ -1,6 +1,7 @@
 //! The integration tests, as one binary with a module for each topic.
 
 mod balance;
+mod books;
 mod client;
 mod fleet;
 mod held_keys;

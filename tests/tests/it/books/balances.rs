@@ -1,0 +1,81 @@
+//! Returning what is left of a balance.
+
+use ack_axum::balance::Balances;
+use ack_axum::books::{Entry, Kind};
+use ack_axum::client::ClientError;
+use ack_axum::proto::Money;
+
+use super::check::differences;
+use super::kit::{Market, money};
+
+async fn refund(m: &Market) -> Result<Vec<Money>, ClientError> {
+    let refunds = m.sales.refund_balance(m.buyer.did(), "default", None).await?;
+    Ok(refunds.iter().map(Entry::amount).cloned().collect())
+}
+
+async fn left(m: &Market) -> Money {
+    let balances = Balances::new(&m.seller);
+    balances.statement(m.buyer.did(), "default", "USD").await.unwrap().balance()
+}
+
+async fn all_agree(m: &Market) {
+    assert_eq!(m.sales.check_balances(|found| panic!("{found}")).await.unwrap(), 1);
+    assert_eq!(differences(&m.sales).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn what_is_left_goes_back_through_the_newest_top_ups() {
+    let m = Market::open().await;
+    // The first call leaves less than the next one reserves, so there are two top-ups.
+    m.chat(5000).await;
+    m.chat(1234).await;
+    assert_eq!(refund(&m).await.unwrap(), [money("1 USD"), money("0.37 USD")]);
+    assert_eq!(refund(&m).await.unwrap(), []);
+    assert_eq!(left(&m).await, Money::with_decimals("0.0066", 4, "USD").unwrap());
+    assert_eq!(m.buyer_has().await, money("99.37 USD"));
+    all_agree(&m).await;
+
+    let top_up = m.books.of_kind(Kind::TopUp).remove(0);
+    let error = m.sales.refund(top_up.payment().unwrap(), None).await.unwrap_err();
+    assert!(error.to_string().contains("is a top-up"));
+}
+
+#[tokio::test]
+async fn a_refund_that_is_cut_off_at_any_write_is_finished_by_the_next() {
+    for lost in [Kind::Refunding, Kind::Withdrawal, Kind::Refund] {
+        let m = Market::open().await;
+        m.chat(1000).await;
+        m.books.fail_once_at(lost);
+        let first = refund(&m).await;
+        assert!(first.is_err() || lost == Kind::Withdrawal, "{lost}");
+        refund(&m).await.unwrap();
+        assert_eq!((m.buyer_has().await, left(&m).await), (money("99.90 USD"), money("0 USD")));
+        all_agree(&m).await;
+    }
+}
+
+#[tokio::test]
+async fn money_that_is_spent_meanwhile_is_not_returned_too() {
+    let m = Market::open().await;
+    m.chat(1000).await;
+    let caller = m.clone();
+    m.books.before(Kind::Refunding, async move { caller.chat(2000).await });
+    assert!(refund(&m).await.unwrap_err().to_string().contains("spent from the balance"));
+    assert_eq!(m.buyer_has().await, money("99 USD"));
+    assert_eq!(refund(&m).await.unwrap(), [money("0.70 USD")]);
+    all_agree(&m).await;
+}
+
+#[tokio::test]
+async fn the_wrong_store_does_not_call_off_money_that_is_owed() {
+    let m = Market::open().await;
+    m.chat(1000).await;
+    m.ledger.withdraw("out", m.seller.did(), &money("1 USD")).await.unwrap();
+    refund(&m).await.unwrap_err();
+    let elsewhere = m.with_books(m.books.clone());
+    let error = elsewhere.refund_balance(m.buyer.did(), "default", None).await.unwrap_err();
+    assert!(error.to_string().contains("not in this store"), "{error}");
+
+    m.ledger.deposit("in", m.seller.did(), &money("1 USD")).await.unwrap();
+    assert_eq!(refund(&m).await.unwrap(), [money("0.90 USD")]);
+}
