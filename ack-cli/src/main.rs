@@ -19,6 +19,7 @@ mod proxy;
 mod sales;
 mod serve;
 mod settings_file;
+mod wallet;
 
 use std::process::ExitCode;
 
@@ -63,6 +64,7 @@ enum Command {
     Inspect(inspect::Inspect),
     Serve(serve::Serve),
     Proxy(proxy::Proxy),
+    Wallet(wallet::Wallet),
     Payments(payments::Payments),
     Ledger(ledger::Ledger),
 }
@@ -78,6 +80,7 @@ impl Command {
             Self::Inspect(command) => command.run(out).await,
             Self::Serve(command) => command.run(out).await,
             Self::Proxy(command) => command.run(out).await,
+            Self::Wallet(command) => command.run(out).await,
             Self::Payments(command) => command.run(out).await,
             Self::Ledger(command) => command.run(out).await,
         }

@@ -8,5 +8,7 @@ mod activity;
 mod headers;
 mod proxy;
 mod server;
+mod wallet;
 
 pub use proxy::{Proxy, ProxySettings, SettingsError};
+pub use wallet::{LocalWallet, WalletEndpoint};

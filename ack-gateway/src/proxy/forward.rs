@@ -11,6 +11,7 @@ use http_body_util::BodyExt;
 use super::settings::{Route, Sale};
 use super::tunnel::Tunnel;
 use super::upstream::{self, Fault, Upstream};
+use super::usage::{Unit, Usage};
 use super::{assertion, forwarded};
 use crate::headers::{folded, lists, remove_hop_by_hop, remove_where};
 use crate::server::Connection;
@@ -27,6 +28,7 @@ pub(super) struct Forward {
     is_sold: bool,
     /// Whether the layers or the meter have to read the answer.
     reads_answer: bool,
+    units: Option<Arc<[Unit]>>,
 }
 
 impl Forward {
@@ -35,7 +37,11 @@ impl Forward {
             agent: agent.clone(),
             upstream: route.upstream.clone(),
             is_sold: !matches!(route.sale, Sale::Free),
-            reads_answer: matches!(route.sale, Sale::Tools(_)),
+            reads_answer: matches!(route.sale, Sale::Tools(_) | Sale::Meter(_)),
+            units: match &route.sale {
+                Sale::Meter(metered) => Some(metered.units.clone()),
+                _ => None,
+            },
         }
     }
 
@@ -50,7 +56,11 @@ impl Forward {
     }
 
     async fn exchange(&self, request: Request<Body>) -> Result<Response<Body>, Fault> {
-        let (mut head, body) = request.into_parts();
+        let (mut head, mut body) = request.into_parts();
+        let mut usage = self.units.as_ref().and_then(|units| Usage::of(units, &head.extensions));
+        if let Some(usage) = &mut usage {
+            body = usage.ask(&self.agent, &mut head, body).await?;
+        }
         // A stop waits for this exchange, even if its caller has left.
         let _open = head.extensions.get::<Connection>().cloned();
         let tunnel = Tunnel::asked_for(&mut head);
@@ -75,6 +85,10 @@ impl Forward {
         if head.status == StatusCode::SWITCHING_PROTOCOLS {
             tunnel.ok_or_else(upstream::failed)?.open(&mut head)?;
         }
+        let body = match usage {
+            Some(usage) => usage.read(&mut head, body),
+            None => body,
+        };
         Ok(Response::from_parts(head, body))
     }
 

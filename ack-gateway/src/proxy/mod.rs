@@ -11,6 +11,7 @@ mod settings;
 mod stack;
 mod tunnel;
 mod upstream;
+mod usage;
 
 use std::fmt;
 use std::sync::Arc;

@@ -58,6 +58,15 @@ fn identity(agent: &Agent, route: &Route, callers: &Callers) -> AckIdLayer {
 fn sell(agent: &Agent, route: &Route, stack: Stack) -> Result<Stack, Error> {
     let mut layer = match &route.sale {
         Sale::Free => return Ok(stack),
+        Sale::Meter(metered) => {
+            let layer = metered.layer(agent)?.messages_only();
+            let layer = match route.repeats {
+                Some(Repeats::Refused) => layer.without_kept_answers(),
+                Some(Repeats::Safe) => layer.safe_to_repeat(),
+                None => layer,
+            };
+            return Ok(Stack::new(layer.layer(stack)));
+        }
         Sale::Price(price) => AckPayLayer::new(agent, price.clone()).messages_only(),
         Sale::Tools(prices) => {
             let prices = prices.clone();
@@ -87,7 +96,7 @@ fn price_of_tool(
     let is_respelling = |known: &String| known.eq_ignore_ascii_case(name.trim());
     let others = || prices.get("*").filter(|_| !prices.keys().any(is_respelling));
     let price = prices.get(&name).or_else(others).cloned();
-    price.ok_or_else(|| Refusal::new(Code::NotFound, "no tool of this name is for sale"))
+    price.ok_or_else(|| Refusal::new(Code::InvalidRequest, "no tool of this name is for sale"))
 }
 
 fn without_override_in_body(agent: &Agent, stack: Stack) -> Stack {

@@ -1,9 +1,11 @@
 //! The proxy's TOML file. All of it is checked as it is read, so each mistake has a place.
 
 mod error;
+mod meter;
 mod route;
 mod sale;
 mod tls;
+mod token;
 mod upstream;
 mod values;
 
@@ -27,6 +29,7 @@ use self::route::{Defaults, RouteTable};
 use self::sale::Market;
 pub(super) use self::sale::{Repeats, Sale};
 use self::tls::TlsTable;
+use self::token::{Token, TokenTable};
 use self::upstream::UpstreamTable;
 use self::values::{Address, Network, Party, TextOr, TrustTable};
 use crate::server::ConnectionLimits;
@@ -50,6 +53,8 @@ struct File {
     upstream: Option<Spanned<TextOr<UpstreamTable>>>,
     trust: Option<Spanned<TextOr<TrustTable>>>,
     receipt_issuer: Option<Party>,
+    #[serde(default)]
+    token: Vec<TokenTable>,
     #[serde(default)]
     route: Vec<Spanned<RouteTable>>,
 }
@@ -112,7 +117,10 @@ impl ProxySettings {
         let defaults = Defaults {
             upstream: file.upstream.map(|value| at(&value, TextOr::upstream)).transpose()?,
             trust: file.trust.map(|value| at(&value, TextOr::trust)).transpose()?,
-            market: Market { receipt_issuer: file.receipt_issuer },
+            market: Market {
+                receipt_issuer: file.receipt_issuer,
+                tokens: file.token.iter().map(Token::new).collect::<Result<_, _>>()?,
+            },
         };
         let mut routes = Vec::new();
         for table in &file.route {

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::error::{SettingsError, at};
+use super::meter::{MeterTable, Metered};
 use super::sale::{Market, Offer, Repeats, Sale};
 use super::upstream::UpstreamTable;
 use super::values::{OneOrMore, Party, TextOr, TrustTable, Verb};
@@ -34,6 +35,7 @@ pub(super) struct RouteTable {
     allow_unaddressed: Option<bool>,
     price: Option<Spanned<String>>,
     tools: Option<BTreeMap<String, Spanned<String>>>,
+    meter: Option<Spanned<MeterTable>>,
     receipt_issuer: Option<Party>,
     description: Option<String>,
     uses: Option<NonZeroU32>,
@@ -140,7 +142,7 @@ impl RouteTable {
     fn check_keys(&self) -> Result<(), &'static str> {
         let is_free = |price: &Spanned<String>| Offer::is_free(price.get_ref());
         let has_price = self.price.as_ref().is_some_and(|price| !is_free(price));
-        let (has_tools, has_meter) = (self.tools.is_some(), false);
+        let (has_tools, has_meter) = (self.tools.is_some(), self.meter.is_some());
         let is_sold = has_price || has_tools || has_meter;
         let is_pass = self.uses.is_some() || self.period_seconds.is_some();
         let has_terms = self.receipt_issuer.is_some() || self.description.is_some();
@@ -177,12 +179,12 @@ impl RouteTable {
             ),
             (self.pass.is_some() && !is_pass, "`pass` needs `uses` or `period_seconds`"),
             (
-                has_terms && !is_sold,
-                "`receipt_issuer` and `description` are for a route that costs something",
+                (has_terms || self.repeats.is_some()) && !is_sold,
+                "`receipt_issuer`, `description` and `repeats` are for a route that costs something",
             ),
             (
-                (self.repeats.is_some() || self.settle_first.is_some()) && (has_meter || !is_sold),
-                "`repeats` and `settle_first` are for a route that costs something, with no `meter`",
+                self.settle_first.is_some() && (has_meter || !is_sold),
+                "`settle_first` is for a route that costs something, with no `meter`",
             ),
             (
                 self.allow_unaddressed.is_some() && self.a2a.is_none(),
@@ -253,11 +255,15 @@ impl RouteTable {
         };
         let price = |amount: &Spanned<String>| at(amount, |amount| offer.price(amount));
         let amount = self.price.as_ref().filter(|amount| !Offer::is_free(amount.get_ref()));
-        Ok(match (&self.tools, amount) {
+        Ok(match (&self.tools, &self.meter, amount) {
             (Some(tools), ..) => {
                 let prices = tools.iter().map(|(name, amount)| Ok((name.clone(), price(amount)?)));
                 let prices = Arc::new(prices.collect::<Result<_, SettingsError>>()?);
                 (Sale::Tools(prices), "by the tool".into())
+            }
+            (_, Some(meter), _) => {
+                let metered = Metered::new(meter, &offer, amount.map(price).transpose()?)?;
+                (Sale::Meter(metered), "metered".into())
             }
             (.., Some(amount)) => (Sale::Price(price(amount)?), offer.describe(amount.get_ref())),
             _ => (Sale::Free, "free".into()),

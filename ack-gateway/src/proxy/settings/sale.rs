@@ -8,6 +8,8 @@ use std::time::Duration;
 use ack_axum::{Error, Price};
 use serde::Deserialize;
 
+use super::meter::Metered;
+use super::token::Token;
 use super::values::Party;
 
 pub(in crate::proxy) enum Sale {
@@ -15,6 +17,7 @@ pub(in crate::proxy) enum Sale {
     Price(Price),
     /// By the name of an MCP tool.
     Tools(Arc<BTreeMap<String, Price>>),
+    Meter(Metered),
 }
 
 /// What a buyer gets who repeats a paid request, if it is not the answer that was kept.
@@ -30,6 +33,7 @@ pub(in crate::proxy) enum Repeats {
 /// The ways in which every price can be paid.
 pub(super) struct Market {
     pub(super) receipt_issuer: Option<Party>,
+    pub(super) tokens: Vec<Token>,
 }
 
 /// All of a route's price but its amount.
@@ -64,7 +68,7 @@ impl Offer<'_> {
         }
         price = self.pass.into_iter().fold(price, Price::covers);
         price = self.description.into_iter().fold(price, Price::description);
-        Ok(price)
+        self.market.tokens.iter().try_fold(price, |price, token| token.add_to(price))
     }
 
     pub(super) fn describe(&self, amount: &str) -> String {

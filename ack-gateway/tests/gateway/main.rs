@@ -1,0 +1,12 @@
+//! The proxy and the wallet, over real sockets on loopback.
+
+mod connections;
+mod forwarding;
+mod identity;
+mod kit;
+mod mcp;
+mod metering;
+mod paths;
+mod selling;
+mod settings;
+mod wallet;

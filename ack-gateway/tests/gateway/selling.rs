@@ -1,0 +1,114 @@
+//! Prices, passes and tools, and what a failure costs.
+
+use ack_axum::books::{Kind, Query};
+use serde_json::json;
+
+use crate::kit::{PRICED, Seen, Shop, Upstream, bind, reply};
+
+#[tokio::test]
+async fn each_call_is_paid_once_and_stands_in_the_books() {
+    let shop = Shop::new(PRICED).await;
+    let buyer = shop.buyer();
+    for calls in 1..=2 {
+        assert_eq!(buyer.status(shop.url("/report")).await, 200);
+        assert_eq!((buyer.payments(), shop.upstream.runs()), (calls, calls));
+    }
+    let sales = Query::new().of_kinds([Kind::Sale]);
+    assert_eq!(shop.proxy.agent().books().unwrap().read(&sales).await.unwrap().len(), 2);
+}
+
+#[tokio::test]
+async fn a_pass_covers_the_routes_that_name_it() {
+    let route =
+        |path| format!("[[route]]\npath = '{path}'\nprice = '0.1 USD'\nuses = 3\npass = 'all'\n");
+    let shop = Shop::new(&(route("/a") + &route("/b"))).await;
+    let buyer = shop.buyer();
+    for (path, payments) in [("/a", 1), ("/b", 1), ("/a", 1), ("/b", 2)] {
+        assert_eq!((buyer.status(shop.url(path)).await, buyer.payments()), (200, payments));
+    }
+}
+
+#[tokio::test]
+async fn a_dead_upstream_costs_nothing_however_often_it_is_tried() {
+    let (listener, dead) = bind().await;
+    drop(listener);
+    let shop = Shop::new(&format!("{PRICED}upstream = 'http://{dead}'")).await;
+    let buyer = shop.buyer();
+    for _ in 0..6 {
+        let response = buyer.client.get(shop.url("/")).send().await.unwrap();
+        assert_eq!(
+            (response.status().as_u16(), &response.headers()["ack-use"]),
+            (502, &"returned".try_into().unwrap())
+        );
+        let text = response.text().await.unwrap();
+        assert!(
+            text.contains("upstream_unavailable") && !text.contains(&dead.to_string()),
+            "{text}"
+        );
+    }
+    shop.reload(PRICED).unwrap();
+    assert_eq!((buyer.status(shop.url("/")).await, buyer.payments()), (200, 1));
+}
+
+#[tokio::test]
+async fn a_slow_upstream_costs_nothing() {
+    let silent = Upstream::new(|_| std::future::pending()).await;
+    let table = format!("upstream = {{ url = '{}', timeout_seconds = 1 }}", silent.url);
+    let shop = Shop::new(&format!("{PRICED}{table}")).await;
+    let buyer = shop.buyer();
+    assert_eq!(buyer.status(shop.url("/")).await, 504);
+    shop.reload(PRICED).unwrap();
+    assert_eq!((buyer.status(shop.url("/")).await, buyer.payments()), (200, 1));
+}
+
+#[tokio::test]
+async fn the_upstream_can_say_what_is_charged() {
+    let upstream = Upstream::new(async |seen: Seen| match seen.head.uri.path() {
+        "/keep" => reply(404, &[("ack-charge", "keep")], ""),
+        _ => reply(200, &[("ack-charge", "Give-Back")], ""),
+    });
+    let shop = Shop::before(upstream.await, PRICED).await;
+    for (path, word) in [("/keep", "spent"), ("/back", "returned")] {
+        let response = shop.buyer().client.get(shop.url(path)).send().await.unwrap();
+        assert_eq!(response.headers()["ack-use"], word);
+        assert!(!response.headers().contains_key("ack-charge"));
+    }
+}
+
+#[tokio::test]
+async fn a_tool_is_priced_by_its_name_and_the_rest_of_mcp_is_free() {
+    let route = |more| {
+        format!("[[route]]\npath = '/mcp'\ntools = {{ search = '0.2 USD', clock = 'free'{more} }}")
+    };
+    let shop = Shop::new(&route("")).await;
+    let buyer = shop.buyer();
+    let post = async |body: String| {
+        let response = buyer.client.post(shop.url("/mcp")).body(body).send().await.unwrap();
+        let paid = response.purchase().map(|purchase| purchase.amount().to_string());
+        (response.status().as_u16(), paid.unwrap_or_default())
+    };
+    let call =
+        |name| json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}});
+    assert_eq!(
+        post(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).to_string()).await,
+        (200, "".into())
+    );
+    assert_eq!(post(call("clock").to_string()).await, (200, "".into()));
+    assert_eq!(post(call("search").to_string()).await, (200, "0.20 USD".into()));
+    assert_eq!(post(call("other").to_string()).await.0, 400);
+    assert_eq!(post(json!([call("search")]).to_string()).await.0, 400);
+    assert_eq!(shop.upstream.runs(), 3);
+    assert_eq!(shop.upstream.last().header("accept-encoding"), ["identity"]);
+
+    shop.reload(&route(", '*' = '0.01 USD'")).unwrap();
+    assert_eq!(post(call("other").to_string()).await, (200, "0.01 USD".into()));
+    assert_eq!(post(call("Search ").to_string()).await.0, 400);
+}
+
+#[tokio::test]
+async fn only_an_anonymous_route_quotes_to_a_caller_without_an_identity() {
+    let shop = Shop::new(PRICED).await;
+    assert_eq!(shop.raw("GET /", &[], "").await.status(), 401);
+    shop.reload(&format!("{PRICED}anonymous = true")).unwrap();
+    assert_eq!((shop.raw("GET /", &[], "").await.status(), shop.upstream.runs()), (402, 0));
+}
