@@ -30,11 +30,11 @@ use crate::{Agent, Body, Refusal};
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct AckIdLayer {
-    guard: Arc<AllChecks>,
+    pub(crate) guard: Arc<AllChecks>,
 }
 
 #[derive(Debug, Clone)]
-struct AllChecks(Prover);
+pub(crate) struct AllChecks(Prover);
 
 /// The constructor and the options of a layer whose guard wraps a [`Prover`].
 macro_rules! options {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use http::Extensions;
 
+use super::request_signature::RequestSignature;
 use crate::proto::{Did, DidDocument, Token};
 use crate::{Code, Refusal};
 
@@ -32,6 +33,7 @@ pub(super) struct Facts {
     /// As it was shown, so that a second layer can judge it by its own trust.
     pub(super) credential: Option<Token>,
     pub(super) document: DidDocument,
+    pub(super) signature: Option<RequestSignature>,
 }
 
 /// In a request's extensions: an optional layer ran and saw no proof.
@@ -54,6 +56,16 @@ impl VerifiedPeer {
     pub fn from_extensions(extensions: &Extensions) -> Result<Self, Refusal> {
         Self::find(extensions)?
             .ok_or_else(|| Refusal::new(Code::ProofMissing, "this route needs a proof of identity"))
+    }
+
+    /// `None` if the peer signed only an A2A message, which covers no header.
+    pub(crate) fn request_signature(&self) -> Option<&RequestSignature> {
+        self.0.signature.as_ref()
+    }
+
+    pub(super) fn with_signature(mut self, signature: Option<RequestSignature>) -> Self {
+        Arc::make_mut(&mut self.0).signature = signature;
+        self
     }
 
     pub(crate) fn find(extensions: &Extensions) -> Result<Option<Self>, Refusal> {

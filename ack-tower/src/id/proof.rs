@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::request::Parts;
 
+use super::request_signature::{NonceRule, RequestSignature};
 use super::session::Session;
 use super::{Trust, VerifiedPeer};
 use crate::body::has_type;
@@ -30,6 +31,7 @@ pub(super) struct Prover {
     pub(super) allows_unaddressed: bool,
     pub(super) allows_grpc: bool,
     pub(super) signs_responses: bool,
+    nonces: NonceRule,
 }
 
 /// A caller whose proofs hold, and may yet be replays.
@@ -82,6 +84,7 @@ impl Prover {
             allows_unaddressed: false,
             allows_grpc: false,
             signs_responses: false,
+            nonces: NonceRule::of(agent),
         }
     }
 
@@ -154,11 +157,13 @@ impl Prover {
         let target = agent.target_uri(head)?;
         let view =
             RequestView { method: &head.method, target_uri: &target, headers: &head.headers };
+        let (window, max_bytes) = (agent.window(), agent.limits().token_bytes);
         let mut signature =
-            HttpSignature::read(view.into(), &agent.window(), agent.limits().token_bytes)?;
+            HttpSignature::read_with(view.into(), &window, max_bytes, self.nonces.get())?;
         let credential = signature.credential.take();
         let peer =
             self.trust.verify(agent, (&signature.signer, credential), signature.signed()).await?;
+        let peer = peer.with_signature(Some(RequestSignature::new(&signature)));
         let (once, label) = (signature.once.clone(), signature.label.clone());
         let in_head = InHead { once, label, target, covers_key: signature.covers_key };
         Ok(Some((self.proved(peer, Some(in_head)), Some(signature))))
@@ -207,6 +212,8 @@ impl Prover {
             Some(_) => return self.without_proof("the message has no `metadata.sig`"),
             None => return self.without_proof("this operation needs an RFC 9421 `Signature`"),
         };
+        let signature = by_head.as_ref().and_then(|proved| proved.peer.request_signature());
+        let peer = peer.with_signature(signature.cloned());
         let in_head = by_head.and_then(|proved| proved.in_head);
         Ok(Some(Proved { in_body: Some(in_body), ..self.proved(peer, in_head) }))
     }

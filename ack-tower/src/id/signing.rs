@@ -24,7 +24,7 @@ use crate::{Agent, Body, BoxError, Code, Refusal};
 
 /// What is still to be done to a response.
 #[derive(Default)]
-pub(super) struct Signing {
+pub(crate) struct Signing {
     is_personal: bool,
     sealer: Option<Box<Sealer>>,
     signer: Option<(Box<ResponseSigner>, SignatureWanted)>,

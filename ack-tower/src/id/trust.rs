@@ -90,7 +90,7 @@ impl Trust {
         let (document, _) =
             agent.check_signature(did, signed, Purpose::Authentication, standing).await?;
         let (verifier, did) = (agent.did().clone(), did.clone());
-        consistent(Facts { verifier, did, controller, credential, document })
+        consistent(Facts { verifier, did, controller, credential, document, signature: None })
     }
 
     /// Judges a peer that another layer has verified.

@@ -16,6 +16,8 @@ pub const ACK_BALANCE: HeaderName = HeaderName::from_static("ack-balance");
 pub const ACK_STATEMENT: HeaderName = HeaderName::from_static("ack-statement");
 /// The signer's controller credential.
 pub const ACK_CREDENTIAL: HeaderName = HeaderName::from_static("ack-credential");
+/// The grants that the signer holds from its owner.
+pub const GRANT: HeaderName = HeaderName::from_static("grant");
 /// An RFC 9421 signature.
 pub const SIGNATURE: HeaderName = HeaderName::from_static("signature");
 /// What an RFC 9421 signature covers.
@@ -57,7 +59,7 @@ pub const PAYMENT_RECEIPT: HeaderName = HeaderName::from_static("payment-receipt
 /// ```
 pub fn allowed() -> Vec<HeaderName> {
     let mut names = vec![http::header::AUTHORIZATION, http::header::CONTENT_TYPE];
-    names.extend([ACK_RECEIPT, ACK_STATEMENT, IDEMPOTENCY_KEY, A2A_VERSION]);
+    names.extend([ACK_RECEIPT, ACK_STATEMENT, IDEMPOTENCY_KEY, A2A_VERSION, GRANT]);
     names.extend([PAYMENT_SIGNATURE, X_PAYMENT, ACCEPT_PAYMENT, PAYMENT_AUTHORIZATION]);
     // x402's official clients send this response header with their payment.
     names.push(http::header::ACCESS_CONTROL_EXPOSE_HEADERS);

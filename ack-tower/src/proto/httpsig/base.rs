@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderName, Method, StatusCode, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sfv::{InnerList, Item, ItemSerializer, ListEntry, ListSerializer};
 
-use super::{dictionary, field};
+use super::{dictionary, field, strict};
 use crate::proto::error::quoted;
 use crate::proto::refusal::Refusal;
 
@@ -41,6 +41,10 @@ pub(super) fn name_of(component: &Item) -> &str {
 
 pub(super) fn text_parameter<'a>(parameters: &'a sfv::Parameters, name: &str) -> Option<&'a str> {
     Some(parameters.get(name)?.as_string()?.as_str())
+}
+
+pub(super) fn has_flag(component: &Item, name: &str) -> bool {
+    component.params.get(name).is_some_and(|flag| flag.as_boolean() == Some(true))
 }
 
 fn serialize(entry: &ListEntry) -> Option<String> {
@@ -89,10 +93,12 @@ impl<'a> View<'a> {
     fn value(&self, component: &Item) -> Result<Cow<'a, [u8]>, &'static str> {
         const ABSENT: &str = "the message does not have";
         let (name, parameters) = (name_of(component), &component.params);
-        let of_request = parameters.get("req").is_some_and(|flag| flag.as_boolean() == Some(true));
+        let (of_request, is_strict) = (has_flag(component, "req"), has_flag(component, "sf"));
         let selector = if name == "@query-param" { "name" } else { "key" };
         let selected = text_parameter(parameters, selector);
-        if parameters.len() != usize::from(of_request) + usize::from(selected.is_some())
+        let known = [of_request, is_strict, selected.is_some()];
+        if parameters.len() != known.into_iter().filter(|is_there| *is_there).count()
+            || (is_strict && name.starts_with('@'))
             || (of_request && self.response.is_none())
             || (selected.is_some() && selector == "key" && name.starts_with('@'))
         {
@@ -109,6 +115,10 @@ impl<'a> View<'a> {
         let header = HeaderName::from_lowercase(name.as_bytes())
             .map_err(|_| "is not a header name in lower case")?;
         let value = match selected {
+            None if is_strict => {
+                let value = field(headers, &header).ok_or(ABSENT)?;
+                Some(strict(&value).ok_or("is not a structured field")?.into_bytes().into())
+            }
             None => field(headers, &header),
             Some(key) => dictionary(headers, &header)
                 .ok()

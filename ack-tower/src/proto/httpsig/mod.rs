@@ -10,11 +10,12 @@ mod write;
 use std::borrow::Cow;
 
 use http::{HeaderMap, HeaderName};
+use sfv::FieldType;
 
 use super::refusal::Refusal;
 
 pub(crate) use base::{RequestView, View};
-pub(crate) use read::{HttpSignature, is_present};
+pub(crate) use read::{HttpSignature, Nonce, is_present};
 pub(crate) use write::Unsigned;
 
 /// The lines of a header, joined as RFC 9421 joins them.
@@ -31,6 +32,18 @@ fn dictionary(headers: &HeaderMap, name: &HeaderName) -> Result<sfv::Dictionary,
     sfv::Parser::new(&field(headers, name).unwrap_or_default())
         .parse()
         .map_err(|error| Refusal::unreadable(format!("`{name}` is not a dictionary: {error}")))
+}
+
+/// A structured field in its one strict spelling, or `None` if it is not one.
+///
+/// The field's type need not be known. An item is spelled as a list of one, and what reads both as a
+/// list and as a dictionary says at least as much as a list.
+fn strict(value: &[u8]) -> Option<String> {
+    let text = match sfv::Parser::new(value).parse::<sfv::List>() {
+        Ok(list) => list.serialize(),
+        Err(_) => sfv::Parser::new(value).parse::<sfv::Dictionary>().ok()?.serialize(),
+    };
+    Some(text.unwrap_or_default())
 }
 
 fn bare_item(entry: &sfv::ListEntry) -> Option<&sfv::BareItem> {

@@ -1,10 +1,11 @@
 //! Reads a message's signature, and checks that it covers what identifies a call.
 
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 use sfv::{InnerList, Item, ListEntry};
 
-use super::base::{View, name_of, text_parameter};
+use super::base::{View, has_flag, name_of, text_parameter};
 use super::{bare_item, dictionary, field};
+use crate::proto::encoding::sha256;
 use crate::proto::freshness::{Once, Window};
 use crate::proto::headers::{ACK_CREDENTIAL, SIGNATURE, SIGNATURE_AGENT, SIGNATURE_INPUT};
 use crate::proto::refusal::{Code, Refusal};
@@ -13,6 +14,20 @@ use crate::proto::{Algorithm, Did, Timestamp, Token};
 
 pub(crate) fn is_present(headers: &HeaderMap) -> bool {
     headers.contains_key(SIGNATURE_INPUT) || headers.contains_key(SIGNATURE)
+}
+
+/// Whether a signature must have a `nonce`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Nonce {
+    Required,
+    /// Without one, it counts once by a digest of what it covers. The signature's own bytes would
+    /// not do, since anybody can spell an ECDSA signature in a second way.
+    Optional,
+}
+
+/// Whether a component stands for all of a header of the signed message.
+fn is_all_of_field(component: &Item) -> bool {
+    component.params.len() == usize::from(has_flag(component, "sf"))
 }
 
 /// A signature with its coverage and times checked. Its key and the body's digest are still to be.
@@ -34,6 +49,15 @@ pub(crate) struct HttpSignature {
 impl HttpSignature {
     /// Reads the first signature that names its agent. Others, such as a proxy's, are left alone.
     pub(crate) fn read(view: View<'_>, window: &Window, max_bytes: usize) -> Result<Self, Refusal> {
+        Self::read_with(view, window, max_bytes, Nonce::Required)
+    }
+
+    pub(crate) fn read_with(
+        view: View<'_>,
+        window: &Window,
+        max_bytes: usize,
+        nonce: Nonce,
+    ) -> Result<Self, Refusal> {
         let headers = view.headers();
         if !is_present(headers) {
             return Err(Refusal::new(Code::ProofMissing, "there is no RFC 9421 `Signature`"));
@@ -77,7 +101,11 @@ impl HttpSignature {
         let created = time("created")?;
         let expires = input.params.contains_key("expires").then(|| time("expires")).transpose()?;
         let end = expires.unwrap_or(Timestamp::MAX).min(created + window.lifetime);
-        let once = window.admit(text("nonce")?, created, end)?;
+        let once = if nonce == Nonce::Optional && !input.params.contains_key("nonce") {
+            window.admit(&hex::encode(sha256(&view.base(&input)?)), created, end)?
+        } else {
+            window.admit(text("nonce")?, created, end)?
+        };
         let algorithm = input.params.contains_key("alg").then(|| algorithm(text("alg")?));
 
         let signatures = dictionary(headers, &SIGNATURE)?;
@@ -92,7 +120,8 @@ impl HttpSignature {
             credential: field(headers, &ACK_CREDENTIAL)
                 .map(|text| Token::from_header(&text))
                 .transpose()?,
-            covers_body: whole("content-digest"),
+            covers_body: (input.items.iter())
+                .any(|c| name_of(c) == "content-digest" && is_all_of_field(c)),
             covers_key: whole("idempotency-key"),
             signature: signature.to_vec(),
             keyid: text("keyid")?.to_owned(),
@@ -111,6 +140,16 @@ impl HttpSignature {
                 && component.params.contains_key("req")
                 && text_parameter(&component.params, "key").is_none_or(|key| key == label)
         })
+    }
+
+    pub(crate) fn keyid(&self) -> &str {
+        &self.keyid
+    }
+
+    /// The headers of which all is covered.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = HeaderName> {
+        let whole = self.input.items.iter().filter(|component| is_all_of_field(component));
+        whole.filter_map(|component| name_of(component).parse().ok())
     }
 
     /// Checks the body against the digest that the signature covers.

@@ -105,6 +105,12 @@ fn section_2_2_8_query_parameters_are_encoded_anew() {
 }
 
 #[test]
+fn section_2_1_1_a_structured_field_is_spelled_strictly() {
+    let strict = super::strict(b"a=1,    b=2;x=1;y=2,   c=(a   b   c)");
+    assert_eq!(strict.unwrap(), "a=1, b=2;x=1;y=2, c=(a b c)");
+}
+
+#[test]
 fn content_digests() {
     let body = br#"{"hello": "world"}"#;
     assert_eq!(super::digest::check(&test_request(), body), Ok(()));

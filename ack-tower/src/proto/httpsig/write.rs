@@ -5,11 +5,13 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use sfv::{InnerList, ListEntry};
 
 use super::base::{RequestView, View};
+use super::{field, strict};
 use crate::proto::encoding::base64;
 use crate::proto::error::Error;
 use crate::proto::headers::{
-    ACK_CREDENTIAL, ACK_RECEIPT, ACK_USE, CONTENT_DIGEST, IDEMPOTENCY_KEY, PAYMENT_AUTHORIZATION,
-    PAYMENT_SIGNATURE, SIGNATURE, SIGNATURE_AGENT, SIGNATURE_INPUT, X_PAYMENT,
+    ACK_CREDENTIAL, ACK_RECEIPT, ACK_USE, CONTENT_DIGEST, GRANT, IDEMPOTENCY_KEY,
+    PAYMENT_AUTHORIZATION, PAYMENT_SIGNATURE, SIGNATURE, SIGNATURE_AGENT, SIGNATURE_INPUT,
+    X_PAYMENT,
 };
 use crate::proto::{Did, Timestamp, Token};
 
@@ -36,7 +38,12 @@ impl Unsigned<'_> {
         body: Option<&[u8]>,
     ) -> Result<Vec<u8>, Error> {
         let body = body.filter(|body| !body.is_empty());
-        let input = self.prepare(r#""@method" "@target-uri""#, headers, body)?;
+        // A `Grant` that is no structured field is the application's own.
+        let first = match field(headers, &GRANT).and_then(|value| strict(&value)) {
+            Some(_) => r#""@method" "@target-uri" "grant";sf"#,
+            None => r#""@method" "@target-uri""#,
+        };
+        let input = self.prepare(first, headers, body)?;
         Ok(View::from(RequestView { method, target_uri, headers }).base(&input)?)
     }
 

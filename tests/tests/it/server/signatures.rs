@@ -70,6 +70,8 @@ async fn a_signature_must_cover_and_state_what_identifies_the_call() {
         (r#""@status""#, "does not have"),
         (r#""Content-Digest""#, "lower case"),
         (r#""content-digest";bs"#, "not supported"),
+        (r#""@path";sf"#, "not supported"),
+        (r#""content-digest";sf=?0"#, "not supported"),
         (r#""@path";req"#, "not supported"),
     ] {
         let add = |s: &mut Signing| s.components.push((component.into(), "POST".into()));
