@@ -16,6 +16,7 @@ pub mod evm;
 #[doc(hidden)]
 pub mod fuzzing;
 mod gate;
+pub mod grant;
 pub mod id;
 #[doc(hidden)]
 pub mod inspect;

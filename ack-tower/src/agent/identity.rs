@@ -64,7 +64,7 @@ pub(crate) struct Identity {
     pub(crate) credential: Option<Token>,
     /// The credential in the JSON form that a handshake carries.
     pub(crate) wrapped_credential: Option<Value>,
-    key: PublicKey,
+    pub(super) key: PublicKey,
     jwt_header: String,
     /// Digests of the latest quotes that this key signed, which therefore need no verifying.
     quotes: moka::sync::Cache<[u8; 32], ()>,
@@ -157,7 +157,7 @@ impl Identity {
         Unsigned::attach(headers, &self.sign(base).await?)
     }
 
-    async fn sign(&self, message: &[u8]) -> Result<[u8; 64], Error> {
+    pub(super) async fn sign(&self, message: &[u8]) -> Result<[u8; 64], Error> {
         let failed = |why| Error::new(ErrorKind::Signer, why);
         let signature = (self.profile.signer.sign(message).await)
             .map_err(|cause| failed("the signer failed").caused_by(cause))?;

@@ -2,6 +2,7 @@
 
 mod builder;
 mod folder;
+mod grant;
 mod identity;
 mod issue;
 mod origin;

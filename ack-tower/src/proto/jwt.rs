@@ -122,6 +122,31 @@ impl Kind {
     }
 }
 
+/// The kinds of token that are told by their `typ`. None passes for a [`Kind`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Type {
+    Leaf,
+    Intermediate,
+    Revocations,
+}
+
+impl Type {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Leaf => "grant+jwt",
+            Self::Intermediate => "grant-int+jwt",
+            Self::Revocations => "revocation-list+jwt",
+        }
+    }
+
+    /// A `typ` is a media type, whose letter case and `application/` do not count (RFC 7515).
+    pub(super) fn of(header: Json<'_>) -> Option<Self> {
+        let name = header.get("typ").as_str()?.to_ascii_lowercase();
+        let name = name.strip_prefix("application/").unwrap_or(&name);
+        [Self::Leaf, Self::Intermediate, Self::Revocations].into_iter().find(|t| t.name() == name)
+    }
+}
+
 /// A token that has been read and not yet verified.
 pub(crate) struct Jwt {
     pub(crate) token: Token,
@@ -157,6 +182,11 @@ impl Jwt {
             return Err(Refusal::proof_invalid(
                 "the token has `crit` headers, which are not known",
             ));
+        }
+        if Type::of(header).is_some() {
+            let expected = expected.name();
+            let detail = format!("expected {expected}, but this is a grant or a revocation list");
+            return Err(Refusal::proof_invalid(detail));
         }
         let kind = Kind::of(claims.root());
         if kind != Some(expected) {
@@ -197,7 +227,7 @@ impl Jwt {
     }
 }
 
-fn segment(text: &str, name: &str) -> Result<Tree, Refusal> {
+pub(super) fn segment(text: &str, name: &str) -> Result<Tree, Refusal> {
     let wrong = |why: &dyn fmt::Display| Refusal::unreadable(format!("the token's {name} {why}"));
     let bytes = from_base64url(text).ok_or_else(|| wrong(&"is not base64url"))?;
     match Tree::parse(&bytes) {

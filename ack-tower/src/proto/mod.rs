@@ -8,6 +8,7 @@ pub(crate) mod document;
 pub(crate) mod encoding;
 pub(crate) mod error;
 pub(crate) mod freshness;
+pub(crate) mod grant;
 pub mod headers;
 pub(crate) mod httpsig;
 pub(crate) mod json;

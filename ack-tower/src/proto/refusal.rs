@@ -93,6 +93,20 @@ codes! {
     CredentialInvalid = "credential_invalid", 403;
     /// The controller credential has been revoked.
     CredentialRevoked = "credential_revoked", 403;
+    /// The route needs a grant and none was sent.
+    GrantMissing = "grant_missing", 403;
+    /// The grant breaks a rule, is for somebody else, or does not come from a pinned owner.
+    GrantInvalid = "grant_invalid", 403;
+    /// A link of the grant has expired, or does not count yet.
+    GrantExpired = "grant_expired", 403;
+    /// The owner has withdrawn a link of the grant.
+    GrantRevoked = "grant_revoked", 403;
+    /// The grant lacks the route's scope, or has a constraint that is unknown or not met.
+    GrantInsufficient = "grant_insufficient", 403;
+    /// The route takes each grant once, and this one has been used.
+    GrantSpent = "grant_spent", 409;
+    /// The owner's revocation list cannot be read, or is out of date.
+    RevocationsUnavailable = "revocations_unavailable", 503;
     /// A policy denies the request.
     PolicyDenied = "policy_denied", 403;
     /// The quote is wrong.

@@ -1,0 +1,18 @@
+//! What an owner lets an agent do: the grants of ACK's draft v2.
+
+mod chain;
+mod constraint;
+mod envelope;
+mod link;
+mod narrowing;
+mod new;
+mod revocation;
+#[cfg(test)]
+mod tests;
+
+pub use chain::{Finding, Grant};
+pub use constraint::Constraint;
+pub(crate) use envelope::Unsigned;
+pub use link::Link;
+pub use new::NewGrant;
+pub use revocation::RevocationList;
