@@ -82,9 +82,3 @@ impl<B: Books + ?Sized> Books for Arc<B> {
         (**self).read(query).await
     }
 }
-
-/// Whether the seller has begun to return this payment.
-pub(crate) async fn is_refunded(books: &dyn Books, payment: &str) -> Result<bool, BooksError> {
-    let query = Query::new().of_payment(payment).of_kinds([Kind::Refunding]);
-    Ok(books.read(&query).await?.iter().any(|entry| entry.balance().is_none()))
-}

@@ -33,11 +33,13 @@ impl Entry {
         }
     }
 
-    /// What happened next to the same payment. The proof, the reason and the units are not copied.
+    /// What happened next to the same payment. The proof, the reason and the units are not copied,
+    /// and a sale is on no balance.
     pub(crate) fn then(&self, kind: Kind, time: Timestamp) -> Self {
         let key = self.payment().unwrap_or(&self.id);
-        let facts =
+        let mut facts =
             Facts { proof: None, reason: None, units: BTreeMap::new(), ..self.facts.clone() };
+        facts.balance.take_if(|_| kind == Kind::Sale);
         Self { facts, ..Self::new(kind, key, time, self.amount.clone()) }
     }
 
@@ -123,7 +125,9 @@ setters! {
     with_reason: reason = description;
 }
 
+/// A payment is taken once, as a sale or as a top-up, so the two share their id.
 fn id_of(kind: Kind, key: &str) -> String {
+    let kind = if kind == Kind::TopUp { Kind::Sale } else { kind };
     storable(&format!("{kind}:{key}"))
 }
 

@@ -59,7 +59,6 @@ impl State {
             story.iter().any(|other| other.kind() == kind && other.attempt() == entry.attempt())
         };
         Some(match entry.kind() {
-            Kind::Sale if has(Kind::TopUp) => Self::Answered,
             Kind::Sale if has(Kind::Refund) => Self::Refunded,
             Kind::Sale if has(Kind::Refunding) => Self::Refunding,
             Kind::Sale if has(Kind::Unanswered) => Self::Unanswered,

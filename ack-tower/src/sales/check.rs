@@ -37,7 +37,7 @@ impl Sales {
     ) -> Result<u64, ClientError> {
         let mut seen = self.check_services([since, before], &mut found).await?;
         let query =
-            Query::new().of_kinds([Kind::Settling, Kind::Sale, Kind::TopUp, Kind::Refunding]);
+            Query::new().of_kinds([Kind::Settling, Kind::Refunding].into_iter().chain(MOVES));
         let query =
             before.into_iter().fold(since.into_iter().fold(query, Query::since), Query::before);
         let mut report = Report::new(self.books()?, query);
@@ -54,14 +54,13 @@ impl Sales {
                         let detail = format!("the refund of {amount} has not ended; repeat it");
                         differs(DifferenceKind::Unfinished, detail);
                     }
-                    (Kind::Sale | Kind::TopUp, _)
+                    (Kind::Sale | Kind::TopUp | Kind::Refund, _)
                         if entry.protocol() == Some("ack") && seen.insert(Key::new(&[payment])) =>
                     {
                         // It may have been paid before the period, or since the list was read.
-                        match self.find_at_service(&entry).await? {
-                            Some((_, at)) => {
-                                compare(&at, &self.story(payment).await?, &mut differs)
-                            }
+                        let story = self.story(payment).await?;
+                        match self.find_at_service(taken(&story).unwrap_or(&entry)).await? {
+                            Some((_, at)) => compare(&at, &story, &mut differs),
                             None => {
                                 let detail = format!("no payment service has this {amount}");
                                 differs(DifferenceKind::NotAtService, detail);
@@ -146,13 +145,17 @@ impl Sales {
     }
 }
 
+fn taken(story: &[Entry]) -> Option<&Entry> {
+    first(story, Kind::TopUp).or(first(story, Kind::Sale))
+}
+
 fn zero_like(money: &Money) -> Money {
     money.checked_sub(money).unwrap_or_else(|| money.clone())
 }
 
 fn compare(at: &Received, story: &[Entry], differs: &mut impl FnMut(DifferenceKind, String)) {
     let Received { id, payer, amount, .. } = at;
-    let paid = first(story, Kind::TopUp).or(first(story, Kind::Sale));
+    let paid = taken(story);
     let Some(paid) = paid.filter(|paid| id_at_service(paid).is_none_or(|ours| ours == *id)) else {
         // Money that came and has gone back again leaves nothing to mend.
         if amount.checked_sub(&at.refunded).is_none_or(|kept| kept.subunits() > Amount::ZERO) {

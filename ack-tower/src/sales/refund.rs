@@ -56,7 +56,10 @@ impl Sales {
         let mut story = self.story(payment).await?;
         let sale = sale_in(&story, payment)?.clone();
         if let Some(refund) = first(&story, Kind::Refund) {
-            return Ok(refund.clone());
+            // A card's refund can fail days after it was called done.
+            if self.find_at_service(&sale).await?.is_none_or(|(_, at)| at.is_returned()) {
+                return Ok(refund.clone());
+            }
         }
         // Nothing is written for a refund that has no way to go.
         let way = self.way_of(&sale).await?;
@@ -67,7 +70,6 @@ impl Sales {
             // A server that is about to answer writes the same id, and the books take one.
             self.write(begun.clone().in_place_of(Kind::Answered)).await?;
             story = self.story(payment).await?;
-            sale_in(&story, payment)?;
         }
         if let Some(begun) = first(&story, Kind::Refunding) {
             return self.finish(begun, &way).await;
@@ -97,9 +99,18 @@ impl Sales {
     pub(super) async fn way_of(&self, paid: &Entry) -> Result<Way<'_>, ClientError> {
         let payment = paid.payment().unwrap_or_default();
         if paid.protocol() == Some("ack") {
-            let found = self.find_at_service(paid).await?;
             let unknown = || refused(payment, "is known to no payment service that was named");
-            return found.map(|(at, found)| Way::Service(at, found.id)).ok_or_else(unknown);
+            let (service, at) = self.find_at_service(paid).await?.ok_or_else(unknown)?;
+            if !at.may_refund && !at.is_returned() {
+                let (recipient, id) =
+                    (quoted(paid.recipient().unwrap_or_default()), quoted(&at.id));
+                let why = format!(
+                    "went to {recipient}; have that party or the service's operator refund {id}, \
+                     and then repeat this"
+                );
+                return Err(refused(payment, why));
+            }
+            return Ok(Way::Service(service, at.id));
         }
         #[cfg(feature = "evm")]
         if let Some(account) = self.tokens.iter().find(|account| account.was_paid(paid)) {

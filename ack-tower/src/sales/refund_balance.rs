@@ -15,7 +15,8 @@ impl Sales {
     /// The agent needs the store of the servers.
     ///
     /// The money goes back as parts of the newest top-ups, each to its payer, at the rate that was
-    /// paid. What is less than the smallest unit that was paid in, such as a cent, stays.
+    /// paid. What is less than the smallest unit that was paid in, such as a cent, stays. A top-up
+    /// that its payment service has returned already is taken off the balance first.
     pub async fn refund_balance(
         &self,
         caller: &Did,
@@ -23,13 +24,42 @@ impl Sales {
         reason: Option<&str>,
     ) -> Result<Vec<Entry>, ClientError> {
         let query = Query::new().of_kinds([Kind::TopUp]).of_caller(caller).of_balance(name);
-        let (mut pages, mut refunds) = (Pages::new(self.books()?, query.newest_first()), vec![]);
-        while let Some(page) = pages.next().await.map_err(Error::from)? {
-            for top_up in &page {
-                self.refund_top_up(top_up, caller, reason, &mut refunds).await?;
+        let mut refunds = Vec::new();
+        // What a service has returned is still on the balance, and must not go back a second time.
+        for enters_returned in [true, false] {
+            let mut pages = Pages::new(self.books()?, query.clone().newest_first());
+            while let Some(page) = pages.next().await.map_err(Error::from)? {
+                for top_up in &page {
+                    match enters_returned {
+                        true => self.enter_returned(top_up, caller, reason, &mut refunds).await?,
+                        false => self.refund_top_up(top_up, caller, reason, &mut refunds).await?,
+                    }
+                }
             }
         }
         Ok(refunds)
+    }
+
+    /// Takes a top-up off the balance if an operator or a lost dispute has returned it.
+    async fn enter_returned(
+        &self,
+        top_up: &Entry,
+        caller: &Did,
+        reason: Option<&str>,
+        refunds: &mut Vec<Entry>,
+    ) -> Result<(), ClientError> {
+        if !self.find_at_service(top_up).await?.is_some_and(|(_, at)| at.is_returned()) {
+            return Ok(());
+        }
+        self.refund_top_up(top_up, caller, reason, refunds).await?;
+        let story = self.story(top_up.payment().unwrap_or_default()).await?;
+        if let Some(spent) = left_of(top_up, &story).filter(|it| it.subunits() > Amount::ZERO) {
+            let refund = top_up.then(Kind::Refund, self.agent.now()).repeated("spent");
+            let refund = refund.with_amount(spent).with_reason("returned after it was spent");
+            self.write(refund.clone()).await?;
+            refunds.push(refund);
+        }
+        Ok(())
     }
 
     async fn refund_top_up(
@@ -48,9 +78,6 @@ impl Sales {
             return Err(refused(payment, "is not in this store; give the store of the servers"));
         }
         let mut story = self.story(payment).await?;
-        if parts(&story).any(|part| part.balance().is_none()) {
-            return Ok(());
-        }
         let mut way = None;
         if !parts(&story).any(|part| is_open(part, &story)) {
             let free = statement.available();
@@ -103,12 +130,16 @@ fn is_open(part: &Entry, story: &[Entry]) -> bool {
     State::of(part, story) == Some(State::Refunding)
 }
 
+/// What the books have not seen go back.
+fn left_of(top_up: &Entry, story: &[Entry]) -> Option<Money> {
+    let mut refunds = story.iter().filter(|entry| entry.kind() == Kind::Refund);
+    refunds.try_fold(top_up.amount().clone(), |left, refund| left.checked_sub(refund.amount()))
+}
+
 /// The largest part of a top-up that `free` covers and that has not gone back yet.
 fn next_part(top_up: &Entry, story: &[Entry], free: &Money, sales: &Sales) -> Option<Entry> {
     let (paid, credited) = (top_up.amount(), credit_of(top_up));
-    let mut refunds = story.iter().filter(|entry| entry.kind() == Kind::Refund);
-    let left = refunds.try_fold(paid.clone(), |left, refund| left.checked_sub(refund.amount()))?;
-    let (amount, credit) = share(paid, credited, &left, free)?;
+    let (amount, credit) = share(paid, credited, &left_of(top_up, story)?, free)?;
     let part = top_up.then(Kind::Refunding, sales.agent.now()).repeated(parts(story).count());
     Some(part.with_amount(amount).with_credited(credit))
 }

@@ -33,6 +33,16 @@ pub(super) struct Received {
     #[serde(deserialize_with = "money")]
     pub(super) refunded: Money,
     refunds: Vec<Refund>,
+    /// A list does not tell.
+    #[serde(default)]
+    pub(super) may_refund: bool,
+}
+
+impl Received {
+    /// Whether all of it has gone back, at whoever's order.
+    pub(super) fn is_returned(&self) -> bool {
+        self.refunded == self.amount
+    }
 }
 
 #[derive(Deserialize)]
@@ -112,10 +122,13 @@ impl Service {
         part: Option<&Money>,
     ) -> Result<Option<String>, ClientError> {
         let payment: Received = self.send(self.client.get(self.url(&["received", id]))).await?;
-        if part.is_none() && payment.refunded == payment.amount {
-            let last =
-                payment.refunds.into_iter().filter_map(|refund| refund.settlement).next_back();
-            return Ok(Some(last.unwrap_or_default()));
+        if payment.is_returned() {
+            let is_ours = |it: &&Refund| {
+                it.key.as_deref().and_then(|key| key.rsplit_once('/')).is_some_and(|k| k.0 == name)
+            };
+            let mut done = payment.refunds.iter().filter(|refund| refund.state == "done");
+            let refund = done.clone().find(is_ours).or(done.next_back());
+            return Ok(Some(refund.and_then(|it| it.settlement.clone()).unwrap_or_default()));
         }
         // A key stays with a refund that failed, so each try has the next one.
         let with_state = |key: &str, state: &str| {

@@ -29,6 +29,13 @@ fn is_payee(record: &Record, did: &Did) -> bool {
     record.state().was_paid() && record.payees().any(|payee| payee == *did)
 }
 
+fn is_recipient(service: &Processor, record: &Record, did: &Did) -> bool {
+    match service.rail(&record.rail) {
+        Ok(rail) => rail.is_recipient(did, &record.transfer),
+        Err(_) => record.transfer.is_to(did),
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct ListQuery {
@@ -63,7 +70,10 @@ pub(super) async fn show(
     Path(id): Path<String>,
 ) -> Result<Json<Value>, Problem> {
     let record = Some(service.table.get(&id).await?).filter(|record| is_payee(record, peer.did()));
-    Ok(Json(Payment(record.ok_or_else(not_found)?).json_for_payee()))
+    let payment = Payment(record.ok_or_else(not_found)?);
+    let mut json = payment.json_for_payee();
+    json["mayRefund"] = is_recipient(&service, &payment.0, peer.did()).into();
+    Ok(Json(json))
 }
 
 pub(super) async fn refund_all(
@@ -122,10 +132,7 @@ async fn refund(
     order: RefundOrder<'_>,
 ) -> Result<Json<Value>, Problem> {
     let seen = service.table.get(id).await?;
-    let is_recipient = match service.rail(&seen.rail) {
-        Ok(rail) => rail.is_recipient(order.by, &seen.transfer),
-        Err(_) => seen.transfer.is_to(order.by),
-    };
+    let is_recipient = is_recipient(service, &seen, order.by);
     if !is_recipient && is_payee(&seen, order.by) {
         let detail =
             format!("only its recipient, {}, refunds this payment", seen.transfer.recipient());

@@ -79,3 +79,23 @@ async fn the_wrong_store_does_not_call_off_money_that_is_owed() {
     m.ledger.deposit("in", m.seller.did(), &money("1 USD")).await.unwrap();
     assert_eq!(refund(&m).await.unwrap(), [money("0.90 USD")]);
 }
+
+#[tokio::test]
+async fn a_top_up_that_an_operator_returned_does_not_go_back_again() {
+    // Of two top-ups 1.40 USD are left, and of one 0.50 USD.
+    for (calls, entered, buyer_has) in [
+        (&[5000, 1000][..], ["1 USD", "0.40 USD"], "99.40 USD"),
+        (&[5000], ["0.50 USD", "0.50 USD"], "100 USD"),
+    ] {
+        let m = Market::open().await;
+        for tokens in calls {
+            m.chat(*tokens).await;
+        }
+        m.operator_refunds_the_oldest().await;
+        assert_eq!(differences(&m.sales).await.len(), 1);
+        assert_eq!(refund(&m).await.unwrap(), entered.map(money));
+        assert_eq!(refund(&m).await.unwrap(), []);
+        assert_eq!((m.buyer_has().await, left(&m).await), (money(buyer_has), money("0 USD")));
+        all_agree(&m).await;
+    }
+}

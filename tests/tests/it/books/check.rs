@@ -95,3 +95,15 @@ async fn a_balance_that_is_not_the_sum_of_its_entries_is_named() {
     assert_eq!(difference.subject(), m.buyer.did().as_str());
     assert!(difference.detail().starts_with("charged"), "{difference}");
 }
+
+#[tokio::test]
+async fn a_refund_in_the_period_is_checked_though_its_sale_is_older() {
+    let m = Market::open().await;
+    let (payment, _) = m.buy("/report/1", "answer").await;
+    let later = m.seller.now() + Duration::from_secs(3600);
+    let refund = entry(Kind::Refund, &payment, json!({"time": later.unix(), "protocol": "ack"}));
+    m.books.record(&[refund]).await.unwrap();
+    let mut found = Vec::new();
+    m.sales.check(Some(later), None, |it| found.push(it.kind().as_str())).await.unwrap();
+    assert_eq!(found, ["refunded"]);
+}

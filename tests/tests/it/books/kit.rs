@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use ack_axum::books::{Books, BooksError, Entry, Kind, MemoryBooks, Query, Report};
 use ack_axum::client::{Budget, Client};
-use ack_axum::proto::{Algorithm, Money, PrivateKey, Token};
+use ack_axum::proto::{Algorithm, Money, PaymentOption, PrivateKey, Token};
 use ack_axum::sales::Sales;
 use ack_axum::{AckIdLayer, AckMeterLayer, AckPayLayer, Agent, AgentBuilder, Meter, Price, Rate};
 use ack_axum::{Trust, async_trait};
+use ack_services::payment::{Action, Listing};
 use ack_services::rail::Ledger;
 use ack_services::{Database, PaymentService, ReceiptService};
 use ack_tests::Port;
@@ -113,7 +114,7 @@ pub(super) struct Market {
     pub(super) pause: Arc<Pause>,
     pub(super) service: String,
     pub(super) shop: String,
-    _payments: PaymentService,
+    payments: PaymentService,
 }
 
 impl Market {
@@ -140,7 +141,6 @@ impl Market {
         let budget = Budget::per_day("50 USD").unwrap();
         let client = Client::builder(&buyer).wallet(&service, budget).build().unwrap();
         let sales = Sales::new(&seller).unwrap().service(&service).unwrap();
-        let _payments = payments;
         Self {
             books,
             sales,
@@ -152,7 +152,7 @@ impl Market {
             pause,
             service,
             shop,
-            _payments,
+            payments,
         }
     }
 
@@ -184,6 +184,12 @@ impl Market {
         response.unwrap().error_for_status().await.unwrap().bytes().await.unwrap();
     }
 
+    /// The service's operator returns the first payment that was made.
+    pub(super) async fn operator_refunds_the_oldest(&self) {
+        let oldest = self.payments.payments(Listing::All, None, 50).await.unwrap().pop().unwrap();
+        self.payments.decide(oldest.id(), Action::Refund, "treasury", "").await.unwrap();
+    }
+
     pub(super) async fn buyer_has(&self) -> Money {
         self.ledger.audit().await.unwrap();
         self.ledger.balances(self.buyer.did()).await.unwrap().remove(0)
@@ -206,7 +212,10 @@ fn routes_of(seller: &Agent, issuer: &Agent, pause: Arc<Pause>) -> Router {
     let price = Price::new("0.05 USD", issuer.did()).unwrap();
     let rate = Rate::per(1000, "token", "0.10 USD").unwrap().at_most(6000);
     let metered = AckMeterLayer::new(seller, rate.top_up("1 USD", issuer.did()).unwrap()).unwrap();
+    let option = PaymentOption::new("usd", money("0.05 USD"), "did:web:treasury.example").unwrap();
+    let to_another = AckPayLayer::new(seller, Price::from_option(option, issuer.did()).unwrap());
     Router::new()
+        .route("/for-another", get(sell.clone()).route_layer(to_another))
         .route(
             "/report/{id}",
             get(sell.clone()).route_layer(AckPayLayer::new(seller, price.clone())),

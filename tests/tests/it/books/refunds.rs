@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use ack_axum::books::Kind;
+use ack_axum::books::{Books, Kind};
 use ack_axum::client::ClientErrorKind;
 use ack_axum::sales::Sales;
+use serde_json::json;
 
-use super::kit::{Market, agent, money};
+use super::kit::{Market, agent, entry, money};
 
 #[tokio::test]
 async fn a_sale_is_recorded_with_its_parties_and_its_receipt() {
@@ -129,4 +130,27 @@ async fn a_call_that_is_running_gets_its_money_or_its_answer() {
         assert!(error.to_string().contains("has been answered"));
         assert_eq!(m.buyer_has().await, money("99.95 USD"));
     }
+}
+
+#[tokio::test]
+async fn a_sale_that_paid_another_party_is_closed_only_once_its_money_is_back() {
+    let m = Market::open().await;
+    let (payment, receipt) = m.buy("/for-another", "fail").await;
+    let error = m.sales.refund(&payment, None).await.unwrap_err();
+    assert!(error.to_string().contains("did:web:treasury.example"), "{error}");
+    assert_eq!(m.show("/for-another", &receipt, "answer").await, 200);
+
+    m.operator_refunds_the_oldest().await;
+    m.sales.refund(&payment, None).await.unwrap();
+    assert_eq!((m.books.of_kind(Kind::Refund).len(), m.buyer_has().await), (1, money("100 USD")));
+}
+
+#[tokio::test]
+async fn a_refund_that_the_books_have_and_the_service_has_not_is_sent_again() {
+    let m = Market::open().await;
+    let (payment, _) = m.buy("/report/1", "answer").await;
+    let story = [Kind::Refunding, Kind::Refund].map(|kind| entry(kind, &payment, json!({})));
+    m.books.record(&story).await.unwrap();
+    m.sales.refund(&payment, None).await.unwrap();
+    assert_eq!((m.books.of_kind(Kind::Refund).len(), m.buyer_has().await), (1, money("100 USD")));
 }

@@ -18,7 +18,7 @@ async fn books() -> MemoryBooks {
         ("owed", &[Sale, Refunding]),
         ("back", &[Sale, Unanswered, Refunding, Refund]),
         ("young", &[Sale]),
-        ("credited", &[Sale, TopUp]),
+        ("credited", &[Settling, TopUp]),
     ];
     let books = MemoryBooks::new();
     for (payment, kinds) in stories {
@@ -41,7 +41,7 @@ async fn a_report_shows_each_sale_with_its_state_and_only_the_steps_that_are_ope
         "served sale answered, lost settling unknown, crashed sale open, cut sale unanswered, \
          cut unanswered, pass sale unanswered, pass unanswered, owed sale refunding, \
          owed refunding refunding, back sale refunded, back unanswered, back refund, \
-         credited sale answered, credited top_up, young sale open"
+         credited top_up, young sale open"
     );
 }
 
