@@ -16,6 +16,7 @@ mod output;
 mod party;
 mod payments;
 mod proxy;
+mod purchases;
 mod sales;
 mod serve;
 mod settings_file;
@@ -57,6 +58,7 @@ struct Arguments {
 #[allow(clippy::large_enum_variant, reason = "there is one, once")]
 enum Command {
     Call(call::Call),
+    Purchases(purchases::Purchases),
     Sales(sales::Sales),
     Identity(identity::Identity),
     Resolve(identity::Resolve),
@@ -73,6 +75,7 @@ impl Command {
     async fn run(self, out: Output) -> Result<(), Failure> {
         match self {
             Self::Call(command) => command.run(out).await,
+            Self::Purchases(command) => command.run(out).await,
             Self::Sales(command) => command.run(out).await,
             Self::Identity(command) => command.run(out),
             Self::Resolve(command) => command.run(out).await,

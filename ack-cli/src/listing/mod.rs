@@ -7,13 +7,13 @@ use ack_axum::books::export::{self, Format};
 use ack_axum::proto::{Did, Timestamp};
 use ack_axum::store::{FileStore, RedisStore};
 use ack_axum::{AgentBuilder, Error};
-use clap::Args;
+use clap::{Args, Subcommand};
 
 use crate::failure::Failure;
 use crate::folder::Folder;
 use crate::party;
 
-pub(crate) use table::{Row, Style, Table, short};
+pub(crate) use table::{Row, Table, short};
 
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
@@ -38,14 +38,27 @@ impl Filter {
     }
 }
 
-#[derive(Args)]
-pub(crate) struct Export {
-    /// csv or json
-    #[arg(long, default_value = "csv")]
-    pub(crate) format: Format,
-    /// Add each receipt. Keep the file safe: a receipt that is not used up may still buy
-    #[arg(long)]
-    pub(crate) proofs: bool,
+#[derive(Clone, Copy, Subcommand)]
+pub(crate) enum Style {
+    /// List them, oldest first, and their totals. This is the default
+    List,
+    /// Print the totals by currency
+    Total,
+    /// Print every column, as CSV or JSON
+    Export {
+        /// csv or json
+        #[arg(long, default_value = "csv")]
+        format: Format,
+        /// Add each receipt. Keep the file safe: a receipt that is not used up may still buy
+        #[arg(long)]
+        proofs: bool,
+    },
+}
+
+impl Style {
+    pub(crate) fn has_proofs(self) -> bool {
+        matches!(self, Self::Export { proofs: true, .. })
+    }
 }
 
 #[derive(Args)]

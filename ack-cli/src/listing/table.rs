@@ -3,23 +3,16 @@
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use ack_axum::books::Totals;
-use ack_axum::books::export::{self, Format, Writer};
+use ack_axum::books::export::{self, Writer};
 use ack_axum::proto::{Money, Timestamp};
 use serde_json::{Map, Value, json};
 
+use super::Style;
 use super::progress::Progress;
 use crate::failure::Failure;
 use crate::output::{self, Output};
 
 const BUFFER_BYTES: usize = 64 << 10;
-
-#[derive(Clone, Copy)]
-pub(crate) enum Style {
-    /// The rows, and then the totals.
-    List,
-    Totals,
-    Export(Format),
-}
 
 /// Each row starts with its time, amount and currency.
 pub(crate) struct Row<'a> {
@@ -55,10 +48,10 @@ impl Table {
         columns: &'static [&'static str],
     ) -> Result<Self, Failure> {
         let sink = match style {
-            Style::Totals => Sink::Nothing,
+            Style::Total => Sink::Nothing,
             _ if out.json => Sink::Object(format!("{{\"{name}\":[").into()),
             Style::List => Sink::Lines(Vec::new()),
-            Style::Export(format) => {
+            Style::Export { format, .. } => {
                 let columns = [&["time", "amount", "currency"], columns].concat();
                 Sink::Export(Writer::new(format, &columns, Vec::new()).map_err(Failure::usage)?)
             }

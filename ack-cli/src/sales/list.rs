@@ -79,14 +79,13 @@ pub(super) async fn print(
     books: &dyn Books,
     selection: &Selection,
     style: Style,
-    has_proofs: bool,
     out: Output,
 ) -> Result<(), Failure> {
     let (mut table, mut totals) = (Table::new(out, style, "entries", &COLUMNS)?, Totals::new());
     let mut report = selection.report(books);
     while let Some(page) = report.next().await.map_err(Error::from)? {
         for (entry, state) in page {
-            add(&mut table, &entry, state, has_proofs)?;
+            add(&mut table, &entry, state, style.has_proofs())?;
             totals.add_entry(&entry)?;
         }
     }

@@ -9,7 +9,7 @@ mod token;
 use clap::{Args, Subcommand};
 
 use crate::failure::Failure;
-use crate::listing::{Export, Style};
+use crate::listing::Style;
 use crate::output::Output;
 use list::Selection;
 use seller::Seller;
@@ -36,12 +36,8 @@ pub(crate) struct Sales {
 
 #[derive(Subcommand)]
 enum Action {
-    /// List the entries, oldest first, and their totals. This is the default
-    List,
-    /// Print the totals by currency
-    Total,
-    /// Print every column, as CSV or JSON
-    Export(Export),
+    #[command(flatten)]
+    Print(Style),
     Refund(refund::Refund),
     Check(check::Check),
 }
@@ -51,12 +47,8 @@ impl Sales {
         let Self { seller, selection, action } = self;
         selection.filter.check()?;
         let books = seller.books().await?;
-        match action.unwrap_or(Action::List) {
-            Action::List => list::print(&books, &selection, Style::List, false, out).await,
-            Action::Total => list::print(&books, &selection, Style::Totals, false, out).await,
-            Action::Export(Export { format, proofs }) => {
-                list::print(&books, &selection, Style::Export(format), proofs, out).await
-            }
+        match action.unwrap_or(Action::Print(Style::List)) {
+            Action::Print(style) => list::print(&books, &selection, style, out).await,
             Action::Refund(refund) => refund.run(&seller, &books, &selection, out).await,
             Action::Check(check) => check.run(&seller, &books, &selection, out).await,
         }

@@ -14,6 +14,7 @@ use crate::user::{Run, Service, User};
 struct Market {
     runtime: Runtime,
     books: SqlBooks,
+    database: Option<String>,
     shop: String,
     dev: Service,
     user: User,
@@ -21,12 +22,18 @@ struct Market {
 
 impl Market {
     fn new() -> Self {
+        Self::with(None)
+    }
+
+    /// Without a `database`, the books are in the shop's folder.
+    fn with(database: Option<String>) -> Self {
         let user = User::new();
         let dev = user.dev();
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let shop = format!("http://{}", listener.local_addr().unwrap());
-        let books = runtime.block_on(SqlBooks::open(user.path("shop/books.db"))).unwrap();
+        let location = database.clone().map_or(user.path("shop/books.db"), Into::into);
+        let books = runtime.block_on(SqlBooks::open(location)).unwrap();
         let agent = AgentBuilder::from_folder(user.path("shop")).share_folder().origin(&shop);
         let agent = agent.allow_loopback().books(books.clone()).build().unwrap();
 
@@ -40,7 +47,7 @@ impl Market {
             .layer(AckIdLayer::new(&agent, Trust::any()))
             .merge(ack_axum::well_known(&agent));
         runtime.spawn(axum::serve(listener, app).into_future());
-        Self { runtime, books, shop, dev, user }
+        Self { runtime, books, database, shop, dev, user }
     }
 
     fn buy(&self, path: &str) -> Run {
@@ -50,6 +57,7 @@ impl Market {
 
     fn sales(&self, words: &str) -> Run {
         let mut command = self.user.command(&format!("sales {words} --agent shop"));
+        command.envs(self.database.iter().map(|url| ("ACK_BOOKS", url)));
         Run::of(command.env("ACK_SERVICE", &self.dev.url).spawn().unwrap())
     }
 
@@ -69,7 +77,19 @@ fn total(of: &str, count: u64, cents: &str) -> Value {
 
 #[test]
 fn a_seller_finds_and_refunds_those_who_got_nothing() {
-    let m = Market::new();
+    sell_refund_and_check(&Market::new());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL at ACK_TEST_POSTGRES"]
+fn a_seller_keeps_its_books_in_postgres() {
+    let m = Market::with(Some(std::env::var("ACK_TEST_POSTGRES").unwrap()));
+    sell_refund_and_check(&m);
+    return_a_balance(&m);
+    assert!(!m.user.path("shop/books.db").exists());
+}
+
+fn sell_refund_and_check(m: &Market) {
     m.buy("/report").ok();
     assert_eq!(m.buy("/broken").code, 5);
     let sales = m.sales("--kind sale --json").json(0);
@@ -105,7 +125,10 @@ fn a_check_names_an_operators_refund_until_it_is_entered() {
 
 #[test]
 fn what_is_left_of_a_balance_is_returned() {
-    let m = Market::new();
+    return_a_balance(&Market::new());
+}
+
+fn return_a_balance(m: &Market) {
     m.buy("/chat").ok();
     let buyer = m.sales("--json").json(0)["entries"][0]["caller"].take();
     let refund = format!("refund --balance-of {}", buyer.as_str().unwrap());
@@ -129,7 +152,7 @@ fn filters_choose_entries_and_every_form_keeps_text_harmless() {
     assert_eq!(count(""), total("charged", 2500, "25"));
     assert_eq!(count("--to 2027-01"), total("charged", 1200, "12"));
     assert_eq!(count("--from 2027-02-01 --party https://OWNER1.example")["count"], 650);
-    assert_eq!(count("--kind Top-Up"), Value::Null);
+    assert_eq!(m.sales("total --json --kind Top-Up").json(0)["totals"], json!([]));
 
     let csv = m.sales("export").out;
     let mut reader = csv::Reader::from_reader(csv.as_bytes());
@@ -174,5 +197,8 @@ fn a_buyer_lists_its_purchases() {
         assert_eq!(purchases(&format!("total --json {filter}")).json(0)["totals"], json!([]));
     }
     assert!(purchases("export").ok().contains(",\"'=1+1\",ack,"));
+    assert!(!purchases("export").ok().contains("eyJ"), "a receipt is shown");
+    assert!(purchases("export --format json --proofs").ok().contains("eyJ"));
+    assert!(purchases("--agent shop").err.contains("has bought nothing"));
     purchases("--store typo").fails(2, "neither a folder");
 }
