@@ -30,7 +30,7 @@ const picture = async (name) => {
   if (folder) await page.screenshot({ path: `${folder}/${name}.png`, fullPage: !name.startsWith("history") })
 }
 
-async function decide({ approve, deny, markup }) {
+async function decide({ approve, deny, markup, tooDear }) {
   const second = await context.newPage()
   for (const tab of [page, second]) await tab.goto(`${origin}/operator/`)
   await logIn("a wrong key")
@@ -60,7 +60,7 @@ async function decide({ approve, deny, markup }) {
   await picture("conflict")
 
   await follow("Waiting for a decision")
-  await row(approve).waitFor()
+  await row(approve).getByText(/Expires in \d+ min/).waitFor()
   await page.setViewportSize({ width: 1280, height: 460 })
   await picture("operator")
 
@@ -70,8 +70,8 @@ async function decide({ approve, deny, markup }) {
   const place = await button("Approve", row(approve)).boundingBox()
   await fetch(`${otherSite}/hold`, { method: "POST" })
   await row("Ordered meanwhile").waitFor()
-  await page.getByRole("link", { name: "Waiting for a decision 3" }).waitFor()
-  assert.match(await page.title(), /^\(3\) /)
+  await page.getByRole("link", { name: "Waiting for a decision 4" }).waitFor()
+  assert.match(await page.title(), /^\(4\) /)
   assert.deepEqual(await button("Approve", row(approve)).boundingBox(), place)
 
   await press("Deny", row(deny))
@@ -81,6 +81,23 @@ async function decide({ approve, deny, markup }) {
   await row("approved").getByText("treasury").waitFor()
   await follow("History")
   await row(deny).getByText("denied by treasury").waitFor()
+
+  // The payer lacks the money.
+  const longNote = `${"Agreed by phone. ".repeat(50)}The end.`
+  await follow("Waiting for a decision")
+  await row(tooDear).getByLabel("Note").fill(longNote)
+  await press("Approve", row(tooDear))
+  const reason = page.locator(".card").getByText("the balance is too low")
+  await reason.waitFor()
+  await row("approved").getByText(longNote).waitFor()
+  await picture("failed")
+
+  // The page as a slow rail would have left it.
+  const early = (await page.content()).replace("state failed", "state pending").replace("the balance is too low", "")
+  await page.route(page.url(), (route) => route.fulfill({ body: early, contentType: "text/html" }), { times: 1 })
+  await page.reload()
+  await reason.waitFor()
+
   await follow("Exceptions")
   await see("There are none.")
 

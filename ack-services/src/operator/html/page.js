@@ -1,5 +1,5 @@
-// Keeps the counts and the list of held payments current, and moves through a list by arrow keys.
-// The page works without it.
+// Keeps the counts, the list of held payments and a payment that is under way current, and moves
+// through a list by arrow keys. The page works without it.
 const heldList = new URL("../operator?list=held", import.meta.url)
 const news = document.getElementById("news")
 const rows = (page) => [...page.querySelectorAll(".payments tbody tr")]
@@ -30,10 +30,22 @@ function tellNews(waiting) {
   if (news.textContent !== text) news.textContent = text
 }
 
-async function refresh() {
-  const response = await fetch(heldList, { redirect: "error" })
+async function load(url) {
+  const response = await fetch(url, { redirect: "error" })
   if (!response.ok) throw new Error(response.statusText)
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html")
+  return new DOMParser().parseFromString(await response.text(), "text/html")
+}
+
+// A slow rail answers after the page was sent. A refusal and a typed note are not swept away.
+async function followPayment() {
+  const isUnderWay = (page) => page.querySelector(".card .state:is(.pending, .refunding)")
+  if (!isUnderWay(document) || document.querySelector("[role=alert], textarea:not(:placeholder-shown)")) return
+  if (!isUnderWay(await load(location.pathname))) location.replace(location.pathname)
+}
+
+async function refresh() {
+  await followPayment()
+  const fresh = await load(heldList)
   const counts = fresh.querySelectorAll(".count")
   document.querySelectorAll(".count").forEach((count, n) => count.replaceWith(counts[n]))
   const prefix = /^(\(.*?\) )?/

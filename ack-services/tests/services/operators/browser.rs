@@ -61,12 +61,15 @@ async fn an_operator_decides_in_a_browser() {
     let world = start().await;
     let (approve, deny, markup) =
         ("Market report, third quarter", "A year of weather data", "<img src=x onerror=alert(1)>");
+    let too_dear = "Every map there is";
     let payments = [
         (order(&world, approve, "25 USD", "reports").await, "paid"),
         (order(&world, deny, "40 EUR", "weather").await, "denied"),
         (order(&world, markup, "11 USD", "shop").await, "denied"),
+        (order(&world, too_dear, "900 USD", "maps").await, "failed"),
     ];
-    run(&world, "decide", json!({"approve": approve, "deny": deny, "markup": markup})).await;
+    let input = json!({"approve": approve, "deny": deny, "markup": markup, "tooDear": too_dear});
+    run(&world, "decide", input).await;
     for (payment, state) in payments {
         assert_eq!(world.settled(&payment).await["state"], state);
     }
