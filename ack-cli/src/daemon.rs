@@ -1,14 +1,9 @@
-//! What the commands that keep running share: logs, listening, health and signals.
+//! What the commands that keep running share: logs, listening and signals.
 
 use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use ack_axum::Agent;
-use ack_axum::store::Key;
-use axum::Router;
-use axum::http::StatusCode;
-use axum::routing::get;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
@@ -21,13 +16,14 @@ use crate::output::Output;
 /// How long a stop waits for one kind of work. Twice this stays under the 30 s that supervisors
 /// commonly wait.
 pub(crate) const GRACE: Duration = Duration::from_secs(12);
-const PROBE: Duration = Duration::from_secs(2);
 
 pub(crate) fn start_logging(out: Output) -> Result<(), Failure> {
     let filter = std::env::var("RUST_LOG").ok().filter(|filter| !filter.is_empty());
     let filter: Targets = (filter.as_deref().unwrap_or("warn,ack=info").parse())
         .map_err(|cause| Failure::usage(format_args!("RUST_LOG: {cause}")))?;
     let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_ansi(false);
+    // It would report a log that cannot be written with `eprintln!`, which then panics.
+    let layer = layer.log_internal_errors(false);
     let layer = if out.json { layer.json().boxed() } else { layer.boxed() };
     tracing_subscriber::registry().with(layer).with(filter).init();
     Ok(())
@@ -39,37 +35,6 @@ pub(crate) async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr
     bound.and_then(|listener| listener.local_addr().map(|got| (listener, got))).map_err(|cause| {
         Failure::new(Exit::Unavailable, format_args!("cannot listen on {address}: {cause}"))
     })
-}
-
-/// `/healthz`, and `/readyz`, which asks the agent's store and `database`.
-pub(crate) fn health<F>(
-    agent: &Agent,
-    database: impl Fn() -> F + Clone + Send + Sync + 'static,
-) -> Router
-where
-    F: Future<Output = Result<(), Failure>> + Send + 'static,
-{
-    let agent = agent.clone();
-    let ready = get(async move || readiness(&agent, database()).await);
-    Router::new().route("/healthz", get("ok\n")).route("/readyz", ready)
-}
-
-/// The cause goes to the log alone, since anybody may ask.
-async fn readiness(
-    agent: &Agent,
-    database: impl Future<Output = Result<(), Failure>>,
-) -> (StatusCode, &'static str) {
-    let probe = async {
-        database.await?;
-        Ok::<_, Failure>(agent.store().get(Key::new(&["ready?"]), agent.now()).await?)
-    };
-    let cause = match timeout(PROBE, probe).await {
-        Ok(Ok(_)) => return (StatusCode::OK, "ready\n"),
-        Ok(Err(failure)) => failure.message,
-        Err(_) => "the database or the store does not answer".into(),
-    };
-    tracing::warn!(cause, "not ready");
-    (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
 }
 
 /// Ends when a server is to take no more requests.

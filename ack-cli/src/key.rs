@@ -43,7 +43,10 @@ fn parse(text: &str, algorithm_of_hex: Algorithm) -> Result<PrivateKey, Error> {
         return PrivateKey::from_jwk(text);
     }
     if text.contains("-----BEGIN") {
-        let lines = Zeroizing::new(text.lines().map(str::trim).collect::<Vec<_>>().join("\n"));
+        // An environment variable or a JSON string has the line ends written out, within quotes.
+        let lines = text.trim_matches(['"', '\'']).lines().flat_map(|line| line.split("\\n"));
+        let lines: Vec<_> = lines.map(|line| line.trim().trim_end_matches("\\r")).collect();
+        let lines = Zeroizing::new(lines.join("\n"));
         return match PrivateKeyDer::from_pem_slice(lines.as_bytes()).map(Zeroizing::new).as_deref()
         {
             Ok(PrivateKeyDer::Pkcs8(der)) => PrivateKey::from_pkcs8(der.secret_pkcs8_der()),

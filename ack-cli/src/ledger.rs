@@ -45,6 +45,7 @@ struct Movement {
     #[arg(value_parser = party::did)]
     did: Did,
     /// Such as "20 USD"
+    #[arg(value_parser = Money::from_input)]
     amount: Money,
     /// Your name for this movement. Repeating it moves nothing
     #[arg(long)]

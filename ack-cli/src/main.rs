@@ -7,6 +7,7 @@ mod daemon;
 mod failure;
 mod files;
 mod folder;
+mod health;
 mod identity;
 mod inspect;
 mod key;

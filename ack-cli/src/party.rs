@@ -6,15 +6,8 @@ use url::{Host, Url};
 
 use crate::failure::Failure;
 
-/// Reads a DID, or a URL as its did:web.
 pub(crate) fn did(text: &str) -> Result<Did, Error> {
-    let text = text.trim();
-    if text.contains("://") {
-        return Did::from_url(text);
-    }
-    let hint =
-        |error| Error::invalid(format!("{error}, and a URL starts with https:// or http://"));
-    text.parse().map_err(hint)
+    Did::from_input(text)
 }
 
 pub(crate) fn is_local_url(url: &Url) -> bool {

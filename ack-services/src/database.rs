@@ -9,7 +9,6 @@ use sqlx::AnyPool;
 use tempfile::TempDir;
 
 use crate::Error;
-use crate::error::QueryResult;
 
 pub(crate) use sql::{Schema, Transaction};
 
@@ -51,9 +50,10 @@ impl Database {
         Ok(Self { _folder: Some(Arc::new(folder)), ..database })
     }
 
-    /// Fails unless the database answers, for a readiness check.
+    /// Fails unless the database can store something now, for a readiness check. It writes 32 KiB
+    /// over what it wrote before, so ask no more than about once a second.
     pub async fn ping(&self) -> Result<(), Error> {
-        sqlx::raw_sql("SELECT 1").execute(self.pool()).await.map(drop).db()
+        Ok(self.sql.try_writing().await?)
     }
 
     pub(crate) fn pool(&self) -> &AnyPool {

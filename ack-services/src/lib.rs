@@ -11,6 +11,7 @@ mod digest;
 mod error;
 #[cfg(feature = "evm")]
 mod facilitator;
+mod guesses;
 pub mod identity;
 mod money;
 mod operator;
@@ -23,6 +24,7 @@ mod register;
 mod secret;
 mod services;
 mod settings;
+mod typed;
 
 pub use database::Database;
 pub use error::{Error, ErrorKind};

@@ -39,6 +39,10 @@ impl<'de> Deserialize<'de> for Sum {
 
 /// The same value with no more decimals than it, or its currency, needs.
 pub(crate) fn tidy(money: Money) -> Money {
-    let usual = format!("0 {}", money.currency()).parse().map_or(0, |zero: Money| zero.decimals());
+    let usual = usual_decimals(money.currency()).unwrap_or(0);
     (usual..=usual.max(money.decimals())).find_map(|places| money.rescale(places)).unwrap_or(money)
+}
+
+pub(crate) fn usual_decimals(currency: &str) -> Option<u8> {
+    format!("0 {currency}").parse().ok().map(|zero: Money| zero.decimals())
 }

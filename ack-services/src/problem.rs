@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use ack_axum::Refusal;
+use axum::body::{Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -85,6 +86,7 @@ impl IntoResponse for Problem {
         let mut response = (status, headers, body.to_string()).into_response();
         let (name, value) = match status {
             StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "2"),
+            StatusCode::TOO_MANY_REQUESTS => (header::RETRY_AFTER, "6"),
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer"),
             _ => return response,
         };
@@ -100,14 +102,27 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let bytes = in_time(axum::body::to_bytes(request.into_body(), MAX_BODY)).await?;
-        let bytes = bytes.map_err(|_| {
-            let detail = "the body is over 64 KiB, or broke off";
-            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "invalid_request", detail)
-        })?;
+        let bytes = read_small(request.into_body()).await?;
         let json = if bytes.is_empty() { b"{}" } else { &*bytes };
         serde_json::from_slice(json).map(Self).map_err(Problem::unreadable)
     }
+}
+
+/// Goes outside an identity layer, which would read a far larger body to check its digest.
+pub(crate) async fn keep_small(request: Request) -> Result<Request, Problem> {
+    let (head, body) = request.into_parts();
+    Ok(Request::from_parts(head, read_small(body).await?.into()))
+}
+
+async fn read_small(body: axum::body::Body) -> Result<Bytes, Problem> {
+    let too_large = || {
+        let detail = "the body is over 64 KiB, or broke off";
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "invalid_request", detail)
+    };
+    if body.size_hint().lower() > MAX_BODY as u64 {
+        return Err(too_large());
+    }
+    in_time(axum::body::to_bytes(body, MAX_BODY)).await?.map_err(|_| too_large())
 }
 
 /// Another extractor of the body, with the same time limit.

@@ -41,6 +41,7 @@ pub struct Settings {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Identity {
+    #[serde(deserialize_with = "crate::typed::some_parties")]
     pub(crate) owners: Option<Vec<Did>>,
     pub(crate) credential_days: Option<std::num::NonZeroU16>,
     pub(crate) w3c_status_lists: bool,
@@ -49,6 +50,7 @@ pub(crate) struct Identity {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Receipts {
+    #[serde(deserialize_with = "crate::typed::parties")]
     pub(crate) payment_services: Vec<Did>,
     pub(crate) w3c_status_lists: bool,
 }
@@ -57,7 +59,7 @@ pub(crate) struct Receipts {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Payments {
     pub(crate) payers: Payers,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::typed::parties")]
     pub(crate) receipt_services: Vec<Did>,
     #[serde(default)]
     pub(crate) rates: Vec<Rate>,
@@ -74,7 +76,9 @@ pub(crate) struct Payments {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Payers {
     Any,
+    #[serde(deserialize_with = "crate::typed::parties")]
     Dids(Vec<Did>),
+    #[serde(deserialize_with = "crate::typed::parties")]
     Issuers(Vec<Did>),
 }
 
@@ -91,6 +95,7 @@ impl Payers {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Ledger {
+    #[serde(deserialize_with = "crate::typed::amounts")]
     pub(crate) play_money: Vec<Sum>,
 }
 

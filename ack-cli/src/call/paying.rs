@@ -14,6 +14,8 @@ use ack_axum::{Agent, async_trait};
 use crate::failure::Failure;
 use crate::{files, output, party};
 
+const DAY: std::time::Duration = std::time::Duration::from_secs(86_400);
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Paying")]
 #[command(group = clap::ArgGroup::new("source").args(["wallet", "evm_key"]).multiple(true))]
@@ -38,10 +40,10 @@ pub(crate) struct Paying {
     protocols: Vec<String>,
     /// The most that this identity spends in 24 hours, such as "1.00 USD". Give it once for each
     /// currency. Without it nothing is paid
-    #[arg(long, value_name = "AMOUNT", requires = "source")]
+    #[arg(long, value_name = "AMOUNT", requires = "source", value_parser = Money::from_input)]
     budget: Vec<Money>,
     /// Ask before paying more than this at once. Give it once for each currency
-    #[arg(long, value_name = "AMOUNT", requires = "budget")]
+    #[arg(long, value_name = "AMOUNT", requires = "budget", value_parser = Money::from_input)]
     ask_above: Vec<Money>,
     /// How long to wait for a payment that is held or still settling, and for a paid answer
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]
@@ -65,7 +67,7 @@ impl Paying {
     ) -> Result<ClientBuilder, Failure> {
         let patience = Duration::from_secs(self.wait.into());
         let mut client = Client::builder(agent).patience(patience);
-        let limits = self.budget.iter().map(|limit| Budget::per_day(&limit.to_string()));
+        let limits = self.budget.iter().map(|limit| Budget::from_money(limit.clone(), DAY));
         let limits = limits.collect::<Result<Vec<_>, _>>()?;
         let Some(mut budget) = limits.into_iter().reduce(Budget::and) else { return Ok(client) };
         let owner = Arc::new(owner);

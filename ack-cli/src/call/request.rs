@@ -29,7 +29,7 @@ pub(super) struct Arguments {
     /// A header as "Name: value", or @FILE with one on each line, which keeps secrets out of sight
     #[arg(short = 'H', long)]
     header: Vec<String>,
-    /// The body, or @FILE, or @- for standard input. JSON is sent as application/json
+    /// The body, or @FILE, or @- for standard input. JSON is sent as JSON, anything else as a form
     #[arg(short, long)]
     data: Option<String>,
     /// Make the A2A handshake, and send this text
@@ -74,8 +74,11 @@ impl Request {
             None => data.into(),
         };
         let mut headers = headers(&header)?;
-        if serde_json::from_slice::<serde::de::IgnoredAny>(&body).is_ok() {
-            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        if !body.is_empty() {
+            let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&body).is_ok();
+            let kind =
+                if is_json { "application/json" } else { "application/x-www-form-urlencoded" };
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(kind));
         }
         Ok(Self::Http { url, server, method, headers, body })
     }

@@ -83,7 +83,7 @@ impl Proxy {
         }
         let path = settings_file::enter_folder(&self.config)?;
         let read = || {
-            let text = files::text(&path)?;
+            let text = settings_file::read(&path, &self.config)?;
             ProxySettings::parse(&text).map_err(|error| {
                 settings_file::mistake(&self.config, &text, error.offset(), &error.to_string())
             })

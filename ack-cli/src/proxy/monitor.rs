@@ -30,7 +30,7 @@ pub(super) async fn start(address: SocketAddr, agent: &Agent) -> Result<SocketAd
         }
     });
     let probed = agent.clone();
-    let app = daemon::health(agent, move || read_books(probed.clone())).route(
+    let app = crate::health::routes(agent, move || read_books(probed.clone())).route(
         "/metrics",
         get(async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render())),
     );

@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
 use crate::failure::Failure;
-use crate::{files, party, settings_file};
+use crate::{party, settings_file};
 
 const KEYS: [&str; 6] = ["origin", "listen", "agent", "database", "redis", "allow_loopback"];
 
@@ -47,7 +47,7 @@ fn address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAd
 impl Config {
     /// Reads the file. Its folder becomes the working one, so that the paths in it start there.
     pub(crate) fn load(path: &Path) -> Result<Self, Failure> {
-        let text = files::text(path)?;
+        let text = settings_file::read(path, path)?;
         settings_file::enter_folder(path)?;
         Self::parse(&text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);

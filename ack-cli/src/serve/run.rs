@@ -25,7 +25,7 @@ pub(super) struct Server {
 impl Server {
     pub(super) async fn run(self, out: Output) -> Result<(), Failure> {
         let Self { listener: (listener, address), agent, database, services, extra } = self;
-        let health = daemon::health(&agent, move || {
+        let health = crate::health::routes(&agent, move || {
             let database = database.clone();
             async move { Ok(database.ping().await?) }
         });

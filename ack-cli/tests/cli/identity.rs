@@ -33,7 +33,9 @@ fn keys_load_as_hex_jwk_and_pem() {
         let body = BASE64_STANDARD.encode(&der);
         let pem =
             format!("  -----BEGIN PRIVATE KEY-----\r\n  {body}\r\n  -----END PRIVATE KEY-----");
-        imports(&pem, "", &PrivateKey::from_pkcs8(der.as_ref()).unwrap());
+        let key = PrivateKey::from_pkcs8(der.as_ref()).unwrap();
+        imports(&pem, "", &key);
+        imports(&serde_json::json!(pem).to_string(), "", &key);
     }
 }
 

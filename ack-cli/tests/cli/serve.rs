@@ -31,12 +31,38 @@ fn a_wrong_file_gets_its_place_and_cause_and_no_secret() {
         ("[payments]\npayers = 'any'", "ack.toml: payments: there is no rail"),
         ("[policy]\ndid = 'did:web:a'\nadmin_keys = 'SECRET'", "ack.toml:5:14: found a string"),
         ("redis = \"SECRET", "ack.toml:3:"),
+        ("database = '${DATABASE_URL}'", "ack.toml:3:12: variables and ~ are not expanded"),
+        ("database = 'postgres://a:SECRET@${HOST}/b'", "{ env = \"NAME\" }"),
+        ("database = '%APPDATA%/ack.db'", "not expanded"),
+        ("agent = '~/agent'", "not expanded"),
+        (
+            "[policy]\ndid = 'did:web:a'\nadmin_keys = ['$THE_POLICY_ADMIN_KEY']",
+            "ack.toml:5:15: var",
+        ),
+        ("[ledger]\nplay_money = ['1.000 EUR']", "write \"1000 EUR\" or"),
+        ("[payments]\npayers = 'any'\nlimits.deny_above = ['1.000 EUR']", "two ways"),
+        ("[payments]\npayers = 'any'\nrates = ['1.000 EUR = 1083.10 USD']", "two ways"),
     ] {
         user.write("ack.toml", format!("{START}{}", rest.replace("SECRET", SECRET)));
         user.ack("serve --check").fails(2, cause).hides(SECRET);
     }
     user.write("ack.toml", "\norigin = 'http://pay.example.com'\n[identity]");
     user.ack("serve --check").fails(2, "ack.toml:2:10: the origin must look like");
+}
+
+#[test]
+fn a_file_takes_urls_for_dids_and_rates_as_banks_write_them() {
+    let user = User::new();
+    let rest = "database = './${kept}'
+        identity.owners = ['https://owner.example.com']
+        receipts.payment_services = ['https://other.example.com/']
+        ledger.play_money = ['100 THB']
+        [payments]
+        payers.issuers = ['https://id.example.com']
+        rates = ['1 EUR = 1.0831 USD']
+        limits = { hold_above = ['0.005 USD'], blocked = ['https://blocked.example.com'] }";
+    user.write("ack.toml", format!("{START}{rest}"));
+    user.ack("serve --check").ok();
 }
 
 #[test]
@@ -90,6 +116,11 @@ fn the_ledger_moves_money_once_for_each_reference() {
     ledger("withdraw did:web:a '5 USD' --reference 3").ok();
     let left = json!([{"amount": "1500", "decimals": 2, "currency": "USD"}]);
     assert_eq!(ledger("balance did:web:a --json").json(0)["balances"], left);
+
+    ledger("deposit did:web:b '1.000 EUR' --reference 4").fails(2, "two ways");
+    assert_eq!(ledger("deposit did:web:b '20 THB' --reference 4").ok(), "20.00 THB");
+    assert_eq!(ledger("deposit did:web:c '1.0050 USD' --reference 5").ok(), "1.0050 USD");
+    assert_eq!(ledger("withdraw did:web:c '1.0050 USD' --reference 6").ok(), "0.00 USD");
 }
 
 #[cfg(unix)]
@@ -128,4 +159,32 @@ fn signals_reload_the_keys_and_stop_after_open_requests() {
     stream.read_to_string(&mut answer).unwrap();
     assert!(answer.starts_with("HTTP/1.1 20"), "{answer}");
     assert!(service.child.wait().unwrap().success());
+}
+
+/// A limit on the size of files plays the full disk, and `/dev/full` the log that is on it.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_is_reported_and_outlived() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    use std::process::{Command, Stdio};
+
+    use crate::user::eventually;
+    let user = User::new();
+    user.write("ack.toml", format!("{START}[identity]"));
+    let mut shell = Command::new("sh");
+    let line = "trap '' XFSZ; exec \"$0\" serve --json 2>/dev/full";
+    shell.args(["-c", line, env!("CARGO_BIN_EXE_ack")]).current_dir(user.path(""));
+    let service = Service::of(shell.stdout(Stdio::piped()).spawn().unwrap());
+    let limit = |current| {
+        let limit = Rlimit { current, maximum: None };
+        prlimit(Some(Pid::from_child(&service.child)), Resource::Fsize, limit).unwrap();
+    };
+    let answers = |status: &str| {
+        eventually(|| get(&service, "/readyz", "").starts_with(status).then_some(()));
+    };
+    answers("HTTP/1.1 200");
+    limit(Some(1));
+    answers("HTTP/1.1 503");
+    limit(None);
+    answers("HTTP/1.1 200");
 }

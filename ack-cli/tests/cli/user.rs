@@ -101,12 +101,18 @@ impl User {
     /// Its log goes to `serve.log`.
     pub(crate) fn serve(&self, flags: &str) -> Service {
         let log = File::create(self.path("serve.log")).unwrap();
-        let mut child = self.command(&format!("serve --json {flags}")).stderr(log).spawn().unwrap();
+        Service::of(self.command(&format!("serve --json {flags}")).stderr(log).spawn().unwrap())
+    }
+}
+
+impl Service {
+    /// Waits until the process says where it listens.
+    pub(crate) fn of(mut child: Child) -> Self {
         let mut line = String::new();
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
         let said: Value = serde_json::from_str(&line).unwrap();
         let text = |name: &str| said[name].as_str().unwrap_or_else(|| panic!("{said}")).to_owned();
-        Service { child, did: text("did"), url: text("origin"), address: text("address") }
+        Self { child, did: text("did"), url: text("origin"), address: text("address") }
     }
 }
 

@@ -64,7 +64,12 @@ impl Facilitator {
             max_gas: settings.max_gas.map_or(MAX_GAS, u32::from).into(),
             wait: Duration::from_secs(wait.into()),
         };
-        Ok(Self(Arc::new(Service { scopes, settler, api_keys: settings.api_keys })))
+        Ok(Self(Arc::new(Service {
+            scopes,
+            settler,
+            api_keys: settings.api_keys,
+            guesses: Default::default(),
+        })))
     }
 
     /// `/verify`, `/settle` and `/supported`.

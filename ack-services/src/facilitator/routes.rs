@@ -17,12 +17,14 @@ use super::scope::Scope;
 use super::settle::{Ending, Settler};
 use crate::Secret;
 use crate::digest::same;
+use crate::guesses::Guesses;
 use crate::problem::{InTime, Problem};
 
 pub(super) struct Service {
     pub(super) scopes: Vec<Scope>,
     pub(super) settler: Settler,
     pub(super) api_keys: Option<Vec<Secret>>,
+    pub(super) guesses: Guesses,
 }
 
 /// A verdict on the payment. A [`Problem`] is none, and has neither `isValid` nor `success`.
@@ -46,10 +48,13 @@ impl FromRequestParts<Arc<Service>> for Admitted {
     async fn from_request_parts(head: &mut Parts, service: &Arc<Service>) -> Result<Self, Problem> {
         let value = head.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
         let (scheme, shown) = value.and_then(|value| value.split_once(' ')).unwrap_or_default();
-        let is_shown = |key: &Secret| {
-            scheme.eq_ignore_ascii_case("bearer") && same(key.expose(), shown.trim())
-        };
-        if service.api_keys.as_ref().is_some_and(|keys| !keys.iter().any(is_shown)) {
+        let shown = if scheme.eq_ignore_ascii_case("bearer") { shown } else { "" };
+        if let Some(keys) = &service.api_keys
+            && let known = |shown: &str| {
+                keys.iter().find(|key| same(key.expose(), shown))
+                    && service.guesses.check(&head.extensions, shown, known)?.is_none()
+            }
+        {
             let detail = "send one of the facilitator's api_keys as `Authorization: Bearer`";
             return Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail));
         }

@@ -12,6 +12,7 @@ use crate::money::Sum;
 pub(crate) struct FacilitatorSettings {
     pub(super) key: Secret,
     pub(super) recipients: Vec<String>,
+    #[serde(deserialize_with = "crate::typed::amounts")]
     pub(super) minimum: Vec<Sum>,
     pub(super) api_keys: Option<Vec<Secret>>,
     pub(super) confirmations: Option<NonZeroU64>,

@@ -22,6 +22,7 @@ pub(super) fn all(provider: &IdentityProvider) -> Router {
     Router::new()
         .route("/credentials", post(issue).route_layer(identity.clone()))
         .route("/credentials/{id}/revoke", post(revoke).route_layer(identity))
+        .route_layer(axum::middleware::map_request(crate::problem::keep_small))
         .with_state(provider.clone())
 }
 

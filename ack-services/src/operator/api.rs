@@ -43,7 +43,7 @@ impl FromRequestParts<PaymentService> for KeyHolder {
         let header = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
         let key = header.and_then(|header| header.split_once(' '));
         let key = key.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let name = key.and_then(|(_, key)| service.0.operators.holder_of(key));
+        let name = service.0.operators.holder_of(&parts.extensions, key.unwrap_or_default().1)?;
         name.map(|name| Self(name.to_owned())).ok_or_else(|| {
             let detail = "send an operator's key as Authorization: Bearer";
             Problem::new(StatusCode::UNAUTHORIZED, "operator_key_required", detail)

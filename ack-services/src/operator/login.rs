@@ -3,7 +3,7 @@
 use axum::Form;
 use axum::extract::{FromRequestParts, Query, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{Extensions, HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
 
@@ -100,26 +100,32 @@ pub(super) async fn form(
     State(service): State<PaymentService>,
     Query(login): Query<Login>,
 ) -> Response {
-    Layout::new(&service).login(&login.next, false).into_response()
+    Layout::new(&service).login(&login.next, None).into_response()
 }
 
 pub(super) async fn log_in(
     State(service): State<PaymentService>,
     headers: HeaderMap,
+    extensions: Extensions,
     InTime(Form(login)): InTime<Form<Login>>,
 ) -> Response {
     let layout = Layout::new(&service);
+    let refuse = |status, why| (status, layout.login(&login.next, Some(why))).into_response();
+    let is_named = |holder: &str| holder.trim().to_lowercase() == login.name.trim().to_lowercase();
+    let operator = match service.0.operators.holder_of(&extensions, &login.key) {
+        Ok(Some(holder)) if is_named(holder) => holder,
+        Ok(_) => return refuse(StatusCode::FORBIDDEN, "The name or the key is wrong."),
+        Err(wait) => {
+            return refuse(wait.status, "Too many wrong keys. Try again in a few seconds.");
+        }
+    };
     let open = async {
-        Session::open(&service, (&login.name, &login.key), session(&service, &headers).await?).await
+        Session::open(&service, (operator, &login.key), session(&service, &headers).await?).await
     };
     match open.await {
-        Ok(Some(session)) => {
+        Ok(session) => {
             let cookie = set_cookie(&service, &session.token, SESSION_LASTS.as_secs());
             (cookie, login.go_on(&layout)).into_response()
-        }
-        Ok(None) => {
-            tracing::warn!("an operator's login failed");
-            (StatusCode::FORBIDDEN, layout.login(&login.next, true)).into_response()
         }
         Err(error) => layout.error(error),
     }

@@ -31,17 +31,13 @@ impl Session {
         same(&self.form_token(), form_token)
     }
 
-    /// Logs in, if the name and key are right. A browser has one cookie for all of its tabs, so
+    /// Logs in the operator who holds this key. A browser has one cookie for all of its tabs, so
     /// its `earlier` session goes on if it is the same operator's, and ends if it is another's.
     pub(super) async fn open(
         service: &PaymentService,
-        (name, key): (&str, &str),
+        (operator, key): (&str, &str),
         earlier: Option<Self>,
-    ) -> Result<Option<Self>, Error> {
-        let is_named = |holder: &&str| holder.trim().to_lowercase() == name.trim().to_lowercase();
-        let Some(operator) = service.0.operators.holder_of(key).filter(is_named) else {
-            return Ok(None);
-        };
+    ) -> Result<Self, Error> {
         let token = match earlier {
             Some(earlier) if earlier.operator == operator => earlier.token,
             Some(earlier) => {
@@ -64,7 +60,7 @@ impl Session {
         .execute(pool)
         .await
         .db()?;
-        Ok(Some(Self { operator: operator.to_owned(), token }))
+        Ok(Self { operator: operator.to_owned(), token })
     }
 
     /// A session ends with its time, with its operator, and when that operator's key changes.

@@ -64,9 +64,13 @@ pub enum Verdict {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
+    #[serde(deserialize_with = "crate::typed::amounts")]
     hold_above: Vec<Sum>,
+    #[serde(deserialize_with = "crate::typed::amounts")]
     hold_above_per_day: Vec<Sum>,
+    #[serde(deserialize_with = "crate::typed::amounts")]
     deny_above: Vec<Sum>,
+    #[serde(deserialize_with = "crate::typed::parties")]
     blocked: Vec<Did>,
 }
 

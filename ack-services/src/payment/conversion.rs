@@ -9,8 +9,11 @@ use ruint::aliases::{U256, U1024};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Error;
+use crate::money::usual_decimals;
 
 /// What a payer is charged for an amount in another currency. It holds in that direction only.
+///
+/// `"1 USD = 0.9234 EUR"` and `"100 USD = 92.34 EUR"` are the same rate.
 ///
 /// ```
 /// # use ack_services::payment::{Rate, Rounding};
@@ -89,7 +92,17 @@ impl FromStr for Rate {
         let (amount, costs) = text.split_once('=').ok_or_else(|| {
             Error::invalid(format!("{text:?} is not a rate such as \"100 USD = 92.34 EUR\""))
         })?;
-        Self::new(amount.parse()?, costs.parse()?)
+        let (amount, costs) = (Money::from_input(amount)?, Money::from_input(costs)?);
+        // Charges are rounded to the decimals of `costs`, so 1 for 1.0831 becomes 100 for 108.31.
+        let usual = usual_decimals(costs.currency()).unwrap_or(costs.decimals());
+        let shift = costs.decimals().saturating_sub(usual);
+        let scale = |money: &Money| {
+            let finer = money.rescale(money.decimals().saturating_add(shift));
+            let finer = finer.ok_or_else(|| Error::invalid(format!("{money} is too large")))?;
+            Ok::<_, Error>(Money::new(finer.subunits(), money.decimals(), money.currency())?)
+        };
+        let costs = Money::new(costs.subunits(), costs.decimals() - shift, costs.currency())?;
+        Self::new(scale(&amount)?, costs)
     }
 }
 
@@ -159,6 +172,14 @@ mod tests {
     }
 
     #[test]
+    fn a_banks_rate_charges_whole_cents() {
+        let rate: Rate = "1 EUR = 1.0831 USD".parse().unwrap();
+        assert_eq!(rate, "100 EUR = 108.31 USD".parse().unwrap());
+        let charge = rate.convert(&"10 EUR".parse().unwrap(), Rounding::Up).unwrap();
+        assert_eq!(charge.to_string(), "10.84 USD");
+    }
+
+    #[test]
     fn nothing_is_free_and_nothing_wraps() {
         let rate: Rate = "1 USD = 10 JPY".parse().unwrap();
         let most = Money::new(Amount::from_be_bytes([0xff; 32]), 0, "USD").unwrap();
@@ -166,7 +187,7 @@ mod tests {
             assert_eq!(rate.convert(&amount, Rounding::Down), None);
         }
         for text in
-            ["0 USD = 1 EUR", "1 USD = 0 EUR", "1 USD = 2 USD", "0.92", "1 USD = 0.9234 EUR"]
+            ["0 USD = 1 EUR", "1 USD = 0 EUR", "1 USD = 2 USD", "0.92", "1.000 EUR = 1083.10 USD"]
         {
             text.parse::<Rate>().unwrap_err();
         }

@@ -1,10 +1,13 @@
 //! The people who may decide on payments, and their keys.
 
 use aws_lc_rs::rand;
+use axum::http::Extensions;
 use serde::Deserialize;
 
 use super::record::SERVICE;
 use crate::digest::same;
+use crate::guesses::Guesses;
+use crate::problem::Problem;
 use crate::{Error, Secret};
 
 const MIN_KEY_LENGTH: usize = 24;
@@ -26,7 +29,7 @@ pub struct Operator {
 
 impl Operator {
     /// The name goes into the history of payments. The key must be random, and 24 characters or
-    /// more: it is not a password to remember, and guesses are not slowed down.
+    /// more. Guesses are slowed down, and with 40 or more a guesser cannot shut its holder out.
     pub fn new(name: &str, key: impl Into<Secret>) -> Self {
         Self { name: name.to_owned(), key: key.into() }
     }
@@ -40,7 +43,10 @@ impl Operator {
     }
 }
 
-pub(crate) struct Operators(Vec<Operator>);
+pub(crate) struct Operators {
+    all: Vec<Operator>,
+    guesses: Guesses,
+}
 
 impl Operators {
     pub(super) fn new(operators: Vec<Operator>) -> Result<Self, Error> {
@@ -58,16 +64,22 @@ impl Operators {
                 return wrong("shares a name or a key with another");
             }
         }
-        Ok(Self(operators))
+        Ok(Self { all: operators, guesses: Guesses::default() })
     }
 
     /// The name of the operator who has this key.
-    pub(crate) fn holder_of(&self, key: &str) -> Option<&str> {
-        let holder = self.0.iter().find(|operator| same(operator.key.expose(), key.trim()));
-        holder.map(|operator| operator.name.as_str())
+    pub(crate) fn holder_of(
+        &self,
+        request: &Extensions,
+        key: &str,
+    ) -> Result<Option<&str>, Problem> {
+        self.guesses.check(request, key, |key| {
+            let holder = self.all.iter().find(|operator| same(operator.key.expose(), key));
+            holder.map(|operator| operator.name.as_str())
+        })
     }
 
     pub(crate) fn key_of(&self, name: &str) -> Option<&Secret> {
-        self.0.iter().find(|operator| operator.name == name).map(|operator| &operator.key)
+        self.all.iter().find(|operator| operator.name == name).map(|operator| &operator.key)
     }
 }

@@ -21,6 +21,7 @@ use axum::Router;
 use uuid::Uuid;
 
 use crate::database::Schema;
+use crate::guesses::Guesses;
 use crate::{Database, Error};
 
 pub use settings::PolicySettings;
@@ -60,6 +61,7 @@ pub struct PolicyService {
     files: Arc<BTreeMap<String, Rego>>,
     /// Uploaded policies that have been compiled. They never change.
     compiled: Arc<Mutex<HashMap<String, Rego>>>,
+    guesses: Arc<Guesses>,
 }
 
 impl PolicyService {
@@ -78,6 +80,7 @@ impl PolicyService {
             clock: Arc::new(SystemClock::default()),
             files: Arc::new(files),
             compiled: Arc::default(),
+            guesses: Arc::default(),
         })
     }
 

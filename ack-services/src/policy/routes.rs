@@ -82,7 +82,10 @@ async fn check_key(
     next: Next,
 ) -> Result<Response, Failure> {
     let key = request.headers().get("x-ironbook-key").and_then(|key| key.to_str().ok());
-    let role = key.and_then(|key| service.settings.role(key.trim())).ok_or_else(|| {
+    let role_of = |key: &str| service.settings.role(key);
+    let role = service.guesses.check(request.extensions(), key.unwrap_or_default(), role_of);
+    let role = role.map_err(|wait| Failure(wait.status, "too_many_guesses", wait.detail))?;
+    let role = role.ok_or_else(|| {
         let title = "the header x-ironbook-key is missing, or holds no key of this service";
         Failure(StatusCode::UNAUTHORIZED, "api_key_invalid", title.to_owned())
     })?;

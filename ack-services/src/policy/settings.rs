@@ -23,6 +23,7 @@ use crate::{Error, Secret};
 #[non_exhaustive]
 pub struct PolicySettings {
     /// The service's DID. An agent that brings no DID gets this one, a colon and its name.
+    #[serde(deserialize_with = "crate::typed::party")]
     pub did: Did,
     /// API keys that may make every call. Each has at least 16 characters.
     #[serde(default)]

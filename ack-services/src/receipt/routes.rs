@@ -28,7 +28,9 @@ pub(super) fn all(service: &ReceiptService) -> Router {
             .route("/receipts/settled", post(settled).route_layer(identity.clone()))
             .route("/receipts/refunded", post(refunded).route_layer(identity));
     }
-    router.with_state(service.clone())
+    router
+        .route_layer(axum::middleware::map_request(crate::problem::keep_small))
+        .with_state(service.clone())
 }
 
 fn answer(receipt: &Token) -> Result<Json<Value>, Problem> {

@@ -32,6 +32,18 @@ pub struct Did {
 }
 
 impl Did {
+    /// Reads what a person typed, in a command or a settings file: a DID, or a URL that stands for
+    /// its did:web.
+    pub fn from_input(text: &str) -> Result<Self, Error> {
+        let text = text.trim();
+        if text.contains("://") {
+            return Self::from_url(text);
+        }
+        let hint =
+            |error| Error::invalid(format!("{error}, and a URL starts with https:// or http://"));
+        text.parse().map_err(hint)
+    }
+
     /// The did:web of a site or of a folder on it.
     pub fn from_url(url: &str) -> Result<Self, Error> {
         let wrong = |why| Error::invalid(format!("the URL has no did:web: {why}"));

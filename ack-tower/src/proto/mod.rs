@@ -3,6 +3,7 @@
 pub mod a2a;
 pub(crate) mod balance;
 pub(crate) mod credential;
+mod currency;
 pub(crate) mod did;
 pub(crate) mod document;
 pub(crate) mod encoding;
@@ -16,6 +17,7 @@ pub(crate) mod jwt;
 pub(crate) mod key;
 pub(crate) mod mcp;
 pub(crate) mod money;
+mod money_text;
 pub(crate) mod payment_request;
 pub(crate) mod quote;
 pub(crate) mod random;

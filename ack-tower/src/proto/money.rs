@@ -8,6 +8,7 @@ use ruint::aliases::U256;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use super::currency::usual_decimals;
 use super::error::{Error, quoted};
 
 /// 10^77 is the last power of ten that fits in 256 bits.
@@ -232,55 +233,5 @@ impl PartialOrd for Money {
         // Only one side is scaled up, and if it overflows it is the greater.
         let rank = |money: &Self| money.rescale(decimals).map(|money| money.subunits).ok_or(());
         (self.currency == other.currency).then(|| rank(self).cmp(&rank(other)))
-    }
-}
-
-fn usual_decimals(currency: &str) -> Option<u8> {
-    Some(match currency.to_ascii_uppercase().as_str() {
-        "CLP" | "ISK" | "JPY" | "KRW" | "VND" => 0,
-        "AED" | "AUD" | "BRL" | "CAD" | "CHF" | "CNY" | "CZK" | "DKK" | "EUR" | "GBP" | "HKD"
-        | "ILS" | "INR" | "MXN" | "NOK" | "NZD" | "PLN" | "SEK" | "SGD" | "TRY" | "USD" | "ZAR" => {
-            2
-        }
-        "BHD" | "JOD" | "KWD" | "OMR" | "TND" => 3,
-        "EURC" | "PYUSD" | "USDC" | "USDT" => 6,
-        "BTC" => 8,
-        "SOL" => 9,
-        "DAI" | "ETH" => 18,
-        _ => return None,
-    })
-}
-
-impl FromStr for Money {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let (number, currency) = match *text.split_whitespace().take(3).collect::<Vec<_>>() {
-            [first, second] if usual_decimals(first).is_some() => (second, first),
-            [number, currency] => (number, currency),
-            _ => {
-                let text = quoted(text);
-                return Err(Error::invalid(format!(
-                    "{text} is not an amount such as \"0.05 USD\""
-                )));
-            }
-        };
-        let decimals = usual_decimals(currency).ok_or_else(|| {
-            let currency = quoted(currency);
-            Error::invalid(format!(
-                "the decimals of {currency} are not known; use Money::with_decimals"
-            ))
-        })?;
-        Self::with_decimals(number, decimals, currency)
-    }
-}
-
-impl fmt::Display for Money {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let places = usize::from(self.decimals);
-        let digits = format!("{:0>width$}", self.subunits.to_string(), width = places + 1);
-        let (whole, fraction) = digits.split_at(digits.len() - places);
-        let point = if places == 0 { "" } else { "." };
-        f.pad(&format!("{whole}{point}{fraction} {}", self.currency))
     }
 }

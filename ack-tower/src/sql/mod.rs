@@ -5,6 +5,7 @@
 //! Queries are written once for both engines: parameters are `$1`, `$2`, ..., and columns are
 //! `TEXT` or `BIGINT`.
 
+mod probe;
 mod schema;
 #[cfg(test)]
 mod tests;

@@ -111,9 +111,9 @@ impl Layout {
         page.map_or_else(|error| self.error(error), IntoResponse::into_response)
     }
 
-    pub(crate) fn login(&self, next: &str, has_failed: bool) -> Html<String> {
+    pub(crate) fn login(&self, next: &str, refusal: Option<&str>) -> Html<String> {
         let form = html! {
-            @if has_failed { p role="alert" { "The name or the key is wrong." } }
+            @if let Some(why) = refusal { p role="alert" { (why) } }
             form #content .login method="post" action=(self.url("/login")) {
                 input type="hidden" name="next" value=(next);
                 label { "Name" input name="name" autocomplete="username" required autofocus; }

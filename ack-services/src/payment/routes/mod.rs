@@ -36,6 +36,7 @@ pub(super) fn all(service: &Arc<Processor>) -> Router {
         .route("/payments/received/{id}", get(payee::show).route_layer(parties.clone()))
         .route("/payments/{id}/refund", post(payee::refund_all).route_layer(parties.clone()))
         .route("/payments/{id}/refunds", post(payee::refund_part).route_layer(parties))
+        .route_layer(axum::middleware::map_request(crate::problem::keep_small))
         .route("/webhooks/{rail}", post(webhook))
         .with_state(Arc::clone(service))
 }

@@ -34,6 +34,7 @@ pub(super) struct TokenSettings {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct WalletSettings {
+    #[serde(deserialize_with = "crate::typed::party")]
     pub(super) owner: Did,
     pub(super) key: Secret,
 }

@@ -83,10 +83,20 @@ pub(super) async fn post(
     };
     transaction.commit().await.db()?;
     match decision.note() {
-        Ok(booked) if booked == terms => Ok(Outcome::Settled(id.to_owned())),
+        Ok(booked) if by_value(&booked).eq(by_value(&terms)) => Ok(Outcome::Settled(id.to_owned())),
         Ok(booked) => Err(Error::new(ErrorKind::Conflict, format!("{id:?} was used for {booked}"))),
         Err(outcome) => Ok(outcome),
     }
+}
+
+/// The words of some terms, without the zeros that releases have printed differently.
+fn by_value(terms: &str) -> impl Iterator<Item = &str> {
+    terms.split(' ').map(|word| match word.split_once('.') {
+        Some((whole, _)) if whole.bytes().all(|byte| byte.is_ascii_digit()) => {
+            word.trim_end_matches('0').trim_end_matches('.')
+        }
+        _ => word,
+    })
 }
 
 /// Records a refusal unless the transfer has a decision, and returns the one that stands.
@@ -227,4 +237,18 @@ pub(super) async fn audit(database: &Database) -> Result<(), Error> {
         .chain(&summed)
         .find(|(key, totals)| stored.get(key) != summed.get(key) || totals.is_overdrawn(&key.0));
     wrong.map_or(Ok(()), |((owner, _), _)| Err(broken(owner)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::by_value;
+
+    #[test]
+    fn stored_terms_are_compared_by_value() {
+        let same = |a: &str, b: &str| by_value(a).eq(by_value(b));
+        assert!(same("50 THB from a to b", "50.00 THB from a to b"));
+        assert!(same("1.234 EUR from a to b", "1.2340 EUR from a to b"));
+        assert!(!same("5 THB from a to b", "50.00 THB from a to b"));
+        assert!(!same("5 THB from a to did:web:b.c0", "5 THB from a to did:web:b.c"));
+    }
 }

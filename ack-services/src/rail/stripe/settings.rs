@@ -12,6 +12,7 @@ use crate::Secret;
 #[serde(deny_unknown_fields)]
 pub struct StripeSettings {
     pub(super) api_key: Secret,
+    #[serde(deserialize_with = "crate::typed::party")]
     pub(super) recipient: Did,
     pub(super) webhook_secret: Option<Secret>,
     pub(super) api: Option<String>,
@@ -22,6 +23,7 @@ pub struct StripeSettings {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Card {
+    #[serde(deserialize_with = "crate::typed::party")]
     pub(super) owner: Did,
     pub(super) customer: String,
     pub(super) payment_method: String,

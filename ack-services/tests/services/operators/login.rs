@@ -96,3 +96,21 @@ async fn a_login_leads_back_to_the_payment_and_the_note_but_to_no_other_site() {
         assert_eq!(log_in(next).await, "/operator");
     }
 }
+
+#[tokio::test]
+async fn guesses_at_the_page_and_the_api_are_slowed_together() {
+    use tower::ServiceExt;
+    let (world, services) = World::running().await;
+    let (tab, form) = (Tab::log_in(&world).await, "name=treasury&key=wrong");
+    tokio::time::pause();
+    for _ in 0..10 {
+        assert_eq!(submit(&world, "/operator/login", &[], form).await.status(), 403);
+    }
+    assert_eq!(submit(&world, "/operator/login", &[], form).await.status(), 429);
+    let guess =
+        axum::http::Request::get("/operator/api/payments").header("authorization", "Bearer a");
+    let answer = services.router().oneshot(guess.body(axum::body::Body::empty()).unwrap()).await;
+    assert_eq!(answer.unwrap().status(), 429);
+    tokio::time::resume();
+    tab.view(&world, "/operator").await.unwrap();
+}

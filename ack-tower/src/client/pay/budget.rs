@@ -117,7 +117,7 @@ impl Budget {
         let (number, currency) = amount.trim().split_once(char::is_whitespace).unwrap_or_default();
         let limit = match self.rules_for(currency.trim()).next() {
             Some(rule) => {
-                Money::with_decimals(number, rule.limit.decimals(), rule.limit.currency())?
+                Money::at_least_decimals(number, rule.limit.decimals(), rule.limit.currency())?
             }
             None => amount.parse()?,
         };

@@ -1,6 +1,7 @@
 //! The thread that owns the file: commits calls in groups, drops expired records, recovers.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -97,7 +98,9 @@ impl Writer {
                     return;
                 }
                 Err(cause) => {
-                    tracing::error!(%cause, "the file store cannot write, and will keep trying");
+                    log(
+                        || tracing::error!(%cause, "the file store cannot write, and will keep trying"),
+                    );
                     self.database = Err(Outage::new(cause));
                 }
             }
@@ -128,7 +131,7 @@ impl Writer {
         commit(&database, &self.owed, &mut self.undo, &mut self.sweep_from)?;
         self.undo.clear();
         self.owed.clear();
-        tracing::info!("the file store is open again");
+        log(|| tracing::info!("the file store is open again"));
         Ok(database)
     }
 }
@@ -137,6 +140,12 @@ impl Outage {
     fn new(cause: impl ToString) -> Self {
         Self { cause: cause.to_string(), since: Instant::now() }
     }
+}
+
+/// With its default settings, `tracing-subscriber` panics when its log is on the full disk too.
+/// That must not end this thread.
+fn log(event: impl FnOnce()) {
+    catch_unwind(AssertUnwindSafe(event)).ok();
 }
 
 fn begin(database: &Database) -> Result<redb::WriteTransaction, redb::Error> {
