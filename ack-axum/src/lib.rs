@@ -23,10 +23,17 @@
 mod agent_card;
 mod callback;
 mod invoice;
+#[cfg(feature = "serve")]
+mod serve;
+#[cfg(feature = "serve")]
+#[doc(hidden)]
+pub mod server;
 mod well_known;
 
 pub use ack_tower::*;
 pub use agent_card::AgentCard;
 pub use callback::Callback;
 pub use invoice::Due;
+#[cfg(feature = "serve")]
+pub use serve::{Serve, serve};
 pub use well_known::well_known;

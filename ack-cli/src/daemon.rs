@@ -31,10 +31,21 @@ pub(crate) fn start_logging(out: Output) -> Result<(), Failure> {
 
 /// The listener, and the address that it got.
 pub(crate) async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Failure> {
+    #[cfg(unix)]
+    allow_all_files();
     let bound = TcpListener::bind(address).await;
     bound.and_then(|listener| listener.local_addr().map(|got| (listener, got))).map_err(|cause| {
         Failure::new(Exit::Unavailable, format_args!("cannot listen on {address}: {cause}"))
     })
+}
+
+/// The usual limit of 1,024 open files is one that a process may lift. If it stays, the server
+/// takes fewer connections.
+#[cfg(unix)]
+fn allow_all_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).ok();
 }
 
 /// Ends when a server is to take no more requests.

@@ -4,10 +4,8 @@
 //! to the library's: they read settings, and put its layers and its client behind a socket.
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
-mod activity;
 mod headers;
 mod proxy;
-mod server;
 mod wallet;
 
 pub use proxy::{Proxy, ProxySettings, SettingsError};

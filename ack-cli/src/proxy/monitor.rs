@@ -34,7 +34,7 @@ pub(super) async fn start(address: SocketAddr, agent: &Agent) -> Result<SocketAd
         "/metrics",
         get(async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render())),
     );
-    tokio::spawn(axum::serve(listener, app).into_future());
+    tokio::spawn(ack_axum::serve(listener, app).into_future());
     Ok(address)
 }
 

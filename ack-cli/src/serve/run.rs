@@ -35,7 +35,7 @@ impl Server {
         out.result(&json, [format!("serving {} on {address}", agent.did())])?;
 
         daemon::serve_until(stop, |stopping| {
-            axum::serve(listener, app).with_graceful_shutdown(stopping.begun()).into_future()
+            ack_axum::serve(listener, app).with_graceful_shutdown(stopping.begun()).into_future()
         })
         .await;
         if timeout(daemon::GRACE, services.shut_down()).await.is_err() {

@@ -7,6 +7,8 @@ mod inspect;
 mod paying;
 mod payments;
 mod sales;
+#[cfg(target_os = "linux")]
+mod scarcity;
 mod serve;
 mod shop;
 mod user;

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use crate::user::{Service, User};
 
-const START: &str = "origin = \"https://pay.example.com\"\nlisten = \"127.0.0.1:0\"\n";
+pub(crate) const START: &str = "origin = \"https://pay.example.com\"\nlisten = \"127.0.0.1:0\"\n";
 const SECRET: &str = "correct-horse-battery-staple";
 
-fn get(service: &Service, path: &str, header: &str) -> String {
+pub(crate) fn get(service: &Service, path: &str, header: &str) -> String {
     let (mut stream, mut answer) = (TcpStream::connect(&service.address).unwrap(), String::new());
     write!(stream, "GET {path} HTTP/1.1\r\nHost: a\r\nConnection: close\r\n{header}\r\n").unwrap();
     stream.read_to_string(&mut answer).unwrap();
@@ -159,32 +159,4 @@ fn signals_reload_the_keys_and_stop_after_open_requests() {
     stream.read_to_string(&mut answer).unwrap();
     assert!(answer.starts_with("HTTP/1.1 20"), "{answer}");
     assert!(service.child.wait().unwrap().success());
-}
-
-/// A limit on the size of files plays the full disk, and `/dev/full` the log that is on it.
-#[cfg(target_os = "linux")]
-#[test]
-fn a_full_disk_is_reported_and_outlived() {
-    use rustix::process::{Pid, Resource, Rlimit, prlimit};
-    use std::process::{Command, Stdio};
-
-    use crate::user::eventually;
-    let user = User::new();
-    user.write("ack.toml", format!("{START}[identity]"));
-    let mut shell = Command::new("sh");
-    let line = "trap '' XFSZ; exec \"$0\" serve --json 2>/dev/full";
-    shell.args(["-c", line, env!("CARGO_BIN_EXE_ack")]).current_dir(user.path(""));
-    let service = Service::of(shell.stdout(Stdio::piped()).spawn().unwrap());
-    let limit = |current| {
-        let limit = Rlimit { current, maximum: None };
-        prlimit(Some(Pid::from_child(&service.child)), Resource::Fsize, limit).unwrap();
-    };
-    let answers = |status: &str| {
-        eventually(|| get(&service, "/readyz", "").starts_with(status).then_some(()));
-    };
-    answers("HTTP/1.1 200");
-    limit(Some(1));
-    answers("HTTP/1.1 503");
-    limit(None);
-    answers("HTTP/1.1 200");
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ack_axum::server::Connection;
 use ack_axum::{Agent, Body, Charge, Refusal, VerifiedPeer};
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONNECTION, COOKIE, LOCATION, TE, VIA};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, request, response};
@@ -14,7 +15,6 @@ use super::upstream::{self, Fault, Upstream};
 use super::usage::{Unit, Usage};
 use super::{assertion, forwarded};
 use crate::headers::{folded, lists, remove_hop_by_hop, remove_where};
-use crate::server::Connection;
 
 /// The upstream's word on whether its answer is to be paid for.
 const ACK_CHARGE: &str = "ack-charge";

@@ -4,13 +4,13 @@
 use std::net::IpAddr;
 
 use ack_axum::Agent;
+use ack_axum::server::Connection;
 use http::header::{FORWARDED, VIA};
 use http::request::Parts;
 use http::{Extensions, HeaderMap, HeaderName, HeaderValue, Uri, Version};
 use ipnet::IpNet;
 
 use crate::headers::{items, remove_where};
-use crate::server::Connection;
 
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 

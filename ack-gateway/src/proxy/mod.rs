@@ -8,6 +8,7 @@ mod overrides;
 mod path;
 mod routes;
 mod settings;
+mod silence;
 mod stack;
 mod tunnel;
 mod upstream;
@@ -19,19 +20,19 @@ use std::time::Instant;
 
 use ack_axum::books::SqlBooks;
 use ack_axum::proto::{Algorithm, PrivateKey};
+use ack_axum::server::{self, Site, Stream};
 use ack_axum::store::RedisStore;
 use ack_axum::{Agent, AgentBuilder, Body, Error, KeyFolder, Refusal, VerifiedPeer};
 use arc_swap::ArcSwap;
 use http::{Request, Response};
 use ipnet::IpNet;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
 use self::documents::Documents;
 use self::routes::Routes;
 use self::settings::Fixed;
 pub use self::settings::{ProxySettings, SettingsError};
-use crate::server::{self, Site};
 
 /// A reverse proxy that checks callers and takes payment for the server behind it.
 ///
@@ -152,8 +153,12 @@ impl Site for Shared {
         response
     }
 
-    fn tls(&self) -> Option<TlsAcceptor> {
-        self.current.load().tls.clone()
+    async fn secure(&self, stream: TcpStream) -> std::io::Result<Box<dyn Stream>> {
+        let tls = self.current.load().tls.clone();
+        Ok(match tls {
+            Some(tls) => Box::new(tls.accept(stream).await?),
+            None => Box::new(stream),
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! WebSocket connections, which pass as bytes once the upstream has agreed.
 
+use ack_axum::server::Connection;
 use ack_axum::{BoxError, Refusal};
 use http::header::{CONNECTION, UPGRADE};
 use http::{HeaderMap, HeaderValue, Method, request, response};
@@ -8,7 +9,6 @@ use hyper_util::rt::TokioIo;
 
 use super::upstream;
 use crate::headers::lists;
-use crate::server::Connection;
 
 /// The caller's side of an upgrade that it has asked for.
 pub(super) struct Tunnel {

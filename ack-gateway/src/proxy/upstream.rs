@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ack_axum::server::Activity;
 use ack_axum::{Body, Charge, Code, Refusal};
 use http::header::UPGRADE;
 use http::{HeaderMap, Request, Response, Uri, Version};
@@ -15,7 +16,7 @@ use tokio_rustls::rustls::crypto::aws_lc_rs::default_provider;
 use tokio_rustls::rustls::{self, ClientConfig, RootCertStore};
 use url::Url;
 
-use crate::activity::{Activity, limit_silence};
+use super::silence::limit_silence;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// Under the 5 s after which uvicorn and Node close a connection, so that no request crosses that.
@@ -76,7 +77,7 @@ impl Upstream {
         let pool =
             if head.headers.contains_key(UPGRADE) { &self.for_upgrades } else { &self.usual };
 
-        let activity = Activity::new();
+        let activity = Activity::default();
         let progress = activity.clone();
         let body = Body::new(body.inspect_frame(move |_| progress.touch()));
         let outcome = tokio::select! {

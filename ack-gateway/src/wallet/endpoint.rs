@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ack_axum::client::{self, ClientError};
 use ack_axum::proto::headers::ACK_USE;
+use ack_axum::server::{self, ConnectionLimits, Site};
 use ack_axum::{Body, Error};
 use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderValue, Request, Response, StatusCode, Uri};
@@ -15,7 +16,6 @@ use super::access::{Access, Denial};
 use super::buyer::{Buyer, Call, reason};
 use super::retries::Attempt;
 use crate::headers::remove_hop_by_hop;
-use crate::server::{self, ConnectionLimits, Site};
 
 /// In a request: pay anew if the seller has turned this call's earlier payment down.
 const PAY_AGAIN: &str = "ack-pay-again";

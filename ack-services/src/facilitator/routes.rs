@@ -49,11 +49,10 @@ impl FromRequestParts<Arc<Service>> for Admitted {
         let value = head.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
         let (scheme, shown) = value.and_then(|value| value.split_once(' ')).unwrap_or_default();
         let shown = if scheme.eq_ignore_ascii_case("bearer") { shown } else { "" };
-        if let Some(keys) = &service.api_keys
-            && let known = |shown: &str| {
-                keys.iter().find(|key| same(key.expose(), shown))
-                    && service.guesses.check(&head.extensions, shown, known)?.is_none()
-            }
+        let known =
+            |shown: &str| service.api_keys.iter().flatten().find(|key| same(key.expose(), shown));
+        if service.api_keys.is_some()
+            && service.guesses.check(&head.extensions, shown, known)?.is_none()
         {
             let detail = "send one of the facilitator's api_keys as `Authorization: Bearer`";
             return Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail));

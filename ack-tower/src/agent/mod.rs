@@ -27,7 +27,6 @@ pub(crate) use identity::Identity;
 pub(crate) use issue::target_of;
 use origin::Origin;
 pub(crate) use origin::sent_uri;
-#[allow(unused_imports)]
 pub(crate) use record::books_failed;
 pub use verify::VerifiedJwt;
 

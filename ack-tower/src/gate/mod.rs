@@ -30,8 +30,9 @@ use self::presence::Presence;
 use crate::{Body, BoxError, Refusal};
 
 #[cfg(feature = "axum")]
-pub use extract::Rejection;
+pub(crate) use crate::agent::sent_uri;
 #[cfg(feature = "axum")]
+pub use extract::Rejection;
 pub(crate) use extract::extractor;
 pub(crate) use framing::{Framing, whole};
 
@@ -198,12 +199,3 @@ macro_rules! service {
 }
 
 pub(crate) use service;
-
-/// The URI as the client sent it, before a nested router took its prefix off.
-pub(crate) fn sent_uri(head: &Parts) -> &http::Uri {
-    #[cfg(feature = "axum")]
-    if let Some(original) = head.extensions.get::<axum::extract::OriginalUri>() {
-        return &original.0;
-    }
-    &head.uri
-}

@@ -15,6 +15,7 @@ use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 
 use ack_axum::proto::{Algorithm, PrivateKey};
+use ack_axum::server::ConnectionLimits;
 use ack_axum::{Agent, Limits};
 use ack_services::Secret;
 use ipnet::IpNet;
@@ -32,7 +33,6 @@ use self::tls::TlsTable;
 use self::token::{Token, TokenTable};
 use self::upstream::UpstreamTable;
 use self::values::{Address, Network, Party, TextOr, TrustTable};
-use crate::server::ConnectionLimits;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -109,3 +109,12 @@ pub(super) async fn lists_are_filtered_and_paged(world: &World) {
     assert_eq!(second["items"][0]["did"], "did:web:agents.example.com:triage1");
     assert!(second["lastKey"].is_null());
 }
+
+#[tokio::test]
+async fn guesses_at_a_key_are_slowed() {
+    let world = World::new().await;
+    tokio::time::pause();
+    for status in [401; 10].into_iter().chain([429]) {
+        assert_eq!(call(&world, "wrong", "GET /agents", Value::Null).await.0, status);
+    }
+}

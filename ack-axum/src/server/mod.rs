@@ -1,47 +1,66 @@
 //! Accepts connections, within limits, until it is time to stop.
+//!
+//! This module is no part of the stable API. [`serve`](crate::serve()) and the gateway stand on it.
+
+mod activity;
+mod slots;
 
 use std::convert::Infallible;
-use std::net::IpAddr;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
 use std::num::{NonZeroU16, NonZeroU32};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ack_axum::{Body, BoxError};
-use http::{Request, Response};
+use ack_tower::{Body, BoxError};
+use axum::extract::ConnectInfo;
+use axum::http::{Request, Response};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
-use tokio_rustls::TlsAcceptor;
+use tokio::sync::{OwnedSemaphorePermit, watch};
 
-use crate::activity::Activity;
+use self::slots::Slots;
+
+pub use activity::Activity;
 
 /// The size of a request's head. It has room for a signature, a credential and a receipt.
 const HEAD_BYTES: u32 = 64 << 10;
 const STREAMS_PER_CONNECTION: u32 = 100;
 
+/// A connection's bytes, encrypted or not.
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
 /// What answers the requests.
-pub(crate) trait Site: Send + Sync + 'static {
+pub trait Site: Send + Sync + 'static {
+    /// The response to one request.
     fn answer(&self, request: Request<Body>) -> impl Future<Output = Response<Body>> + Send;
 
-    /// How a new connection is encrypted.
-    fn tls(&self) -> Option<TlsAcceptor> {
-        None
+    /// Encrypts a new connection, if the site does that.
+    fn secure(
+        &self,
+        stream: TcpStream,
+    ) -> impl Future<Output = io::Result<Box<dyn Stream>>> + Send {
+        async { Ok(Box::new(stream) as Box<dyn Stream>) }
     }
 }
 
+/// How many connections there may be, and how slow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct ConnectionLimits {
+pub struct ConnectionLimits {
     pub(crate) connections: u32,
     /// How long a caller may take to send a request's head, or to take a piece of a response.
     pub(crate) idle: Duration,
 }
 
 impl ConnectionLimits {
-    pub(crate) fn new(connections: Option<NonZeroU16>, idle_seconds: Option<NonZeroU32>) -> Self {
+    /// The defaults are 4096 and 60 s.
+    pub fn new(connections: Option<NonZeroU16>, idle_seconds: Option<NonZeroU32>) -> Self {
         Self {
             connections: connections.map_or(4096, NonZeroU16::get).into(),
             idle: Duration::from_secs(idle_seconds.map_or(60, NonZeroU32::get).into()),
@@ -50,20 +69,21 @@ impl ConnectionLimits {
 }
 
 /// In a request's extensions: its connection, which counts as open while a clone of this exists.
-#[derive(Clone)]
-pub(crate) struct Connection {
-    pub(crate) peer: IpAddr,
+#[derive(Debug, Clone)]
+pub struct Connection {
+    /// The address at its other end.
+    pub peer: IpAddr,
     _slot: Arc<OwnedSemaphorePermit>,
 }
 
 /// Serves until `stop` ends, and then until the requests under way have been answered.
-pub(crate) async fn serve(
+pub async fn serve(
     listener: TcpListener,
     limits: ConnectionLimits,
     site: Arc<impl Site>,
     stop: impl Future<Output = ()>,
 ) {
-    let slots = Arc::new(Semaphore::new(limits.connections as usize));
+    let mut slots = Slots::new(limits.connections);
     let (stopping, stopped) = watch::channel(());
     let mut stop = pin!(stop);
     loop {
@@ -80,17 +100,19 @@ pub(crate) async fn serve(
                 continue;
             }
         };
-        let Ok(slot) = slots.clone().try_acquire_owned() else {
+        let activity = Activity::default();
+        let Some((slot, mut entry)) = slots.take(&activity).await else {
             metrics::counter!("ack_connections_refused_total").increment(1);
             continue;
         };
         let connection = Connection { peer: peer.ip().to_canonical(), _slot: Arc::new(slot) };
-        let (site, stopped, activity) = (site.clone(), stopped.clone(), Activity::new());
-        let visit = Visit { site, connection, stopped, activity: activity.clone() };
+        let (site, stopped) = (site.clone(), stopped.clone());
+        let visit = Visit { site, peer, connection, stopped, activity: activity.clone() };
         tokio::spawn(async move {
             let outcome = tokio::select! {
                 outcome = visit.run(stream) => outcome,
                 () = activity.idle_for(limits.idle) => Err("the caller was idle".into()),
+                () = entry.evicted() => Err("another caller needed its place".into()),
             };
             if let Err(error) = outcome {
                 tracing::debug!(%peer, %error, "a connection ended");
@@ -98,11 +120,12 @@ pub(crate) async fn serve(
         });
     }
     drop((listener, stopping));
-    drop(slots.acquire_many(limits.connections).await);
+    slots.all_free().await;
 }
 
 struct Visit<S> {
     site: Arc<S>,
+    peer: SocketAddr,
     connection: Connection,
     stopped: watch::Receiver<()>,
     activity: Activity,
@@ -112,20 +135,12 @@ impl<S: Site> Visit<S> {
     async fn run(self, stream: TcpStream) -> Result<(), BoxError> {
         // An event must not wait for the next one.
         stream.set_nodelay(true)?;
-        match self.site.tls() {
-            Some(tls) => self.speak(tls.accept(stream).await?).await,
-            None => self.speak(stream).await,
-        }
-    }
-
-    async fn speak(
-        self,
-        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    ) -> Result<(), BoxError> {
-        let Self { site, connection, mut stopped, activity } = self;
+        let Self { site, peer, connection, mut stopped, activity } = self;
+        let stream = site.secure(stream).await?;
         let service = service_fn(move |request: Request<hyper::body::Incoming>| {
             let mut request = request.map(Body::new);
             request.extensions_mut().insert(connection.clone());
+            request.extensions_mut().insert(ConnectInfo(peer));
             let (site, activity, excused) = (site.clone(), activity.clone(), activity.excuse());
             async move {
                 let response = site.answer(request).await;
