@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 
 use crate::failure::Failure;
 use crate::output::{self, Output};
-use crate::{daemon, files, folder, party, settings_file};
+use crate::{daemon, folder, party, settings_file};
 
 /// Where `ack serve --dev` listens.
 const DEV_SERVICES: &str = "http://localhost:4000";

@@ -31,7 +31,7 @@ fn sends_a_method_headers_and_a_body() {
     let form = "application/x-www-form-urlencoded";
     assert_eq!(sent("-d a=1&b=2", ""), json!(["POST", form, null, "a=1&b=2"]));
     assert_eq!(sent("-X put -d 1 -H content-type:a/b", ""), json!(["PUT", "a/b", null, "1"]));
-    assert_eq!(sent("-d hello", ""), json!(["POST", null, null, "hello"]));
+    assert_eq!(sent("-d hello", ""), json!(["POST", form, null, "hello"]));
     user.write("headers", "A: b\nhunter2\n");
     user.ack(&format!("call {} -H @headers", shop.url)).fails(2, "headers:2").hides("hunter2");
 }

@@ -28,7 +28,7 @@ async fn parts_go_back_once_each_and_the_last_one_revokes_the_receipt() {
     for amount in ["0.004 USD", "usd 0.0040"] {
         let answer = refund(&world, &paid, "a", amount).await;
         assert_eq!([&answer["state"], &answer["refund"]["state"]], ["paid", "done"]);
-        assert_eq!(world.balance(world.buyer.did()).await, "99.004 USD");
+        assert_eq!(world.balance(world.buyer.did()).await, "99.0040 USD");
     }
     world.clock.advance(CACHE);
     world.verify(&world.outcome(&order).await["receipt"]).await.unwrap();
