@@ -44,6 +44,7 @@ pub use body::Body;
 #[cfg(feature = "axum")]
 pub use gate::Rejection;
 pub use gate::ResponseFuture;
+pub use grant::{GrantLayer, VerifiedGrant};
 pub use id::{AckIdLayer, Reply, Trust, VerifiedMessage, VerifiedPeer};
 pub use limits::Limits;
 pub use pay::{AckPayLayer, Charge, PaidReceipt, Price};

@@ -1,11 +1,16 @@
-//! The grants and revocation lists that an agent signs.
+//! The grants and revocation lists that an agent signs, and what it fetches to check them.
 
 use std::time::Duration;
 
+use bytes::Bytes;
+use url::Url;
+
 use super::{Agent, Identity};
-use crate::Error;
-use crate::proto::grant::{Constraint, Grant, NewGrant, RevocationList, Unsigned};
+use crate::proto::document::Purpose;
+use crate::proto::grant::{Constraint, Grant, Link, NewGrant, RevocationList, Unsigned};
 use crate::proto::{Did, Token};
+use crate::resolve::{FetchError, Standing};
+use crate::{Error, Refusal};
 
 impl Agent {
     /// Signs a grant as its owner. The agent's key must be Ed25519 or ES256.
@@ -40,6 +45,23 @@ impl Agent {
         let unsigned =
             RevocationList::unsigned((owner, &identity.key), &ids, (now, now + lifetime));
         sign(&identity, unsigned?).await
+    }
+
+    /// Checks a link against its issuer's document. A verified parent must name that issuer.
+    pub(crate) async fn check_link_signature(&self, link: &Link) -> Result<(), Refusal> {
+        // A hub deep in a chain can name any DID, so it gets no share of the trusted fetches.
+        let checked = self.check_signature(
+            link.issuer(),
+            link.signed(),
+            Purpose::Assertion,
+            Standing::Stranger,
+        );
+        checked.await.map(drop)
+    }
+
+    /// Fetches a revocation list from where it is pinned.
+    pub(crate) async fn fetch_pinned(&self, url: &Url) -> Result<Bytes, FetchError> {
+        self.0.directory.trusted.get_up_to(url.clone(), self.limits().status_list_bytes).await
     }
 
     async fn sign_link(

@@ -7,6 +7,7 @@ pub(crate) mod endpoint;
 #[cfg(feature = "axum")]
 mod extract;
 mod framing;
+pub(crate) mod granted;
 pub(crate) mod grpc;
 pub(crate) mod last_event;
 pub(crate) mod offer;
@@ -150,7 +151,10 @@ where
 /// Defines the service of a layer, which keeps its [`Guard`] in the field `guard: Arc<_>`.
 macro_rules! service {
     ($layer:ident, $service:ident, $guard:ty) => {
-        #[doc = concat!("The service that [`", stringify!($layer), "`] makes.")]
+        $crate::gate::service!($layer, $service, $guard, $layer);
+    };
+    ($layer:ident, $service:ident, $guard:ty, $public_layer:ident) => {
+        #[doc = concat!("The service that [`", stringify!($public_layer), "`] makes.")]
         #[derive(Debug, Clone)]
         pub struct $service<S> {
             inner: S,

@@ -18,15 +18,12 @@ mod signing;
 mod tests;
 mod trust;
 
-#[allow(unused_imports)]
 pub(crate) use layer::AllChecks;
 pub use layer::{AckId, AckIdLayer};
 pub use message::{Reply, VerifiedMessage};
 pub use parts::{Handshake, HandshakeLayer, Proof, ProofLayer, Replay, ReplayLayer};
 pub use peer::VerifiedPeer;
 pub(crate) use replay::mark_once;
-#[allow(unused_imports)]
-pub(crate) use request_signature::{RequestSignature, accept_signatures_without_nonce};
-#[allow(unused_imports)]
+pub(crate) use request_signature::accept_signatures_without_nonce;
 pub(crate) use signing::Signing;
 pub use trust::Trust;

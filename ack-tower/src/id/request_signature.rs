@@ -15,7 +15,6 @@ pub(crate) struct RequestSignature {
     fields: Vec<HeaderName>,
 }
 
-#[allow(dead_code)]
 impl RequestSignature {
     /// `verified` has been checked, so its `keyid` is the thumbprint of the key that made it.
     pub(super) fn new(verified: &HttpSignature) -> Self {
@@ -38,7 +37,6 @@ struct NonceWaived(AtomicBool);
 
 /// Has the identity layers of `agent` accept a signature without a `nonce`, as the draft of grants
 /// allows. They run before a route is chosen, so this holds for all of the agent's routes.
-#[allow(dead_code)]
 pub(crate) fn accept_signatures_without_nonce(agent: &Agent) {
     agent.part::<NonceWaived>().0.store(true, Ordering::Relaxed);
 }

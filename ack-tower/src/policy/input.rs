@@ -5,6 +5,7 @@ use std::fmt;
 use serde_json::{Map, Value};
 
 use crate::gate::call::{Call, Message};
+use crate::grant::VerifiedGrant;
 use crate::proto::{Did, json};
 
 /// Who wants to do what, and to which resource.
@@ -27,6 +28,7 @@ pub struct PolicyInput {
     resource: String,
     pub(super) caller: Option<Did>,
     pub(super) owner: Option<Did>,
+    pub(super) grant: Option<VerifiedGrant>,
     audience: Option<String>,
     capabilities: Vec<String>,
     trust: u8,
@@ -42,6 +44,7 @@ impl PolicyInput {
             resource: resource.into(),
             caller: None,
             owner: None,
+            grant: None,
             audience: None,
             capabilities: Vec::new(),
             trust: 0,
@@ -110,6 +113,11 @@ impl PolicyInput {
         self.owner.as_ref()
     }
 
+    /// The grant that a [`GrantLayer`](crate::GrantLayer) further out has verified.
+    pub fn grant(&self) -> Option<&VerifiedGrant> {
+        self.grant.as_ref()
+    }
+
     /// Whom the request is meant for: the server's DID, or the audience of a one-shot token.
     pub fn audience(&self) -> Option<&str> {
         self.audience.as_deref()
@@ -144,6 +152,7 @@ impl PolicyInput {
             ("resource", Some(self.resource().into())),
             ("caller", did(&self.caller)),
             ("owner", did(&self.owner)),
+            ("grant", self.grant().map(VerifiedGrant::to_json)),
             ("audience", self.audience().map(Value::from)),
             ("capabilities", Some(self.capabilities().into())),
             ("trust", Some(self.trust.into())),

@@ -163,6 +163,7 @@ impl PolicyGuard {
             .with_audience(self.settings.agent.did().canonical());
         input.caller = peer.map(VerifiedPeer::did).cloned();
         input.owner = peer.and_then(VerifiedPeer::controller).cloned();
+        input.grant = head.extensions.get().cloned();
         input.call = call.clone();
         Ok(input)
     }

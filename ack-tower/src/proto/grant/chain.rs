@@ -4,14 +4,16 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::link::reference;
+use serde::{Deserialize, Serialize};
+
+use super::link::{reference, wildcard_prefix};
 use super::{Constraint, Link};
 use crate::proto::error::{Error, quoted};
 use crate::proto::freshness::Window;
 use crate::proto::{Did, PublicKey, Timestamp, Token};
 
-pub(super) const MAX_LINKS: usize = 4;
-const MAX_TEXT_BYTES: usize = 64 << 10;
+const MAX_LINKS: usize = 4;
+pub(super) const MAX_TEXT_BYTES: usize = 64 << 10;
 
 /// What an owner lets an agent do, with each link from the owner down. It has been read, and
 /// nobody has vouched for it.
@@ -30,6 +32,13 @@ pub struct Grant(
     /// From the root down, and never empty.
     Arc<[Link]>,
 );
+
+/// How records name a grant: by its owner, and the id of its last link.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct GrantName {
+    pub(crate) owner: Did,
+    pub(crate) id: String,
+}
 
 /// What [`Grant::explain`] found out about one link.
 ///
@@ -96,18 +105,20 @@ impl Grant {
         let judge = |(link, parent): (&Link, Option<&Link>)| {
             let given = keys.iter().find(|key| key.thumbprint() == link.signer_key()).cloned();
             // Only a parent can vouch for a key that a link brings along.
-            let key =
-                given.or_else(|| parent.map_or(link.issuers_own_key(), |_| link.key_at_hand()));
-            let is_forged = match &key {
-                Some(key) => !link.is_signed_by(key),
-                None => link.issuer().method() == "key",
-            };
+            let key = given.or_else(|| {
+                parent.map_or(PublicKey::of_did_key(link.issuer()), |_| link.key_at_hand())
+            });
+            let is_forged = key.as_ref().is_some_and(|key| !link.is_signed_by(key));
             let fault = (is_forged.then(|| "its signature is wrong".to_owned()))
                 .or_else(|| parent.and_then(|parent| link.check_under(parent, known).err()))
                 .or_else(|| link.check_dates(&window).err());
-            Finding { is_signature_checked: key.is_some() || is_forged, fault }
+            Finding { is_signature_checked: key.is_some(), fault }
         };
         self.with_parents().map(judge).collect()
+    }
+
+    pub(crate) fn name(&self) -> GrantName {
+        GrantName { owner: self.owner().clone(), id: self.leaf().id().to_owned() }
     }
 
     /// Each link, and the one before it.
@@ -131,6 +142,13 @@ impl Grant {
         known: &[Constraint],
     ) -> Result<Self, String> {
         let (link, above) = (Link::read(token)?, parent.map(Self::links).unwrap_or_default());
+        let wildcard = link.scopes().iter().find(|word| wildcard_prefix(word).is_some());
+        if let Some(word) = wildcard.filter(|_| !link.is_intermediate()) {
+            return Err(format!(
+                "the scope {} is a wildcard only in an intermediate",
+                quoted(word)
+            ));
+        }
         if let Some(parent) = above.last() {
             link.check_under(parent, known)?;
         }
@@ -144,7 +162,7 @@ impl Grant {
 
     /// The grants that these tokens make, each read alone. An intermediate counts as one only if
     /// nothing here is its child.
-    pub(crate) fn gather(tokens: impl IntoIterator<Item = Token>) -> Vec<Result<Self, String>> {
+    pub(super) fn gather(tokens: impl IntoIterator<Item = Token>) -> Vec<Result<Self, String>> {
         let read = read_all(tokens);
         let is_leaf = |entry: &Entry| entry.link.as_ref().is_ok_and(|link| !link.is_intermediate());
         (read.iter().filter(|entry| is_leaf(entry) || !entry.has_child(&read)))

@@ -6,6 +6,7 @@ use crate::proto::encoding::{base64url, from_base64url};
 use crate::proto::error::Error;
 use crate::proto::json::{self, Json, Object, Tree};
 use crate::proto::jwt::Type;
+use crate::proto::signed::{KeyHint, Signed};
 use crate::proto::{Algorithm, Did, PublicKey, Timestamp, Token, jwt};
 
 /// A token whose signature has not been checked.
@@ -56,10 +57,18 @@ impl Envelope {
     }
 
     pub(super) fn is_signed_by(&self, key: &PublicKey) -> bool {
-        let message = &self.token.as_str().as_bytes()[..self.signed_length];
         key.thumbprint() == self.signer_key
             && key.algorithm() == self.algorithm
-            && key.verifies(message, &self.signature)
+            && key.verifies(self.signed().message, &self.signature)
+    }
+
+    pub(super) fn signed(&self) -> Signed<'_> {
+        Signed {
+            message: &self.token.as_str().as_bytes()[..self.signed_length],
+            signature: &self.signature,
+            algorithm: Some(self.algorithm),
+            hint: KeyHint::Thumbprint(&self.signer_key),
+        }
     }
 }
 

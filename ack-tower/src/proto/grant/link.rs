@@ -6,13 +6,13 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::envelope::{Envelope, did, text, time};
-use crate::proto::document::Material;
 use crate::proto::encoding::{base64url, sha256};
 use crate::proto::error::quoted;
 use crate::proto::freshness::Window;
 use crate::proto::json::{Json, Object};
 use crate::proto::jwt::Type;
-use crate::proto::{Did, DidDocument, PublicKey, Timestamp, Token};
+use crate::proto::signed::Signed;
+use crate::proto::{Did, PublicKey, Timestamp, Token};
 
 const MAX_ID_BYTES: usize = 256;
 /// Of scope words, of audiences and of constraints.
@@ -62,7 +62,7 @@ impl Link {
                 .map_err(|why| format!("`cnf`: {why}"))?
                 .into(),
             audiences: audiences(claims, is_intermediate)?,
-            scopes: scopes(text(claims, "scope")?, is_intermediate)?,
+            scopes: scopes(text(claims, "scope")?)?,
             constraints: constraints(claims.get("constraints"))?,
             issued_at: time(claims, "iat")?,
             not_before: claims.get("nbf").given().map(|_| time(claims, "nbf")).transpose()?,
@@ -151,21 +151,19 @@ impl Link {
         self.envelope.is_signed_by(key)
     }
 
-    /// Its signer's key, if that can be had without a fetch. The thumbprint binds it.
+    /// Its signer's key, if that can be had without a fetch. Only a parent can vouch for it.
     pub(crate) fn key_at_hand(&self) -> Option<PublicKey> {
-        self.envelope.enclosed_key.clone().or_else(|| self.issuers_own_key())
+        PublicKey::of_did_key(&self.issuer).or_else(|| self.envelope.enclosed_key.clone())
     }
 
-    /// Its signer's key, if its issuer is the did:key of that key.
-    pub(super) fn issuers_own_key(&self) -> Option<PublicKey> {
-        self.signer_key_in(&DidDocument::derive(&self.issuer)?.ok()?)
+    /// Its signature, to be checked against its issuer's document.
+    pub(crate) fn signed(&self) -> Signed<'_> {
+        self.envelope.signed()
     }
 
-    pub(crate) fn signer_key_in(&self, document: &DidDocument) -> Option<PublicKey> {
-        document.methods().iter().find_map(|method| match &method.material {
-            Material::Key(key) if key.thumbprint() == self.signer_key() => Some(key.clone()),
-            _ => None,
-        })
+    /// How a child or a receipt names it.
+    pub(crate) fn reference(&self) -> String {
+        reference(self.token())
     }
 
     pub(crate) fn check_dates(&self, window: &Window) -> Result<(), String> {
@@ -178,7 +176,7 @@ impl Link {
         Ok(())
     }
 
-    pub(super) fn allows_audience(&self, wanted: &str) -> bool {
+    pub(crate) fn allows_audience(&self, wanted: &str) -> bool {
         let did = wanted.parse::<Did>().ok();
         let is_it = |own: &String| own == wanted || (did.is_some() && own.parse().ok() == did);
         self.audiences.is_empty() || self.audiences.iter().any(is_it)
@@ -198,7 +196,6 @@ impl fmt::Debug for Link {
     }
 }
 
-/// How a child names this token.
 pub(super) fn reference(token: &Token) -> String {
     base64url(sha256(token.as_str().as_bytes()))
 }
@@ -215,11 +212,11 @@ pub(super) fn audience(text: &str) -> Option<String> {
 }
 
 /// What a scope word that is a wildcard lets its children's words start with.
-pub(crate) fn wildcard_prefix(word: &str) -> Option<&str> {
+pub(super) fn wildcard_prefix(word: &str) -> Option<&str> {
     word.strip_suffix('*').filter(|prefix| prefix.is_empty() || prefix.ends_with(':'))
 }
 
-pub(crate) fn scopes(text: &str, is_intermediate: bool) -> Result<Vec<String>, String> {
+fn scopes(text: &str) -> Result<Vec<String>, String> {
     let words = text.split(' ').filter(|word| !word.is_empty());
     let words: Vec<_> = words.take(MAX_ITEMS + 1).map(str::to_owned).collect();
     if !(1..=MAX_ITEMS).contains(&words.len()) {
@@ -230,8 +227,6 @@ pub(crate) fn scopes(text: &str, is_intermediate: bool) -> Result<Vec<String>, S
             "is reserved"
         } else if word.chars().any(|c| c.is_control() || c.is_whitespace()) {
             "holds white space or a control character"
-        } else if !is_intermediate && wildcard_prefix(word).is_some() {
-            "is a wildcard, which only an intermediate may have"
         } else {
             continue;
         };

@@ -3,6 +3,7 @@
 mod chain;
 mod constraint;
 mod envelope;
+mod field;
 mod link;
 mod narrowing;
 mod new;
@@ -10,6 +11,7 @@ mod revocation;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use chain::GrantName;
 pub use chain::{Finding, Grant};
 pub use constraint::Constraint;
 pub(crate) use envelope::Unsigned;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Link;
 use super::envelope::Unsigned;
-use super::link::{audience, reference};
+use super::link::audience;
 use crate::proto::encoding::from_base64url;
 use crate::proto::error::{Error, quoted};
 use crate::proto::json::{self, Object};
@@ -133,7 +133,7 @@ impl NewGrant {
             ("jti", Some(random::uuid().to_string().into())),
             ("cnf", Some(json!({"jkt": self.subject_key.trim_end_matches('=')}))),
             ("constraints", (!constraints.is_empty()).then(|| constraints.into())),
-            ("chain", parent.map(|parent| json!([reference(parent.token())]))),
+            ("chain", parent.map(|parent| json!([parent.reference()]))),
             ("crit", parent.map(|_| json!(["chain"]))),
         ]);
         Unsigned::new(self.kind, key, &claims)

@@ -10,7 +10,7 @@ use sha3::{Digest, Keccak256};
 
 use super::Algorithm;
 use crate::proto::Did;
-use crate::proto::encoding::{base64url, from_any_base64, sha256};
+use crate::proto::encoding::{base64url, from_any_base64, from_base58, sha256};
 use crate::proto::error::Error;
 
 /// A public key, checked and ready to verify.
@@ -74,6 +74,11 @@ impl PublicKey {
         Algorithm::ALL.into_iter().find_map(|algorithm| {
             Self::from_bytes(algorithm, bytes.strip_prefix(&algorithm.multicodec())?).ok()
         })
+    }
+
+    /// The key that a did:key is.
+    pub(crate) fn of_did_key(did: &Did) -> Option<Self> {
+        Self::from_multicodec(&from_base58(did.as_str().strip_prefix("did:key:z")?)?)
     }
 
     /// The algorithm that the key is for.
