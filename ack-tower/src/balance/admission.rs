@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use http::HeaderMap;
 use http::request::Parts;
+use http::{HeaderMap, Response};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,6 +13,7 @@ use super::delivery::Delivery;
 use super::keyed::{self, Lookup};
 use super::meter::Meter;
 use super::reservation::Reservation;
+use super::shortfall::Shortfall;
 use crate::gate::last_event::LastEvent;
 use crate::gate::presence::Presence;
 use crate::gate::served::SPENT;
@@ -24,7 +25,7 @@ use crate::proto::balance::Sum;
 use crate::proto::headers::ACK_USE;
 use crate::proto::{LineKind, Tariff};
 use crate::ways::selling::Rejected;
-use crate::{Code, Refusal, VerifiedPeer};
+use crate::{Body, Code, Refusal, VerifiedPeer};
 
 /// A longer route is cut here, in bytes, since each line of a balance's record has one.
 const MAX_ROUTE_BYTES: usize = 200;
@@ -78,15 +79,18 @@ impl Admission {
         let run = match found {
             None => None,
             Some(Lookup::Run(run)) => Some(run),
-            Some(Lookup::CannotStart) => return self.turn_away(&head.headers, reserved).await,
+            Some(Lookup::CannotStart) => {
+                return Ok(Entry::Answer(self.turn_away(head, reserved).await));
+            }
             Some(Lookup::Answer(mut response)) => {
                 caching::make_private(response.headers_mut());
                 response.headers_mut().extend(self.top_up_headers);
                 return Ok(Entry::Answer(response));
             }
         };
-        let Self { checkout: Checkout { call, .. }, account, mut reservation, top_up_headers } =
-            self;
+        let Self { checkout, account, mut reservation, top_up_headers } = self;
+        let (call, tariff) = (&checkout.call, reservation.meter().tariff());
+        let is_in_steps = tariff.reserve < tariff.ceiling;
         let limits = account.agent().limits();
         if let Some(presence) = head.extensions.get::<Presence>().filter(|_| run.is_some()) {
             presence.go_on_without_caller(limits.unattended_time);
@@ -100,6 +104,7 @@ impl Admission {
             error_form: call.error_form,
             last_event: LastEvent::new(&head.extensions, call.error_form, &call.body),
             max_bytes: limits.body_bytes,
+            shortfall: is_in_steps.then(|| Shortfall::new(checkout, head)),
         };
         Ok(Entry::Pass(Box::new(delivery), span))
     }
@@ -127,23 +132,11 @@ impl Admission {
     }
 
     /// Answers a call for which nothing could be reserved.
-    async fn turn_away<T>(self, headers: &HeaderMap, why: Outcome) -> Result<Entry<T>, Refusal> {
-        let why = match why {
-            Outcome::Crowded => {
-                let detail = "too many calls are running on this balance";
-                return Err(Refusal::new(Code::Overloaded, detail));
-            }
-            Outcome::Unbooked => {
-                let detail = "the server cannot keep its books; try again";
-                return Err(Refusal::new(Code::BooksUnavailable, detail));
-            }
-            Outcome::Held => "calls that are still running have reserved the balance",
-            _ => "the balance is too small for a call",
-        };
-        let mut response = self.checkout.reject(headers, Rejected::declined(why)).await?;
+    async fn turn_away(self, head: &Parts, why: Outcome) -> Response<Body> {
+        let mut response = Shortfall::new(self.checkout, head).answer(Ok(why)).await;
         self.reservation.standing().add_to(response.headers_mut());
         response.headers_mut().extend(self.top_up_headers);
-        Ok(Entry::Answer(response))
+        response
     }
 }
 

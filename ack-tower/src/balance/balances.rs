@@ -7,6 +7,7 @@ use tokio::runtime::Handle;
 
 use super::account::{Account, CallFacts, Transfer};
 use crate::proto::balance::Sum;
+use crate::proto::error::quoted;
 use crate::proto::{Did, LineKind, Money, Statement, Timestamp};
 use crate::{Agent, Error, ErrorKind, Refusal};
 
@@ -62,8 +63,9 @@ impl Balances {
     /// Takes `amount` off a caller's balance so that you can pay it back, and records that in the
     /// books. This moves no money. Returns `false`, and takes nothing, if less than that is free.
     ///
-    /// It is done once for a balance and an `id`, so after an error call it again with the same id.
-    /// Give every withdrawal an id of its own, whichever balance it is from.
+    /// It is done once for a balance and an `id`, so after an error call it again with the same id
+    /// and amount. With another amount it fails, and names the one that the id has taken. Pay back
+    /// once for an id, since a repeat returns `true` too.
     pub async fn withdraw(
         &self,
         caller: &Did,
@@ -75,15 +77,19 @@ impl Balances {
         if !(1..=MAX_ID_BYTES).contains(&id.len()) {
             return Err(Error::invalid(format!("a withdrawal's id has 1 to {MAX_ID_BYTES} bytes")));
         }
-        if amount == Sum::ZERO {
-            return Ok(false);
-        }
         let (kind, until, facts) = (LineKind::Refund, Timestamp::MAX, CallFacts::default());
         let transfer = Transfer { kind, id: id.to_owned(), amount, until, facts, reserve: None };
-        let is_made = account.transfer(transfer).await.map_err(unavailable)?;
+        let taken = account.transfer(transfer).await.map_err(unavailable)?;
         // Nothing may be paid back that the books do not show.
         account.statement().await.map_err(unavailable)?;
-        Ok(is_made)
+        match taken {
+            Some(taken) if taken != amount => Err(Error::invalid(format!(
+                "the withdrawal {} has taken {} already; another needs a new id",
+                quoted(id),
+                account.money(taken)
+            ))),
+            taken => Ok(taken.is_some()),
+        }
     }
 
     fn account(&self, caller: &Did, name: &str, currency: &str) -> Result<Account, Error> {

@@ -66,8 +66,9 @@ impl MeteredCall {
         let cost = if is_owed { self.meter.due() } else { Sum::ZERO };
         let facts = CallFacts { units: self.meter.units(), ..self.facts.clone() };
         let (mut tell, last_try) = (Some(tell), Instant::now() + self.lease());
+        let mut owed = (cost, run);
         let settled = loop {
-            match self.try_settle(cost, run, facts.clone()).await {
+            match self.try_settle(&mut owed, facts.clone()).await {
                 Ok(settled) => break Some(settled),
                 Err(_) if Instant::now() < last_try => tell = None,
                 Err(_) => break None,
@@ -98,17 +99,16 @@ impl MeteredCall {
         }
     }
 
+    /// The run's share is worked out once, since a repeat of the call counts on it from then on.
     async fn try_settle(
         &self,
-        cost: Sum,
-        run: Option<&KeyedRun>,
+        (cost, run): &mut (Sum, Option<&KeyedRun>),
         facts: CallFacts,
     ) -> Result<Changed, Refusal> {
-        let cost = match run {
-            Some(run) => run.share_of(cost).await?,
-            None => cost,
-        };
-        self.account.change(Change::Settle { call: self.id.clone(), cost, facts }).await
+        if let Some(unnoted) = *run {
+            (*cost, *run) = (unnoted.share_of(*cost).await?, None);
+        }
+        self.account.change(Change::Settle { call: self.id.clone(), cost: *cost, facts }).await
     }
 
     /// Makes the call free. It returns after the first try, and further ones go on without it.

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use http::{HeaderMap, Response};
 
+use super::account::Outcome;
 use super::keyed::KeyedRun;
 use super::reservation::Reservation;
+use super::shortfall::Shortfall;
 use super::stream::{self, Metered};
 use crate::Body;
 use crate::body::{Peeked, events, has_type};
@@ -25,6 +27,8 @@ pub(super) struct Delivery {
     pub(super) last_event: LastEvent,
     /// The size of a body that is read whole, and of an event.
     pub(super) max_bytes: usize,
+    /// `None` if the whole ceiling is reserved.
+    pub(super) shortfall: Option<Shortfall>,
 }
 
 impl Delivery {
@@ -36,8 +40,15 @@ impl Delivery {
         for name in [ACK_BALANCE, ACK_USE, IDEMPOTENT_REPLAYED] {
             head.headers.remove(name);
         }
-        let form = self.error_form;
-        let is_open = form.by_head(&head).is_none() && has_type(&head.headers, events::MEDIA_TYPE);
+        let is_events = has_type(&head.headers, events::MEDIA_TYPE);
+        let form = match self.error_form {
+            // Failures are free however often, and a caller can have a model write one as text.
+            ErrorForm::JsonRpc if !is_events && !has_type(&head.headers, "application/json") => {
+                ErrorForm::StatusOnly
+            }
+            form => form,
+        };
+        let is_open = is_events && form.by_head(&head).is_none();
         let mut response = Response::from_parts(head, body);
         if is_open {
             // Its first event decides, and is not waited for.
@@ -57,24 +68,33 @@ impl Delivery {
 
     /// Releases the reservation, and frees the key.
     pub(super) async fn fail(self) -> Standing {
-        let standing = self.reservation.settle(false).await;
-        if let Some(run) = self.run {
-            run.forget().await;
-        }
-        standing
+        self.reservation.settle(false).await
     }
 
     async fn serve(self, response: Response<Body>, may_be_whole: bool) -> Response<Body> {
         let (undo, (mut head, body)) = (self.undo(), response.into_parts());
-        let Self { reservation, run, error_form, last_event, max_bytes, .. } = self;
+        let Self { mut reservation, run, error_form, last_event, max_bytes, shortfall, .. } = self;
         let peeked = match body.known_size() {
             Some(size) if may_be_whole && size <= max_bytes => body.peek(max_bytes).await,
             _ => Peeked::Other(body),
         };
         let mut response = match peeked {
             Peeked::Whole(bytes) => {
-                reservation.settle(true).await.add_to(&mut head.headers);
-                Response::from_parts(head, bytes.into())
+                let covered = reservation.cover().await;
+                if let Some(shortfall) = shortfall
+                    && !matches!(covered, Ok(Outcome::Done(_)))
+                {
+                    let mut response = shortfall.answer(covered).await;
+                    reservation.settle(false).await.add_to(response.headers_mut());
+                    return response;
+                }
+                reservation.standing().add_to(&mut head.headers);
+                let mut response = Response::from_parts(head, bytes.into());
+                if let Some(run) = &run {
+                    response = run.keep_ahead(response).await;
+                }
+                reservation.settle(true).await.add_to(response.headers_mut());
+                response
             }
             Peeked::Other(body) => {
                 let (meter, reservation) = (reservation.meter().clone(), Some(reservation));

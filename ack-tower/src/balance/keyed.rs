@@ -86,6 +86,21 @@ impl KeyedRun {
         }
     }
 
+    /// Stores a whole answer ahead of its charge, unless the handler can make it again. So a crash
+    /// cannot leave the caller with a charge and no answer.
+    pub(super) async fn keep_ahead(&self, response: Response<Body>) -> Response<Body> {
+        if self.may_run_again {
+            return response;
+        }
+        let (answer, response) = kept::snapshot(&self.run, response).await;
+        if answer.is_some()
+            && let Err(error) = self.run.update(|record| record.answer = answer.clone()).await
+        {
+            tracing::warn!(%error, "an answer was not kept ahead of its charge");
+        }
+        response
+    }
+
     /// A stream is not read on without its caller, who pays only for what was produced.
     pub(super) async fn keep(&self, response: Response<Body>) -> Response<Body> {
         kept::keep(self.run.clone(), response, None).await

@@ -27,6 +27,7 @@ mod layer;
 mod meter;
 mod rate;
 mod reservation;
+mod shortfall;
 mod stream;
 
 pub use balances::Balances;

@@ -92,6 +92,9 @@ impl Rate {
 
     /// Reserves only this many of the unit that was named last before a call, and as many again
     /// whenever a stream has used them. So a small balance can start a call with a high ceiling.
+    ///
+    /// What the balance cannot cover is not sent, but the handler has made it by then. So keep this
+    /// for handlers that report as they go.
     pub fn in_steps_of(self, count: u64) -> Self {
         self.with_last(|unit| unit.step = count)
     }
@@ -118,11 +121,6 @@ impl Rate {
     pub fn balance(mut self, name: &str) -> Result<Self, Error> {
         self.name = checked_name("balance", name)?;
         Ok(self)
-    }
-
-    /// Fails as [`AckMeterLayer::new`](super::AckMeterLayer::new) would, without needing an agent.
-    pub fn check(&self) -> Result<(), Error> {
-        self.terms().map(drop)
     }
 
     /// What a quote says of this rate, and the price of a top-up. Fails if a part is missing.

@@ -26,6 +26,8 @@ pub(super) struct Reservation {
     may_hold: bool,
     /// Whether anything can be owed.
     is_chargeable: bool,
+    /// Whether a part of the answer has gone out.
+    pub(super) has_sent: bool,
     run: Option<KeyedRun>,
     renewal: Option<AbortHandle>,
 }
@@ -39,6 +41,7 @@ impl Reservation {
             held: Sum::ZERO,
             may_hold: false,
             is_chargeable: false,
+            has_sent: false,
             run: None,
             renewal: None,
         }
@@ -52,10 +55,6 @@ impl Reservation {
         &self.call.meter
     }
 
-    pub(super) fn held(&self) -> Sum {
-        self.held
-    }
-
     /// Where the balance stood when it was last seen.
     pub(super) fn standing(&self) -> Standing {
         let call = (self.held > Sum::ZERO).then_some(self.call.id.as_str());
@@ -66,7 +65,7 @@ impl Reservation {
     pub(super) async fn top_up(&mut self, mut transfer: Transfer) -> Result<bool, Refusal> {
         self.may_hold = true;
         transfer.reserve = Some((self.call.id.clone(), self.meter().tariff().reserve));
-        self.call.account.transfer(transfer).await
+        Ok(self.call.account.transfer(transfer).await?.is_some())
     }
 
     /// Reserves what a call needs to start.
@@ -84,15 +83,19 @@ impl Reservation {
         self.renewal = Some(tokio::spawn(self.call.clone().renew()).abort_handle());
     }
 
-    /// The call has failed, so nothing is owed, even if the caller hangs up on seeing that.
-    pub(super) fn waive(&mut self) {
-        self.is_chargeable = false;
+    /// A call that has failed owes nothing, even if the caller hangs up on seeing that.
+    pub(super) fn set_failed(&mut self, has_failed: bool) {
+        self.is_chargeable = !has_failed;
     }
 
-    /// Reserves what has been used and one step more, or as much of that step as is free.
-    pub(super) async fn extend(&mut self) -> Result<Outcome, Refusal> {
+    /// Sees to it that what has been used is reserved. If that takes a write, it reserves one step
+    /// more, or as much of that step as is free.
+    pub(super) async fn cover(&mut self) -> Result<Outcome, Refusal> {
         let (tariff, used) = (self.meter().tariff(), self.meter().used());
         let least = used.min(tariff.ceiling);
+        if least <= self.held {
+            return Ok(Outcome::Done(self.held));
+        }
         let most = used.saturating_add(tariff.reserve).min(tariff.ceiling);
         self.hold(Change::Extend { call: self.call.id.clone(), least, most }).await
     }
@@ -105,8 +108,8 @@ impl Reservation {
         Ok(self.seen.outcome)
     }
 
-    /// Charges the call if it `is_served`, and releases the rest. The standing has no charge if that
-    /// is not known yet.
+    /// Charges the call if it `is_served`, or else frees its key, and releases the rest. The standing
+    /// has no charge if that is not known yet.
     pub(super) async fn settle(mut self, is_served: bool) -> Standing {
         let is_put_off = is_served && self.meter().is_open();
         let settled = self.close(is_served).filter(|_| !is_put_off);
@@ -145,6 +148,9 @@ impl Reservation {
                 let _ = timeout(call.account.agent().limits().body_time, call.meter.closed()).await;
             }
             renewal.inspect(AbortHandle::abort);
+            if let Some(run) = run.as_ref().filter(|_| !is_owed) {
+                run.forget().await;
+            }
             call.settle(is_owed, run.as_ref(), tell).await;
         });
         Some(told)
@@ -153,7 +159,7 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        // A handler that panics has failed.
-        self.close(!std::thread::panicking());
+        // A handler that panics has failed, unless its stream has begun.
+        self.close(self.has_sent || !std::thread::panicking());
     }
 }

@@ -37,7 +37,6 @@ struct Stream {
     /// An event stream is passed on in whole events, so that one of ours can follow at any time.
     events: Option<Decoder>,
     first_event: Option<FirstEvent>,
-    has_sent: bool,
     /// What follows the handler's part.
     tail: VecDeque<Result<Frame<Bytes>, BoxError>>,
 }
@@ -68,7 +67,6 @@ pub(super) fn meter(call: Metered, response: Response<Body>) -> Response<Body> {
         body: Some(body),
         events: is_events.then(|| Decoder::new(call.max_event_bytes)),
         first_event: is_undecided.then(|| FirstEvent::new(call.error_form)),
-        has_sent: false,
         tail: VecDeque::new(),
         call,
     };
@@ -81,7 +79,7 @@ impl Stream {
         if self.body.is_some() {
             match self.next_chunk().await {
                 Ok(chunk) => {
-                    self.has_sent = true;
+                    self.call.reservation.iter_mut().for_each(|held| held.has_sent = true);
                     return Some(Ok(Frame::data(chunk)));
                 }
                 Err(end) => self.finish(end).await,
@@ -92,7 +90,7 @@ impl Stream {
 
     async fn next_chunk(&mut self) -> Result<Bytes, End> {
         loop {
-            self.cover().await.map_err(End::Cut)?;
+            self.cover().await.and_then(|()| self.check_ceiling()).map_err(End::Cut)?;
             let frame = match &mut self.body {
                 Some(body) => body.frame().await.transpose().map_err(End::Broken)?,
                 None => None,
@@ -104,16 +102,8 @@ impl Stream {
                 }
                 None => return Err(End::Whole(HeaderMap::new())),
             };
-            if let Some(verdict) = self.first_event.as_mut().and_then(|first| first.push(&chunk)) {
-                self.first_event = None;
-                if let Some(reservation) = &mut self.call.reservation
-                    && !verdict.is_served
-                {
-                    reservation.waive();
-                }
-            }
             if !chunk.is_empty() {
-                return Ok(chunk);
+                return self.cover().await.map(|()| chunk).map_err(End::Cut);
             }
         }
     }
@@ -123,26 +113,32 @@ impl Stream {
         decoder.push(&chunk);
         let mut whole = Vec::with_capacity(chunk.len());
         while let Some(event) = decoder.next()? {
-            whole.extend_from_slice(&event.into_bytes());
+            let has_data = event.data().is_some_and(|data| !data.is_empty());
+            let event = event.into_bytes();
+            if let Some(reservation) = self.call.reservation.as_mut().filter(|_| has_data) {
+                // An error is a failure only as the first event and the last.
+                let verdict = self.first_event.take().and_then(|mut first| first.push(&event));
+                reservation.set_failed(verdict.is_some_and(|verdict| !verdict.is_served));
+            }
+            whole.extend_from_slice(&event);
         }
         Ok(whole.into())
     }
 
-    /// Sees to it that what has been used is reserved, before more is taken from the handler.
+    /// Nothing is sent, and nothing more is taken from the handler, until what it used is reserved.
     async fn cover(&mut self) -> Result<(), Refusal> {
-        let Metered { meter, reservation, .. } = &mut self.call;
-        let (used, tariff) = (meter.used(), meter.tariff());
-        let is_short =
-            |reservation: &&mut Reservation| reservation.held() < used.min(tariff.ceiling);
-        if let Some(reservation) = reservation.as_mut().filter(is_short) {
-            let detail = match reservation.extend().await? {
-                Outcome::Done(_) => None,
-                Outcome::NoHold => Some("the call's reservation has lapsed"),
-                _ => Some("the balance has run out; call again to top it up"),
-            };
-            detail.map_or(Ok(()), |detail| Err(Refusal::new(Code::BalanceExhausted, detail)))?;
-        }
-        if used > tariff.ceiling {
+        let Some(reservation) = &mut self.call.reservation else { return Ok(()) };
+        let detail = match reservation.cover().await? {
+            Outcome::Done(_) => return Ok(()),
+            Outcome::NoHold => "the call's reservation has lapsed",
+            _ => "the balance has run out; call again to top it up",
+        };
+        Err(Refusal::new(Code::BalanceExhausted, detail))
+    }
+
+    fn check_ceiling(&self) -> Result<(), Refusal> {
+        let tariff = self.call.meter.tariff();
+        if self.call.meter.used() > tariff.ceiling {
             let detail = format!("one call may use no more than {}", tariff.ceiling());
             return Err(Refusal::new(Code::CeilingReached, detail));
         }
@@ -151,10 +147,12 @@ impl Stream {
 
     async fn finish(&mut self, end: End) {
         self.body = None;
-        // A stream that stops before its first byte has failed.
-        let is_served = self.has_sent || matches!(end, End::Whole(_));
         let standing = match self.call.reservation.take() {
-            Some(reservation) => Some(reservation.settle(is_served).await),
+            Some(reservation) => {
+                // A stream that stops before its first byte has failed.
+                let is_served = reservation.has_sent || matches!(end, End::Whole(_));
+                Some(reservation.settle(is_served).await)
+            }
             None => None,
         };
         if matches!(end, End::Cut(_)) {

@@ -56,7 +56,7 @@ pub(in crate::balance) enum Outcome {
     Crowded,
     /// The books are too far behind.
     Unbooked,
-    /// The call holds nothing: it was settled, or its hold has lapsed.
+    /// The call holds nothing: its hold has lapsed, or it was settled and its line is not there.
     NoHold,
     /// Too much has happened since `seen` to tell whether the transfer was made.
     Outdated,
@@ -66,6 +66,14 @@ impl Change {
     /// Whether it is worth trying again when running calls have ended.
     pub(super) fn can_wait(&self) -> bool {
         matches!(self, Self::Reserve { .. } | Self::Extend { .. })
+    }
+
+    /// Whether the record may now have a line that the books lack, and that is waited for.
+    pub(super) fn needs_books(&self, outcome: Outcome) -> bool {
+        match self {
+            Self::Settle { .. } | Self::Transfer { .. } => outcome != Outcome::Done(Sum::ZERO),
+            _ => outcome == Outcome::Unbooked,
+        }
     }
 
     /// A hold lasts for `lease` from now.
@@ -93,7 +101,7 @@ impl Change {
             }),
             Self::Settle { call, cost, facts } => {
                 let Some(at) = record.holds.iter().position(|hold| hold.id == *call) else {
-                    return Outcome::NoHold;
+                    return record.charge_of(call).map_or(Outcome::NoHold, Outcome::Done);
                 };
                 record.holds.remove(at);
                 let charge = record.available().min(*cost);
@@ -151,8 +159,8 @@ impl Transfer {
 
     fn apply(&self, record: &mut Record, seen: u64, now: Timestamp) -> Outcome {
         let (name, amount) = (self.name(), self.amount);
-        if record.transfers.iter().any(|made| made.id == name) {
-            return Outcome::Done(amount);
+        if let Some(made) = record.transfers.iter().find(|made| made.id == name) {
+            return Outcome::Done(made.amount);
         }
         if record.unlisted > seen {
             return Outcome::Outdated;
@@ -163,11 +171,12 @@ impl Transfer {
                 None => return Outcome::Short,
             },
             LineKind::GiveBack => record.charged = record.charged.saturating_sub(amount),
-            _ if record.available() < amount => return Outcome::Short,
+            _ if amount == Sum::ZERO || record.available() < amount => return Outcome::Short,
             _ => record.refunded = record.refunded.saturating_add(amount),
         }
         record.add_line((self.kind, &self.id), amount, &self.facts, now);
-        record.transfers.push_back(Made { n: record.last(), id: name, until: self.until.unix() });
+        let (n, until) = (record.last(), self.until.unix());
+        record.transfers.push_back(Made { n, id: name, amount, until });
         record.marked = record.marked.max(seen);
         while record.transfers.len() > LISTED_TRANSFERS
             && let Some(made) = record.transfers.pop_front_if(|made| made.n <= record.marked)

@@ -7,6 +7,7 @@
 mod change;
 mod directory;
 mod record;
+mod transfer;
 mod writer;
 
 use std::sync::Arc;
@@ -16,16 +17,13 @@ use bytes::Bytes;
 use crate::agent::store_failed;
 use crate::books::{Entry, Kind};
 use crate::proto::balance::Sum;
-use crate::proto::{Did, LineKind, Money, Standing, Statement, StatementLine, Timestamp};
-use crate::store::{Key, Lifetime, StoreError};
+use crate::proto::{Did, LineKind, Money, Standing, Statement, StatementLine};
+use crate::store::{Key, StoreError};
 use crate::{Agent, Refusal};
 
 pub(super) use change::{Change, Outcome, Transfer};
 pub(super) use record::CallFacts;
 use record::Record;
-
-/// How often a transfer starts over because others overtook it.
-const MAX_TRANSFER_TRIES: usize = 32;
 
 /// A handle on one caller's balance.
 #[derive(Debug, Clone)]
@@ -94,47 +92,6 @@ impl Account {
         writer::submit(self, change).await
     }
 
-    /// Makes a transfer unless it has been made, and says whether it has been now. A refund is not
-    /// made if less than its amount is free.
-    ///
-    /// The record lists its latest transfers, which is what makes each atomic. One leaves that list
-    /// only when a later transfer has written a marker for it, so the record stays small.
-    pub(super) async fn transfer(&self, transfer: Transfer) -> Result<bool, Refusal> {
-        for _ in 0..MAX_TRANSFER_TRIES {
-            let Some(seen) = self.prepare(&transfer).await.map_err(store_failed)? else {
-                return Ok(true);
-            };
-            let change = Change::Transfer { transfer: transfer.clone(), seen };
-            match self.change(change).await?.outcome {
-                Outcome::Outdated => {}
-                outcome => return Ok(matches!(outcome, Outcome::Done(_))),
-            }
-        }
-        Err(store_failed(StoreError::new("too many transfers race for one balance")))
-    }
-
-    /// `None` if the transfer has been made, or else a line up to which it had not been.
-    async fn prepare(&self, transfer: &Transfer) -> Result<Option<u64>, StoreError> {
-        let Names { agent, caller, name, zero, .. } = &*self.0;
-        let (store, now, id) = (agent.store(), agent.now(), self.id());
-        let marker = |name: &str| Key::new(&["balance-transfer", &id, name]);
-        // The record is read first: what leaves its list after that has a later line.
-        let (stored, record) = self.load().await?;
-        if store.get(marker(&transfer.name()), now).await?.is_some() {
-            return Ok(None);
-        }
-        for made in
-            record.transfers.iter().filter(|made| made.n > record.marked && made.until > now.unix())
-        {
-            let life = Lifetime::new(now, Timestamp::from_unix(made.until));
-            store.put(marker(&made.id), Bytes::from_static(b"1"), life).await?;
-        }
-        if stored.is_none() && transfer.kind == LineKind::TopUp {
-            directory::add(agent, (caller.clone(), name.clone(), zero.currency().into())).await?;
-        }
-        Ok(Some(record.last()))
-    }
-
     /// The books have all of its lines when this returns.
     pub(super) async fn statement(&self) -> Result<Statement, Refusal> {
         let (_, mut record) = self.load().await.map_err(store_failed)?;
@@ -163,7 +120,12 @@ impl Account {
             // A top-up is in the books, with its proof, before it is credited.
             LineKind::TopUp | LineKind::Other => return None,
         };
-        let mut entry = Entry::new(kind, &line.id, line.at(), self.money(line.amount))
+        // A withdrawal's id is the seller's choice, and may be used on other balances too.
+        let key = match kind {
+            Kind::Withdrawal => format!("{}:{}", self.id(), line.id),
+            _ => line.id.clone(),
+        };
+        let mut entry = Entry::new(kind, &key, line.at(), self.money(line.amount))
             .with_balance(&self.0.name)
             .with_parties(Some(&self.0.caller), line.owner.as_ref());
         if let Some(route) = line.route() {

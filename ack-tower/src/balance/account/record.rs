@@ -48,6 +48,7 @@ pub(super) struct Hold {
 pub(super) struct Made {
     pub(super) n: u64,
     pub(super) id: String,
+    pub(super) amount: Sum,
     /// After this time, nobody can ask for it again.
     pub(super) until: u64,
 }
@@ -110,6 +111,12 @@ impl Record {
     /// The number of the newest line.
     pub(super) fn last(&self) -> u64 {
         self.lines.back().map_or(0, |line| line.n)
+    }
+
+    /// What a call was charged, for as long as its line is kept.
+    pub(super) fn charge_of(&self, call: &str) -> Option<Sum> {
+        let is_it = |line: &&StatementLine| line.kind == LineKind::Charge && line.id == call;
+        self.lines.iter().find(is_it).map(|line| line.amount)
     }
 
     pub(super) fn unbooked(&self) -> impl Iterator<Item = &StatementLine> {

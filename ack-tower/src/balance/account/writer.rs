@@ -101,7 +101,7 @@ impl Writer {
     async fn run(mut self) {
         loop {
             match self.write().await {
-                Ok((changed, has_new_lines)) => self.answer(changed, has_new_lines).await,
+                Ok(changed) => self.answer(changed).await,
                 Err(error) => {
                     let refusal = store_failed(error);
                     for job in self.jobs.drain(..) {
@@ -130,8 +130,8 @@ impl Writer {
         self.queue.is_empty() && queues.remove(&key).is_some()
     }
 
-    /// Applies all jobs. Yields what came of each, and whether that added lines.
-    async fn write(&mut self) -> Result<(Vec<Changed>, bool), StoreError> {
+    /// Applies all jobs. Yields what came of each.
+    async fn write(&mut self) -> Result<Vec<Changed>, StoreError> {
         let agent = self.account.agent().clone();
         // Jobs are taken in before a read and never after it, so that it is fresh for all of them.
         self.gather();
@@ -146,7 +146,6 @@ impl Writer {
                 Changed { outcome, balance: record.balance(), reserved: record.reserved() }
             };
             let changed: Vec<_> = self.jobs.iter().map(apply).collect();
-            let has_new_lines = record.last() > known.record.last();
             if record != known.record {
                 if agent.books().is_none() {
                     record.booked = record.last();
@@ -157,11 +156,11 @@ impl Writer {
                     let swaps = known.swaps + 1;
                     self.pause = (swaps % SWAPS_IN_A_ROW == 0).then(|| started.elapsed() * 3);
                     self.known = Some(Arc::new(Known { stored: Some(value), record, swaps }));
-                    return Ok((changed, has_new_lines));
+                    return Ok(changed);
                 }
             } else if is_fresh {
                 self.known = Some(known);
-                return Ok((changed, false));
+                return Ok(changed);
             }
             // Nothing is refused on the word of a record that may be old.
             self.gather();
@@ -190,10 +189,9 @@ impl Writer {
     }
 
     /// Leaves the jobs that go on waiting. A charge is told only after the books were given it.
-    async fn answer(&mut self, changed: Vec<Changed>, has_new_lines: bool) {
-        // A call that holds nothing may have been charged by a swap whose answer was lost.
-        let is_behind = (changed.iter())
-            .any(|changed| matches!(changed.outcome, Outcome::Unbooked | Outcome::NoHold));
+    async fn answer(&mut self, changed: Vec<Changed>) {
+        let needs_books = (self.jobs.iter().zip(&changed))
+            .any(|(job, changed)| job.change.needs_books(changed.outcome));
         let mut after_books = Vec::new();
         for (job, changed) in std::mem::take(&mut self.jobs).into_iter().zip(changed) {
             let is_blocked =
@@ -207,7 +205,7 @@ impl Writer {
             }
         }
         // If the books are down, the lines wait in the record.
-        if let Some(known) = self.known.as_mut().filter(|_| has_new_lines || is_behind)
+        if let Some(known) = self.known.as_mut().filter(|_| needs_books)
             && self.account.book(&known.record).await.is_ok()
         {
             let record = &mut Arc::make_mut(known).record;

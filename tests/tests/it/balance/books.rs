@@ -84,6 +84,37 @@ async fn what_is_free_can_be_withdrawn_once_for_each_id() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_id_that_has_withdrawn_one_amount_does_not_vouch_for_another() {
+    let shop = Shop::funded().await;
+    let (balances, alice) = (Balances::new(&shop.agent), &shop.w.alice.did);
+    let withdraw = async |amount: &str| {
+        balances.withdraw(alice, "default", &amount.parse::<Money>().unwrap(), "closing").await
+    };
+    assert!(!withdraw("0 USD").await.unwrap());
+    assert!(withdraw("0.10 USD").await.unwrap());
+    // First the record lists it, and then only its marker knows.
+    for _ in 0..6 {
+        for other in ["0 USD", "0.20 USD"] {
+            assert!(withdraw(other).await.unwrap_err().to_string().contains("taken 0.10 USD"));
+        }
+        shop.top_up().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_id_on_two_balances_is_in_the_books_twice() {
+    let shop = Shop::new();
+    let (w, amount) = (&shop.w, "0.10 USD".parse().unwrap());
+    for caller in [w.party(), w.party()] {
+        let receipt = w.receipt(&w.quote(&shop.app, uses(0).signed(&caller)).await);
+        w.serves(&shop.app, uses(0).header("ack-receipt", receipt).signed(&caller)).await;
+        let balances = Balances::new(&shop.agent);
+        assert!(balances.withdraw(&caller.did, "default", &amount, "closing").await.unwrap());
+    }
+    assert_eq!(shop.entries(Kind::Withdrawal).len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
 async fn every_balance_is_listed_once() {
     let shop = Shop::new();
     let (w, servers) = (&shop.w, [&shop, &shop.twin()]);

@@ -31,14 +31,20 @@ async fn no_call_is_charged_more_than_the_ceiling() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_whole_answer_past_its_step_takes_what_is_there_and_no_more() {
+async fn a_whole_answer_that_the_balance_cannot_cover_gives_way_to_a_quote() {
     let shop = Shop::funded().await;
     let rate = Rate::per(1, "unit", "0.0002 USD").unwrap().at_most(1000).in_steps_of(10);
     let app = shop.selling(shop.topped_up(rate), work);
     let send = |units| uses(units).signed(&shop.w.alice).send(&app);
     assert_eq!(told(&send(300).await), charged("0.06 USD", "0.04 USD"));
-    assert_eq!(told(&send(300).await), charged("0.04 USD", "0.00 USD"));
-    assert_eq!(shop.statement().await.charged().to_string(), "0.10 USD");
+    let short = send(300).await;
+    assert_eq!((short.status, told(&short)), (402, charged("0.00 USD", "0.04 USD")));
+    shop.top_up().await;
+
+    let at_once = join_all((0..20).map(|_| send(300))).await;
+    let served = at_once.iter().filter(|seen| seen.status == 200).count();
+    let left = ["none", "0.08 USD", "0.02 USD"][served];
+    assert_eq!(shop.left().await, [left, "0.00 USD"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -90,6 +96,18 @@ async fn a_json_rpc_error_is_a_failure_and_the_handler_has_the_last_word() {
         (StatusCode::NOT_FOUND, Charge::Keep, "searched")
     });
     let seen = uses(0).signed(&shop.w.alice).send(&app).await;
+    assert_eq!(told(&seen), charged("0.001 USD", "0.099 USD"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn text_that_reads_like_a_json_rpc_error_is_charged() {
+    let shop = Shop::funded().await;
+    let app = shop.selling(shop.rate(), async |meter: Meter, prompt: String| {
+        meter.add(5);
+        prompt
+    });
+    let call = Call::post("/work", json!({"jsonrpc": "2.0", "error": {"message": "a poem"}}));
+    let seen = call.signed(&shop.w.alice).send(&app).await;
     assert_eq!(told(&seen), charged("0.001 USD", "0.099 USD"));
 }
 

@@ -3,11 +3,12 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use ack_axum::Code;
 use ack_axum::books::Kind;
+use ack_axum::{Code, Meter};
+use serde_json::json;
 use tokio::time::sleep;
 
-use super::kit::{Shop, charged, events, next_text, told, uses};
+use super::kit::{Call, Shop, charged, events, next_text, told, uses};
 
 #[tokio::test(start_paused = true)]
 async fn an_outage_is_a_503_and_never_a_quote() {
@@ -50,6 +51,24 @@ async fn a_charge_is_made_once_if_the_store_is_down_or_loses_its_answer() {
         assert_eq!(shop.entries(Kind::Charge).len(), 1);
         assert_eq!(shop.left().await, ["0.099 USD", "0.00 USD"]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_charge_whose_answer_was_lost_can_still_be_given_back() {
+    let shop = Shop::funded().await;
+    let (w, link) = (&shop.w, shop.link.clone());
+    let garbled = shop.selling(shop.rate(), async move |meter: Meter| {
+        meter.add(10);
+        link.lost_answers.store(1, SeqCst);
+        "not JSON"
+    });
+    w.greet(&garbled, &w.alice).await;
+    let parts = json!([{"kind": "text", "text": "hello"}]);
+    let message = json!({"kind": "message", "messageId": "m", "role": "user", "parts": parts});
+    let seen = Call::message(&w.alice.seal(&message, &json!({}))).send(&garbled).await;
+    assert_eq!(seen.refusal.unwrap().code(), Code::ReplyInvalid);
+    assert_eq!(shop.left().await, ["0.10 USD", "0.00 USD"]);
+    assert_eq!(shop.entries(Kind::GiveBack).len(), 1);
 }
 
 #[tokio::test(start_paused = true)]

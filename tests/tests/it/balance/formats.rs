@@ -23,7 +23,7 @@ async fn a_version_1_balance_opens_whole() {
     let names = ["balance", SERVER, CALLER, "default", "USD"];
     let account = hex::encode(Key::new(&names).as_bytes());
     put(&shop, &names, include_str!("account-1.json")).await;
-    put(&shop, &["balance-transfer", &account, "refund:old"], "1").await;
+    put(&shop, &["balance-transfer", &account, "refund:old"], "0.25").await;
     let page = r#"{"v":1,"accounts":[["did:web:caller.example","default","USD"]]}"#;
     put(&shop, &["balances", SERVER, "0"], page).await;
 
@@ -42,9 +42,9 @@ async fn a_version_1_balance_opens_whole() {
     );
     assert_eq!(charge.units().collect::<Vec<_>>(), [("token", 7)]);
 
-    let half: Money = "0.50 USD".parse().unwrap();
-    for (id, refunded) in [("old", "0.50 USD"), ("recent", "0.50 USD"), ("new", "1.00 USD")] {
-        assert!(balances.withdraw(&caller, "default", &half, id).await.unwrap());
+    let quarter: Money = "0.25 USD".parse().unwrap();
+    for (id, refunded) in [("old", "0.50 USD"), ("recent", "0.50 USD"), ("new", "0.75 USD")] {
+        assert!(balances.withdraw(&caller, "default", &quarter, id).await.unwrap());
         let statement = balances.statement(&caller, "default", "USD").await.unwrap();
         assert_eq!(statement.refunded().to_string(), refunded);
     }
@@ -57,5 +57,23 @@ async fn a_record_that_cannot_be_read_is_an_outage_and_not_an_empty_balance() {
         let shop = Shop::new();
         put(&shop, &["balance", SERVER, shop.w.alice.did.as_str(), "default", "USD"], stored).await;
         shop.w.refuses(&shop.app, uses(1).signed(&shop.w.alice), Code::StoreUnavailable, "").await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_version_1_list_goes_on_where_its_hints_say() {
+    let empty_page = r#"{"v":1,"accounts":[]}"#;
+    for (last, listed, page) in [("3", None, "3"), ("3", Some("2"), "2")] {
+        let shop = Shop::new();
+        let alice = shop.w.alice.did.as_str();
+        put(&shop, &["balances", SERVER, "last"], last).await;
+        put(&shop, &["balances", SERVER, page], empty_page).await;
+        if let Some(listed) = listed {
+            put(&shop, &["balance-listed", SERVER, alice, "default", "USD"], listed).await;
+        }
+        shop.top_up().await;
+        let key = Key::new(&["balances", SERVER, page]);
+        let stored = shop.agent.store().get(key, shop.agent.now()).await.unwrap().unwrap();
+        assert_eq!(stored, format!(r#"{{"v":1,"accounts":[["{alice}","default","USD"]]}}"#));
     }
 }

@@ -1,12 +1,17 @@
 //! A call that is repeated with its `Idempotency-Key` is charged once.
 
+use std::io;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use ack_axum::{Code, Meter};
 use axum::Router;
+use axum::body::Body;
+use futures_util::stream;
+use http_body_util::BodyExt;
 use tower::ServiceExt;
 
-use super::kit::{Call, Seen, Shop, charged, events, next_text, told, uses};
+use super::kit::{Call, Seen, Shop, charged, event_stream, events, next_text, told, uses};
 
 fn keyed(shop: &Shop, call: &Call) -> Call {
     let key = "\"the-first-call-of-alice\"";
@@ -146,4 +151,49 @@ async fn with_a_key_the_handler_runs_on_and_its_answer_is_kept() {
     let again = send(&shop, &call).await;
     assert_eq!(again.header("idempotent-replayed"), "true");
     assert_eq!(shop.left().await, ["0.099 USD", "0.00 USD"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_post_that_was_charged_as_its_server_died_still_gets_its_answer() {
+    let shop = Shop::funded().await;
+    let (dying, call) = (shop.twin(), Call::post("/work", "").header("x-units", "5"));
+    dying.link.dies_on_charging.store(true, SeqCst);
+    send(&dying, &call).await;
+    shop.w.wait(30);
+    let again = send(&shop, &call).await;
+    assert_eq!((again.status, again.header("idempotent-replayed")), (200, "true".into()));
+    assert_eq!(shop.left().await, ["0.099 USD", "0.00 USD"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_charge_that_waits_for_the_store_is_not_escaped_by_a_repeat() {
+    let shop = Shop::funded().await;
+    let (first, call) = (shop.twin(), uses(10).header("x-events", "5"));
+    let response = first.selling(first.rate(), events).oneshot(keyed(&shop, &call).request());
+    let mut body = response.await.unwrap().into_body();
+    next_text(&mut body).await;
+    first.link.are_balances_down.store(true, SeqCst);
+    drop(body);
+    shop.statement().await;
+    assert_eq!(told(&send(&shop, &call).await).0.unwrap(), "0.00 USD");
+
+    first.link.are_balances_down.store(false, SeqCst);
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    assert_eq!(shop.left().await, ["0.098 USD", "0.00 USD"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_is_free_again_after_a_stream_that_cost_nothing() {
+    let error = r#"data: {"jsonrpc": "2.0", "id": 9, "error": {"code": -1, "message": "no"}}"#;
+    for only in [Ok(format!("{error}\n\n")), Err("it broke")] {
+        let shop = Shop::funded().await;
+        let call = Call::post("/mcp", r#"{"jsonrpc": "2.0", "id": 9}"#).header("x-units", "5");
+        let app = shop.selling(shop.rate(), async move || {
+            event_stream(Body::from_stream(stream::iter([only.map_err(io::Error::other)])))
+        });
+        let response = app.oneshot(keyed(&shop, &call).request()).await.unwrap();
+        let _ = response.into_body().collect().await;
+        shop.statement().await;
+        assert_eq!(told(&send(&shop, &call).await), charged("0.001 USD", "0.099 USD"));
+    }
 }

@@ -31,6 +31,10 @@ pub(super) struct Link {
     pub(super) are_books_down: AtomicBool,
     /// So many of the next swaps are made, and then answered with an error.
     pub(super) lost_answers: AtomicUsize,
+    /// Whether the server dies as soon as it has made a charge: the store is down from then on.
+    pub(super) dies_on_charging: AtomicBool,
+    /// Whether balances cannot be written, while all else can.
+    pub(super) are_balances_down: AtomicBool,
     /// Reads and writes of values.
     pub(super) trips: AtomicUsize,
     pub(super) largest_value: AtomicUsize,
@@ -70,6 +74,11 @@ impl Store for Link {
     ) -> Result<bool, StoreError> {
         self.trip().await?;
         let is_account = value.windows(8).any(|word| word == b"toppedUp");
+        if is_account && self.are_balances_down.load(SeqCst) {
+            return Err(StoreError::new("down"));
+        }
+        let has_charge = value.windows(8).any(|word| word == br#""charge""#);
+        self.is_store_down.fetch_or(has_charge && self.dies_on_charging.load(SeqCst), SeqCst);
         self.largest_value.fetch_max(value.len(), SeqCst);
         let is_made = self.store.swap(key, expected, value, life).await?;
         let lose = || self.lost_answers.try_update(SeqCst, SeqCst, |n| n.checked_sub(1)).is_ok();

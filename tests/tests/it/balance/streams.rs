@@ -58,8 +58,8 @@ async fn a_stream_reserves_step_by_step_until_the_balance_runs_out() {
     assert_eq!(read(&seen.text), ((0..20).map(Value::from).collect(), "0.04 USD".into()));
 
     let (data, charge) = read(&streams(1000, 10).signed(&shop.w.alice).send(&app).await.text);
-    assert_eq!((data.len(), charge.as_str()), (32, "0.06 USD"));
-    assert_eq!(data[31]["error"]["code"], "balance_exhausted");
+    assert_eq!((data.len(), charge.as_str()), (31, "0.06 USD"));
+    assert_eq!(data[30]["error"]["code"], "balance_exhausted");
     assert_eq!(shop.left().await, ["0.00 USD", "0.00 USD"]);
 }
 
@@ -156,6 +156,35 @@ async fn a_json_rpc_stream_that_starts_with_an_error_is_free_and_a_cut_is_its_ow
     let error = read(&seen.text).0.pop().unwrap();
     assert_eq!((&error["id"], &error["error"]["code"]), (&json!(9), &json!(-31402)));
     assert!(!seen.text.contains("event:"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_that_goes_on_after_its_error_is_charged() {
+    let shop = Shop::funded().await;
+    let app = shop.selling(shop.rate(), async |meter: Meter| {
+        meter.add(10);
+        let error = json!({"jsonrpc": "2.0", "id": 9, "error": {"code": -1, "message": "no"}});
+        event_stream(format!("data: {error}\n\ndata: \"a poem\"\n\n").into())
+    });
+    let call = Call::post("/mcp", json!({"jsonrpc": "2.0", "id": 9, "method": "x"}));
+    assert_eq!(read(&call.signed(&shop.w.alice).send(&app).await.text).1, "0.002 USD");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_that_panics_is_charged_only_if_it_had_begun() {
+    let shop = Shop::funded().await;
+    for (sent, left) in [(0, "0.10 USD"), (1, "0.098 USD")] {
+        let app = shop.selling(shop.rate(), async move |meter: Meter| {
+            meter.add(10);
+            event_stream(Body::from_stream(stream::iter(0..).map(move |n| {
+                assert!(n < sent, "the handler's own fault");
+                Ok::<_, io::Error>("data: 1\n\n")
+            })))
+        });
+        let (_, body) = shop.open(&app, uses(0)).await;
+        assert!(tokio::spawn(body.collect()).await.unwrap_err().is_panic());
+        assert_eq!(shop.left().await, [left, "0.00 USD"]);
+    }
 }
 
 #[tokio::test(start_paused = true)]
