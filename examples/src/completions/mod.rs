@@ -29,22 +29,32 @@ pub fn routes(agent: &Agent, receipt_issuer: impl AsRef<str>) -> Result<Router, 
 struct Chat {
     messages: Vec<Message>,
     max_tokens: Option<u64>,
+    max_completion_tokens: Option<u64>,
     stream: Option<bool>,
 }
 
 #[derive(Deserialize)]
 struct Message {
-    content: String,
+    #[serde(default)]
+    content: Value,
+}
+
+impl Message {
+    /// The content is a text, a list of parts, or nothing.
+    fn text(&self) -> String {
+        let parts = self.content.as_array().into_iter().flatten().map(|part| &part["text"]);
+        parts.chain([&self.content]).filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
+    }
 }
 
 async fn complete(meter: Meter, Json(chat): Json<Chat>) -> Response {
-    let input: usize = chat.messages.iter().map(|message| model::count(&message.content)).sum();
+    let input: usize = chat.messages.iter().map(|message| model::count(&message.text())).sum();
     meter.add(input as u64);
 
     // Stop where the caller or the ceiling says, so that the layer never has to cut the stream.
-    let room = meter.left_of("output").unwrap_or(0).min(chat.max_tokens.unwrap_or(u64::MAX));
-    let prompt = chat.messages.last().map_or("", |message| &message.content);
-    let mut tokens = model::answer(prompt);
+    let asked = chat.max_completion_tokens.or(chat.max_tokens).unwrap_or(u64::MAX);
+    let room = meter.left_of("output").unwrap_or(0).min(asked);
+    let mut tokens = model::answer(&chat.messages.last().map(Message::text).unwrap_or_default());
     let finish = if tokens.len() as u64 > room { "length" } else { "stop" };
     tokens.truncate(usize::try_from(room).unwrap_or(usize::MAX));
     let output = tokens.len();
