@@ -4,6 +4,7 @@
 //! to the library's: they read settings, and put its layers and its client behind a socket.
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+mod base_url;
 mod headers;
 mod proxy;
 mod wallet;

@@ -68,18 +68,20 @@ impl Wallet {
             return Err(Failure::usage("say what may be spent, with --budget and --wallet"));
         }
         let owner = Owner::new(self.ask_with.clone(), !self.mcp);
-        if self.ask_with.is_some() /*ASKS*/ && !owner.can_be_asked() {
+        if self.paying.asks() && !owner.can_be_asked() {
             let cause = "there is no terminal on which to ask the owner; give --ask-with";
             return Err(Failure::usage(cause));
         }
         let folder = self.choice.folder()?;
         folder.ensure()?;
-        let allows_loopback = self.allow.iter().chain(&self.to).any(party::is_local_url);
+        let service = self.paying.wallet.as_ref();
+        let allows_loopback = self.allow.iter().chain(&self.to).any(party::is_local_url)
+            || service.is_some_and(party::is_local);
         let agent = folder.with_store()?.limits(Limits::default().body_bytes(BODY_BYTES));
         let agent = party::build(agent, allows_loopback)?;
         let asked = owner.clone();
         let client = self.paying.client(&agent, move |order| asked.clone().approves(order))?;
-        let wallet = LocalWallet::new(&agent, client.timeout(TIMEOUT).build()?);
+        let wallet = LocalWallet::new(&agent, client.timeout(TIMEOUT).build()?, service);
         let wallet = self.allow.iter().map(Url::as_str).try_fold(wallet, LocalWallet::allow)?;
         let broken = |cause: io::Error| Failure::new(Exit::Unavailable, cause);
         if self.mcp {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use ack_axum::{Agent, AgentCard, Body};
+use ack_axum::{Agent, AgentCard, Body, Refusal};
 use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request, Response, Uri};
 use serde_json::{Map, Value, json};
 
 use super::assertion;
 use super::settings::{A2a, Route, Sale};
-use super::upstream::{self, Fault, Upstream};
+use super::upstream::{self, Upstream};
 
 pub(super) const CARD: &str = "/.well-known/agent-card.json";
 
@@ -56,7 +56,7 @@ impl Documents {
             ("/.well-known/jwks.json", _) => assertion::key_set(&self.agent),
             (CARD | "/.well-known/agent.json", Some(card)) => match card.fetch(&self.agent).await {
                 Ok(card) => card.into(),
-                Err(fault) => return Some(fault.into()),
+                Err(refusal) => return Some(refusal.into()),
             },
             _ => return None,
         };
@@ -74,7 +74,7 @@ impl Documents {
 }
 
 impl Card {
-    async fn fetch(&self, agent: &Agent) -> Result<Map<String, Value>, Fault> {
+    async fn fetch(&self, agent: &Agent) -> Result<Map<String, Value>, Refusal> {
         let mut request = Request::new(Body::default());
         *request.uri_mut() = Uri::from_static(CARD);
         let (head, body) = self.upstream.send(request).await?.into_parts();
@@ -82,7 +82,7 @@ impl Card {
         let card = serde_json::from_slice(&bytes).ok().filter(|_| head.status.is_success());
         card.map(|card| self.rewrite(card)).ok_or_else(|| {
             tracing::warn!(status = head.status.as_u16(), "the upstream has no card at {CARD}");
-            upstream::failed().into()
+            upstream::failed()
         })
     }
 

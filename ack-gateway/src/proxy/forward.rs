@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ack_axum::server::Connection;
-use ack_axum::{Agent, Body, Charge, Refusal, VerifiedPeer};
+use ack_axum::{Agent, Body, Charge, Code, Refusal, VerifiedPeer};
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONNECTION, COOKIE, LOCATION, TE, VIA};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, request, response};
 use http_body::Frame;
@@ -11,9 +11,9 @@ use http_body_util::BodyExt;
 
 use super::settings::{Route, Sale};
 use super::tunnel::Tunnel;
-use super::upstream::{self, Fault, Upstream};
-use super::usage::{Unit, Usage};
-use super::{assertion, forwarded};
+use super::upstream::{self, Upstream};
+use super::usage::{ACK_UNITS, Unit, Usage};
+use super::{assertion, forwarded, media_type};
 use crate::headers::{folded, lists, remove_hop_by_hop, remove_where};
 
 /// The upstream's word on whether its answer is to be paid for.
@@ -28,16 +28,22 @@ pub(super) struct Forward {
     is_sold: bool,
     /// Whether the layers or the meter have to read the answer.
     reads_answer: bool,
+    is_mcp: bool,
+    /// Messages in a WebSocket cannot be priced or metered.
+    passes_websockets: bool,
     units: Option<Arc<[Unit]>>,
 }
 
 impl Forward {
     pub(super) fn new(agent: &Agent, route: &Route) -> Self {
+        let reads_answer = matches!(route.sale, Sale::Tools(_) | Sale::Meter(_));
         Self {
             agent: agent.clone(),
             upstream: route.upstream.clone(),
             is_sold: !matches!(route.sale, Sale::Free),
-            reads_answer: matches!(route.sale, Sale::Tools(_) | Sale::Meter(_)),
+            reads_answer,
+            is_mcp: matches!(route.sale, Sale::Tools(_)),
+            passes_websockets: !reads_answer && route.a2a.is_none(),
             units: match &route.sale {
                 Sale::Meter(metered) => Some(metered.units.clone()),
                 _ => None,
@@ -47,7 +53,7 @@ impl Forward {
 
     pub(super) async fn answer(&self, request: Request<Body>) -> Response<Body> {
         let peer = request.extensions().get::<VerifiedPeer>().cloned();
-        let mut response = self.exchange(request).await.unwrap_or_else(Response::from);
+        let mut response = self.exchange(request).await.unwrap_or_else(refuse);
         // For the log.
         if let Some(peer) = peer {
             response.extensions_mut().insert(peer);
@@ -55,7 +61,7 @@ impl Forward {
         response
     }
 
-    async fn exchange(&self, request: Request<Body>) -> Result<Response<Body>, Fault> {
+    async fn exchange(&self, request: Request<Body>) -> Result<Response<Body>, Refusal> {
         let (mut head, mut body) = request.into_parts();
         let mut usage = self.units.as_ref().and_then(|units| Usage::of(units, &head.extensions));
         if let Some(usage) = &mut usage {
@@ -63,7 +69,7 @@ impl Forward {
         }
         // A stop waits for this exchange, even if its caller has left.
         let _open = head.extensions.get::<Connection>().cloned();
-        let tunnel = Tunnel::asked_for(&mut head);
+        let tunnel = Tunnel::asked_for(&mut head).filter(|_| self.passes_websockets);
         self.prepare(&mut head).await?;
         if tunnel.is_some() {
             Tunnel::announce(&mut head.headers);
@@ -101,6 +107,9 @@ impl Forward {
             // Under CGI, `Proxy` becomes the variable HTTP_PROXY.
             matches!(name, "host" | "expect" | "proxy")
                 || assertion::is_ours(name)
+                // An upstream that echoes headers would say them as its own.
+                || name == ACK_CHARGE
+                || name == ACK_UNITS
                 || added.iter().any(|added| added == name)
                 || (self.is_sold && PAYMENTS.contains(&name))
         });
@@ -109,6 +118,9 @@ impl Forward {
         }
         if self.reads_answer {
             headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        if self.is_mcp {
+            media_type::make_json(headers);
         }
         join_cookies(headers);
         headers.insert(TE, HeaderValue::from_static("trailers"));
@@ -145,6 +157,16 @@ impl Forward {
         let is_below = rest.is_empty() || rest.starts_with(['/', '?', '#']);
         format!("{}{rest}", self.agent.origin().filter(|_| is_below)?).try_into().ok()
     }
+}
+
+/// An outage costs a buyer nothing, however often it tries while that lasts.
+fn refuse(refusal: Refusal) -> Response<Body> {
+    let is_outage = matches!(refusal.code(), Code::UpstreamUnavailable | Code::UpstreamTimeout);
+    let mut response = Response::from(refusal);
+    if is_outage {
+        response.extensions_mut().insert(Charge::Waive);
+    }
+    response
 }
 
 fn is_payment(authorization: &HeaderValue) -> bool {

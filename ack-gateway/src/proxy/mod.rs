@@ -4,6 +4,7 @@ mod assertion;
 mod documents;
 mod forward;
 mod forwarded;
+mod media_type;
 mod overrides;
 mod path;
 mod routes;

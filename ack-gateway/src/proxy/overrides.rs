@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use ack_axum::{Agent, Body, Code, Refusal};
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::header::CONTENT_ENCODING;
 use http::{HeaderMap, Method, Request, Uri};
 use percent_encoding::percent_decode;
 use serde::de::IgnoredAny;
 
+use super::media_type;
 use crate::headers::folded;
 
 const HEADERS: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
@@ -27,12 +28,10 @@ pub(super) async fn check_body(
     agent: &Agent,
     request: Request<Body>,
 ) -> Result<Request<Body>, Refusal> {
-    let types = request.headers().get_all(CONTENT_TYPE).iter();
-    let types: String = types.map(|t| String::from_utf8_lossy(t.as_bytes())).collect();
-    let has_type = |word| types.to_ascii_lowercase().contains(word);
+    let kind = media_type::of(request.headers());
     // Rack reads a body without a type as a form.
-    let is_form = types.is_empty() || has_type("urlencoded");
-    let (is_json, is_multipart) = (has_type("json"), has_type("multipart"));
+    let is_form = kind.is_empty() || kind.contains("urlencoded");
+    let (is_json, is_multipart) = (media_type::is_json(&kind), kind.contains("multipart"));
     if request.method() != Method::POST || !(is_form || is_json || is_multipart) {
         return Ok(request);
     }
@@ -48,8 +47,11 @@ pub(super) async fn check_body(
 /// PHP reads `.method` as `_method`, and `qs` reads `[_method]` and `_method[]` so.
 fn is_field(name: &[u8]) -> bool {
     let name = String::from_utf8_lossy(name).to_ascii_lowercase();
-    let name = name.trim_start_matches([' ', '+', '[', '"', '\u{feff}']);
-    matches!(name.split(['[', ']', '"', ';', '\r', '\n', '\0']).next(), Some("_method" | ".method"))
+    let name = name.trim_start_matches([' ', '+', '[', '"', '\'', '\u{feff}']);
+    matches!(
+        name.split(['[', ']', '"', '\'', ';', '\r', '\n', '\0']).next(),
+        Some("_method" | ".method")
+    )
 }
 
 fn is_in_form(form: &[u8]) -> bool {
@@ -62,7 +64,8 @@ fn is_in_form(form: &[u8]) -> bool {
 fn is_in_json(json: &[u8]) -> bool {
     match serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(json) {
         Ok(members) => members.contains_key("_method"),
-        Err(_) => !json.is_empty() && !json.trim_ascii_start().starts_with(b"["),
+        Err(_) if json.trim_ascii_start().starts_with(b"{") => true,
+        Err(_) => !json.is_empty() && serde_json::from_slice::<IgnoredAny>(json).is_err(),
     }
 }
 

@@ -7,10 +7,10 @@ use http::header::ALLOW;
 use http::{HeaderValue, Method, Request, Response};
 use tower::ServiceExt;
 
-use super::overrides;
 use super::path::{Path, Pattern, Reading};
 use super::settings::Route;
 use super::stack::{self, Stack};
+use super::{media_type, overrides};
 
 /// The routes by path, the narrowest first.
 pub(super) struct Routes(BTreeMap<Pattern, Resource>);
@@ -54,7 +54,8 @@ impl Resource {
     /// A method that the path does not have is refused. It never falls to a wider route, since the
     /// upstream may answer it with this path's handler.
     pub(super) async fn answer(&self, request: Request<Body>) -> Response<Body> {
-        if let Err(refusal) = overrides::check_head(request.headers(), request.uri()) {
+        let checked = overrides::check_head(request.headers(), request.uri());
+        if let Err(refusal) = checked.and_then(|()| media_type::check_charset(request.headers())) {
             return refusal.into();
         }
         let Some(stack) = self.stack(request.method()) else { return self.wrong_method() };

@@ -13,8 +13,8 @@ use tower::util::BoxCloneSyncService;
 use tower::{Layer, ServiceExt, service_fn};
 
 use super::forward::Forward;
-use super::overrides;
 use super::settings::{A2a, Callers, Repeats, Route, Sale};
+use super::{overrides, tunnel};
 
 pub(super) type Stack = BoxCloneSyncService<Request<Body>, Response<Body>, Infallible>;
 
@@ -26,7 +26,10 @@ pub(super) fn build(agent: &Agent, route: &Route, shares_path: bool) -> Result<S
         async move { Ok(forward.answer(request).await) }
     }));
     stack = sell(agent, route, stack)?;
-    if shares_path {
+    if !matches!(route.sale, Sale::Free) {
+        stack = Stack::new(stack.map_request(tunnel::without_idempotency_key));
+    }
+    if shares_path || !route.methods.is_empty() {
         stack = without_override_in_body(agent, stack);
     }
     let Some(callers) = &route.callers else { return Ok(stack) };

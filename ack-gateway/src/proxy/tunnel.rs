@@ -1,9 +1,10 @@
 //! WebSocket connections, which pass as bytes once the upstream has agreed.
 
+use ack_axum::proto::headers::IDEMPOTENCY_KEY;
 use ack_axum::server::Connection;
-use ack_axum::{BoxError, Refusal};
+use ack_axum::{Body, BoxError, Refusal};
 use http::header::{CONNECTION, UPGRADE};
-use http::{HeaderMap, HeaderValue, Method, request, response};
+use http::{HeaderMap, HeaderValue, Method, Request, request, response};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 
@@ -44,6 +45,14 @@ impl Tunnel {
         });
         Ok(())
     }
+}
+
+/// A GET whose answer was not kept runs again under its key, which would open a socket for nothing.
+pub(super) fn without_idempotency_key(mut request: Request<Body>) -> Request<Body> {
+    if lists(request.headers(), UPGRADE, "websocket") {
+        request.headers_mut().remove(IDEMPOTENCY_KEY);
+    }
+    request
 }
 
 async fn join(caller: OnUpgrade, upstream: OnUpgrade) -> Result<(), BoxError> {

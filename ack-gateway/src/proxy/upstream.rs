@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ack_axum::server::Activity;
-use ack_axum::{Body, Charge, Code, Refusal};
+use ack_axum::{Body, Code, Refusal};
 use http::header::UPGRADE;
 use http::{HeaderMap, Request, Response, Uri, Version};
 use http_body_util::BodyExt;
@@ -67,7 +67,7 @@ impl Upstream {
 
     /// Sends a request with the path and query that it has. The time limit is on silence, so a
     /// long upload or download that makes progress does not run into it.
-    pub(super) async fn send(&self, request: Request<Body>) -> Result<Response<Body>, Fault> {
+    pub(super) async fn send(&self, request: Request<Body>) -> Result<Response<Body>, Refusal> {
         let (mut head, body) = request.into_parts();
         let target = head.uri.path_and_query().map_or("/", |target| target.as_str());
         head.uri = Uri::try_from(format!("{}{target}", self.url))
@@ -85,37 +85,14 @@ impl Upstream {
             () = activity.idle_for(self.timeout) => {
                 tracing::warn!(upstream = self.url, "the upstream did not answer in time");
                 let detail = "the server behind the proxy did not answer in time";
-                return Err(Refusal::new(Code::UpstreamTimeout, detail).into());
+                return Err(Refusal::new(Code::UpstreamTimeout, detail));
             }
         };
         let response = outcome.map_err(|error| {
             tracing::warn!(upstream = self.url, ?error, "the upstream failed");
-            Fault { refusal: failed(), was_unreachable: error.is_connect() }
+            failed()
         })?;
         Ok(response.map(|body| limit_silence(Body::new(body), self.timeout)))
-    }
-}
-
-/// Why the caller gets no answer of the upstream.
-pub(super) struct Fault {
-    refusal: Refusal,
-    was_unreachable: bool,
-}
-
-impl From<Refusal> for Fault {
-    fn from(refusal: Refusal) -> Self {
-        Self { refusal, was_unreachable: false }
-    }
-}
-
-impl From<Fault> for Response<Body> {
-    fn from(fault: Fault) -> Self {
-        let mut response = Self::from(fault.refusal);
-        // Trying again costs the seller nothing, so a buyer may do it for as long as this lasts.
-        if fault.was_unreachable {
-            response.extensions_mut().insert(Charge::Waive);
-        }
-        response
     }
 }
 

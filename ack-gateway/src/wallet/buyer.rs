@@ -1,11 +1,17 @@
 //! Turns what a program or a model asks for into a request of the paying client.
 
-use ack_axum::client::{Client, ClientError, ClientErrorKind, RequestBuilder};
+use std::sync::Arc;
+
+use ack_axum::client::{Client, RequestBuilder};
+use ack_axum::proto::Did;
 use ack_axum::{Agent, Error};
 use bytes::Bytes;
 use http::{HeaderMap, Method};
-use url::{Position, Url};
+use url::Url;
 
+use super::failure::{Failure, NOT_ALLOWED};
+use super::payment_service::PaymentService;
+use crate::base_url;
 use crate::headers::{remove_hop_by_hop, remove_where};
 
 /// The client writes these itself. It has to be able to read a quote, so nothing is compressed.
@@ -25,6 +31,7 @@ const CLIENTS_OWN: [&str; 9] = [
 pub(super) struct Buyer {
     pub(super) agent: Agent,
     pub(super) client: Client,
+    service: Option<Arc<PaymentService>>,
     /// The origins that need not be public.
     listed: Vec<String>,
 }
@@ -39,44 +46,29 @@ pub(super) struct Call {
 }
 
 impl Buyer {
-    pub(super) fn new(agent: &Agent, client: Client) -> Self {
-        Self { agent: agent.clone(), client, listed: Vec::new() }
+    pub(super) fn new(agent: &Agent, client: Client, service: Option<&Did>) -> Self {
+        let service = service.cloned().map(PaymentService::new).map(Arc::new);
+        Self { agent: agent.clone(), client, service, listed: Vec::new() }
     }
 
     pub(super) fn allow(&mut self, url: &str) -> Result<Url, Error> {
-        let is_plain = |url: &Url| {
-            matches!(url.scheme(), "http" | "https")
-                && url[Position::BeforeUsername..Position::BeforeHost].is_empty()
-                && url[Position::AfterPath..].is_empty()
-        };
-        let url = Url::parse(url).ok().filter(is_plain).ok_or_else(|| {
+        let url = base_url::parse(url).ok_or_else(|| {
             Error::invalid("a seller looks like https://api.example.com, with no user or query")
         })?;
         self.listed.push(url.origin().ascii_serialization());
         Ok(url)
     }
 
-    pub(super) fn request(&self, mut call: Call) -> RequestBuilder {
+    pub(super) async fn request(&self, mut call: Call) -> Result<RequestBuilder, Failure> {
+        let url = Url::parse(&call.url)
+            .map_err(|why| Failure::new(NOT_ALLOWED, format_args!("the URL is wrong: {why}")))?;
+        if let Some(service) = &self.service {
+            service.check(&self.agent, &url).await?;
+        }
         remove_hop_by_hop(&mut call.headers);
         remove_where(&mut call.headers, |name| CLIENTS_OWN.contains(&name));
-        let request = self.client.request(call.method, &call.url).public_only(&self.listed);
+        let request = self.client.request(call.method, url).public_only(&self.listed);
         let request = call.headers.iter().fold(request, |to, (name, value)| to.header(name, value));
-        if call.pays_again { request.pay_again() } else { request }.body(call.body)
-    }
-}
-
-/// The stable name of what went wrong.
-pub(super) fn reason(error: &ClientError) -> &'static str {
-    match error.kind() {
-        _ if error.needs_pay_again() => "payment_not_honoured",
-        ClientErrorKind::Request => "request_not_allowed",
-        ClientErrorKind::OverBudget => "over_budget",
-        ClientErrorKind::NotPaid => "not_paid",
-        ClientErrorKind::PaymentPending => "payment_pending",
-        ClientErrorKind::NotHonoured => "payment_not_honoured",
-        ClientErrorKind::Unverified => "seller_unverified",
-        ClientErrorKind::Refused => "seller_refused",
-        ClientErrorKind::Agent => "wallet_unavailable",
-        _ => "seller_unavailable",
+        Ok(if call.pays_again { request.pay_again() } else { request }.body(call.body))
     }
 }

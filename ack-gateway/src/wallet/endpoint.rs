@@ -3,17 +3,18 @@
 use std::io;
 use std::sync::Arc;
 
-use ack_axum::client::{self, ClientError};
+use ack_axum::client;
 use ack_axum::proto::headers::ACK_USE;
 use ack_axum::server::{self, ConnectionLimits, Site};
 use ack_axum::{Body, Error};
-use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::header::SET_COOKIE;
 use http::{HeaderValue, Request, Response, StatusCode, Uri};
-use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::access::{Access, Denial};
-use super::buyer::{Buyer, Call, reason};
+use super::access::Access;
+use super::buyer::{Buyer, Call};
+use super::failure::{Failure, UNAVAILABLE};
+use super::problem::Problem;
 use super::retries::Attempt;
 use crate::headers::remove_hop_by_hop;
 
@@ -93,22 +94,34 @@ impl WalletEndpoint {
         })?;
         let pays_again = head.headers.remove(PAY_AGAIN).is_some_and(|word| word == "true");
         let mut call = Call { method: head.method, url, headers: head.headers, body, pays_again };
-        let attempt = Attempt::begin(agent, &mut call).await.map_err(|error| {
-            Problem::new(StatusCode::SERVICE_UNAVAILABLE, "wallet_unavailable", error)
-        })?;
-        let mut response = match self.buyer.request(call).send().await {
+        let attempt = Attempt::begin(agent, &mut call).await;
+        let attempt = attempt.map_err(|error| Failure::new(UNAVAILABLE, error))?;
+        let sending = async {
+            let request = self.buyer.request(call).await.map_err(|failure| (failure, false))?;
+            request.send().await.map_err(|error| {
+                let is_final = error.needs_pay_again();
+                (Failure::from(error), is_final)
+            })
+        };
+        let mut response = match sending.await {
             Ok(response) => response,
-            Err(error) => {
-                attempt.end(error.needs_pay_again()).await;
-                return Err(error.into());
+            Err((failure, is_final)) => {
+                let problem = Problem::from(failure);
+                attempt.end(problem.status, is_final).await;
+                return Err(problem);
             }
         };
         let is_success = response.status().as_u16() < 400;
         let is_final = !is_success
             && (response.headers().get(ACK_USE).is_some_and(|word| word == "spent")
                 || response.error().await.is_some_and(|error| error.needs_pay_again()));
-        attempt.end(is_success || is_final).await;
-        Ok(pass_on(response, is_final))
+        attempt.end(response.status(), is_final).await;
+        let mut response = pass_on(response, is_final);
+        // To the client all sellers are one host, so it would show each the others' cookies.
+        if self.only_seller.is_none() {
+            response.headers_mut().remove(SET_COOKIE);
+        }
+        Ok(response)
     }
 }
 
@@ -134,60 +147,4 @@ fn pass_on(response: client::Response, is_final: bool) -> Response<Body> {
         headers.insert(SHOULD_RETRY, HeaderValue::from_static("false"));
     }
     response
-}
-
-/// An answer of the wallet itself, in the form in which OpenAI's clients show an error.
-struct Problem {
-    status: StatusCode,
-    code: &'static str,
-    message: String,
-}
-
-impl Problem {
-    fn new(status: StatusCode, code: &'static str, message: impl ToString) -> Self {
-        Self { status, code, message: message.to_string() }
-    }
-
-    fn into_response(self) -> Response<Body> {
-        let Self { status, code, message } = self;
-        tracing::info!(code, cause = message, "a call failed");
-        let error = json!({"error": {"type": "ack_wallet", "code": code, "message": message}});
-        let mut response = Response::new(error.to_string().into());
-        *response.status_mut() = status;
-        let headers = response.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        if status == StatusCode::UNAUTHORIZED {
-            headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
-    }
-}
-
-impl From<Denial> for Problem {
-    fn from(denial: Denial) -> Self {
-        let forbidden = |code, message| Self::new(StatusCode::FORBIDDEN, code, message);
-        match denial {
-            Denial::ForeignHost => {
-                forbidden("foreign_host", "call the wallet as localhost or 127.0.0.1")
-            }
-            Denial::Browser => forbidden("cross_site", "the wallet serves no web page's requests"),
-            Denial::NoToken => {
-                let message = "give the wallet's token as the API key, or in ACK-Wallet-Token";
-                Self::new(StatusCode::UNAUTHORIZED, "token_wrong", message)
-            }
-        }
-    }
-}
-
-impl From<ClientError> for Problem {
-    fn from(error: ClientError) -> Self {
-        let code = reason(&error);
-        let status = match code {
-            "request_not_allowed" => StatusCode::FORBIDDEN,
-            "over_budget" | "not_paid" | "payment_not_honoured" => StatusCode::PAYMENT_REQUIRED,
-            "payment_pending" | "wallet_unavailable" => StatusCode::SERVICE_UNAVAILABLE,
-            _ => StatusCode::BAD_GATEWAY,
-        };
-        Self::new(status, code, error)
-    }
 }

@@ -3,13 +3,17 @@
 mod access;
 mod buyer;
 mod endpoint;
+mod failure;
 mod mcp;
+mod payment_service;
+mod problem;
 mod retries;
 mod tools;
 
 use std::io;
 
 use ack_axum::client::Client;
+use ack_axum::proto::Did;
 use ack_axum::{Agent, Error};
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -23,8 +27,10 @@ pub use self::endpoint::WalletEndpoint;
 /// # use ack_gateway::LocalWallet;
 /// # async fn example(agent: Agent) -> Result<(), ack_axum::BoxError> {
 /// let budget = Budget::per_day("5.00 USD")?;
-/// let client = Client::builder(&agent).wallet("did:web:pay.example.com", budget).build()?;
-/// LocalWallet::new(&agent, client).serve_mcp(tokio::io::stdin(), tokio::io::stdout()).await?;
+/// let service: ack_axum::proto::Did = "did:web:pay.example.com".parse()?;
+/// let client = Client::builder(&agent).wallet(&service, budget).build()?;
+/// let wallet = LocalWallet::new(&agent, client, Some(&service));
+/// wallet.serve_mcp(tokio::io::stdin(), tokio::io::stdout()).await?;
 /// # Ok(()) }
 /// ```
 #[derive(Debug, Clone)]
@@ -33,8 +39,11 @@ pub struct LocalWallet(Buyer);
 
 impl LocalWallet {
     /// Calls through `client`, which is `agent`'s. Only public addresses are reached, over HTTPS.
-    pub fn new(agent: &Agent, client: Client) -> Self {
-        Self(Buyer::new(agent, client))
+    ///
+    /// Name the payment `service` at which the agent has money, if there is one. No call may go
+    /// there, since a signed order would be paid outside the budget.
+    pub fn new(agent: &Agent, client: Client, service: Option<&Did>) -> Self {
+        Self(Buyer::new(agent, client, service))
     }
 
     /// Also reaches the origin of this URL, whatever its address.

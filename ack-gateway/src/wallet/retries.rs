@@ -12,7 +12,7 @@ use ack_axum::store::{Key, Lifetime, StoreError, Swap};
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::HeaderValue;
+use http::{HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
 
 use super::buyer::Call;
@@ -42,6 +42,8 @@ struct Known {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum State {
+    /// It has failed in a way after which clients do not retry by themselves.
+    Refused,
     Answered,
     Running,
     /// It may have a payment that has bought nothing yet.
@@ -74,10 +76,16 @@ impl Attempt {
         Ok(Self(Some(Place { agent: agent.clone(), record, key, number })))
     }
 
-    /// Once a call is over, only a retry gets its key.
-    pub(super) async fn end(mut self, is_over: bool) {
+    /// Once a call has succeeded, or its failure `is_final`, only a retry gets its key.
+    pub(super) async fn end(mut self, status: StatusCode, is_final: bool) {
+        let state = match status.as_u16() {
+            _ if is_final => State::Answered,
+            ..400 => State::Answered,
+            408 | 409 | 429 | 500.. => State::Failed,
+            _ => State::Refused,
+        };
         if let Some(place) = self.0.take() {
-            place.note(if is_over { State::Answered } else { State::Failed }).await;
+            place.note(state).await;
         }
     }
 }
@@ -108,8 +116,10 @@ impl Place {
 /// another's answer, but it does not pay twice.
 fn take_up(calls: &mut Vec<Known>, attempt: u32) -> String {
     let fitting = calls.iter().enumerate();
-    let fitting = fitting.filter(|(_, call)| attempt > 0 || call.state == State::Failed);
-    let best = fitting.max_by_key(|(_, call)| (call.state, call.attempt < attempt));
+    let fitting = fitting
+        .filter(|(_, call)| attempt > 0 || matches!(call.state, State::Failed | State::Refused));
+    // A call that has had this attempt already is not the one that is being retried.
+    let best = fitting.max_by_key(|(_, call)| (call.attempt < attempt, call.state));
     let key = match best.map(|(place, _)| place) {
         Some(place) => calls.remove(place).key,
         None => uuid::Uuid::new_v4().to_string(),

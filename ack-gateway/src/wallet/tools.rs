@@ -12,7 +12,8 @@ use http::{HeaderMap, HeaderValue, Method};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::buyer::{Buyer, Call, reason};
+use super::buyer::{Buyer, Call};
+use super::failure::Failure;
 
 /// More than this fits no model's context.
 const MAX_ANSWER_BYTES: usize = 1 << 20;
@@ -67,17 +68,8 @@ pub(super) fn list() -> Value {
     ])
 }
 
-/// Why a tool failed, for the model to read.
-struct Failure(String);
-
-impl From<ClientError> for Failure {
-    fn from(error: ClientError) -> Self {
-        Self(format!("{}: {error}", reason(&error)))
-    }
-}
-
 fn wrong(cause: impl Display) -> Failure {
-    Failure(format!("wrong arguments: {cause}"))
+    Failure::new("wrong_arguments", cause)
 }
 
 fn text(text: impl Display) -> Value {
@@ -97,7 +89,7 @@ impl Tool {
 
     /// A `CallToolResult`.
     pub(super) async fn call(self, buyer: &Buyer, arguments: &Value) -> Value {
-        let failed = |Failure(why)| json!({"content": [text(why)], "isError": true});
+        let failed = |why: Failure| json!({"content": [text(why)], "isError": true});
         self.run(buyer, arguments).await.unwrap_or_else(failed)
     }
 
@@ -105,7 +97,7 @@ impl Tool {
         let facts = match self {
             Self::Fetch => return fetch(buyer, call_of(arguments)?).await,
             Self::Price => {
-                let orders = buyer.request(call_of(arguments)?).prices().await?;
+                let orders = buyer.request(call_of(arguments)?).await?.prices().await?;
                 json!({"free": orders.is_empty(), "prices": orders.iter().map(offer).collect::<Value>()})
             }
             Self::Budget => {
@@ -161,8 +153,8 @@ fn call_of(arguments: &Value) -> Result<Call, Failure> {
 /// First what the wallet knows, and then, apart from it, what the seller sent.
 async fn fetch(buyer: &Buyer, call: Call) -> Result<Value, Failure> {
     let url = call.url.clone();
-    let mut response = buyer.request(call).send().await?;
-    let error = response.error().await.map(|error| Failure::from(error).0);
+    let mut response = buyer.request(call).await?.send().await?;
+    let error = response.error().await.map(|error| Failure::from(error).to_string());
     let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let media_type = media_type.unwrap_or("application/octet-stream").to_owned();
     let mut body = Vec::new();

@@ -191,3 +191,19 @@ async fn a_websocket_is_paid_for_once() {
     // A tunnel cannot be kept for a repeat.
     assert_eq!((ask().await.status().as_u16(), shop.upstream.runs()), (409, 1));
 }
+
+#[tokio::test]
+async fn no_websocket_opens_where_messages_are_priced_or_metered() {
+    let meter =
+        "meter = { top_up = '1 USD', units = [{ name = 'a', price = '0.01 USD', at_most = 1 }] }";
+    for (terms, path) in [
+        ("tools = { search = '1 USD' }", "/"),
+        (meter, "/"),
+        ("price = '1 USD'\na2a = 'rest'", "/tasks/1"),
+    ] {
+        let shop = Shop::new(&format!("[[route]]\npath = '/*'\n{terms}")).await;
+        let request = shop.buyer().client.get(shop.url(path)).header("connection", "upgrade");
+        request.header("upgrade", "websocket").send().await.unwrap();
+        assert!(shop.upstream.last().header("upgrade").is_empty(), "{terms}");
+    }
+}

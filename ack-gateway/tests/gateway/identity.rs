@@ -49,6 +49,8 @@ async fn the_same_headers_from_outside_are_removed_in_every_spelling() {
         "Ack.Owner: x",
         "ACK_PAYMENT: x",
         "aCk-aSSertion: x",
+        "ACK-Charge: give-back",
+        "ACK_Units: 0",
         "Transfer-Encoding: chunked",
         "Trailer: ack-caller, x-sum",
     ];

@@ -7,7 +7,8 @@ use crate::kit::{Buyer, PRICED, Seen, Shop, Upstream, reply};
 
 /// The replies to a whole session.
 async fn session(shop: &Shop, buyer: &Buyer, input: &str) -> Vec<Value> {
-    let wallet = LocalWallet::new(&buyer.agent, buyer.client.clone()).allow(&shop.url("")).unwrap();
+    let wallet =
+        LocalWallet::new(&buyer.agent, buyer.client.clone(), None).allow(&shop.url("")).unwrap();
     let mut output = Vec::new();
     wallet.serve_mcp(input.as_bytes(), &mut output).await.unwrap();
     String::from_utf8(output).unwrap().lines().map(|line| line.parse().unwrap()).collect()
@@ -72,7 +73,7 @@ async fn a_failure_is_told_to_the_model() {
         ("fetch", json!({"url": shop.upstream.url}), "request_not_allowed: "),
         ("price", json!({"url": shop.upstream.url}), "request_not_allowed: "),
         ("fetch", json!({"url": "file:///a"}), "request_not_allowed: "),
-        ("fetch", Value::Null, "wrong arguments"),
+        ("fetch", Value::Null, "wrong_arguments: "),
     ] {
         let result = tool(&shop, &buyer, name, arguments).await;
         assert!(result["isError"] == true && result.to_string().contains(cause), "{result}");

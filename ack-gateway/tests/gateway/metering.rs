@@ -1,10 +1,15 @@
 //! Selling by the unit.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use ack_axum::BoxError;
+use ack_axum::client::Response;
+use bytes::Bytes;
 use http::HeaderMap;
 use http_body::Frame;
 use serde_json::{Value, json};
+use tokio::sync::mpsc::Sender;
 
 use crate::kit::{Buyer, Seen, Shop, Upstream, eventually, reply, stream};
 
@@ -22,6 +27,8 @@ const EVENTS: [(&str, &str); 1] = [("content-type", "text/event-stream; charset=
 const WORD: &str = "data: {\"choices\":[{\"delta\":{}}],\"usage\":null}\n\n";
 const USAGE: &str =
     "data: {\"choices\":[],\"usage\":{\"prompt_tokens\":3,\"completion_tokens\":4}}\n\n";
+/// As Anthropic's API begins a stream.
+const EARLY_COUNT: &str = "data: {\"usage\":{\"prompt_tokens\":3,\"completion_tokens\":1}}\n\n";
 
 /// The balance, once no call holds any of it.
 async fn balance(shop: &Shop, buyer: &Buyer) -> String {
@@ -103,31 +110,81 @@ async fn a_streamed_completion_is_asked_for_its_usage_which_only_a_caller_who_as
     }
 }
 
-#[tokio::test]
-async fn a_caller_that_hangs_up_pays_for_its_usage_and_a_broken_stream_costs_nothing() {
-    for (hangs_up, left) in [(true, "0.93"), (false, "1")] {
+/// A stream that a buyer has begun to read.
+struct Begun {
+    shop: Shop,
+    buyer: Buyer,
+    events: Sender<Result<Frame<Bytes>, BoxError>>,
+}
+
+impl Begun {
+    async fn with(first: &'static str) -> (Self, Response) {
         let (events, body) = stream();
         let body = Arc::new(Mutex::new(Some(body)));
         let upstream = Upstream::new(move |_| {
             std::future::ready(reply(200, &EVENTS, body.lock().unwrap().take().unwrap()))
         });
         let shop = Shop::before(upstream.await, METER).await;
-        let buyer = shop.buyer();
-        events.send(Ok(Frame::data(WORD.into()))).await.unwrap();
-        let mut response = buyer.client.get(shop.url("/")).send().await.unwrap();
-        assert_eq!(response.chunk().await.unwrap().unwrap(), WORD);
-        if hangs_up {
-            drop(response);
-            // More than is kept for a repeat, so that nothing but the meter reads on.
-            let padding = bytes::Bytes::from(format!(": {}\n\n", "a".repeat(1 << 16)));
-            for chunk in std::iter::repeat_n(padding, 100).chain([USAGE.into()]) {
-                events.send(Ok(Frame::data(chunk))).await.unwrap();
-            }
-        } else {
-            events.send(Err("gone".into())).await.unwrap();
-            assert!(response.bytes().await.is_err());
-        }
-        drop(events);
-        assert_eq!(balance(&shop, &buyer).await, left);
+        let begun = Self { buyer: shop.buyer(), shop, events };
+        begun.send(first).await;
+        let mut response = begun.buyer.client.get(begun.shop.url("/")).send().await.unwrap();
+        assert_eq!(response.chunk().await.unwrap().unwrap(), first);
+        (begun, response)
     }
+
+    async fn send(&self, chunk: impl Into<Bytes>) {
+        self.events.send(Ok(Frame::data(chunk.into()))).await.unwrap();
+    }
+
+    /// Goes on with more than sockets hold, so that nothing but the meter can have read it.
+    async fn hang_up(&self, response: Response) {
+        drop(response);
+        let padding = Bytes::from(format!(": {}\n\n", "a".repeat(1 << 16)));
+        for _ in 0..200 {
+            self.send(padding.clone()).await;
+        }
+    }
+
+    async fn end(self) -> String {
+        drop(self.events);
+        balance(&self.shop, &self.buyer).await
+    }
+}
+
+#[tokio::test]
+async fn a_caller_that_hangs_up_pays_for_its_usage_even_after_an_early_count() {
+    for first in [WORD, EARLY_COUNT] {
+        let (stream, response) = Begun::with(first).await;
+        stream.hang_up(response).await;
+        stream.send(USAGE).await;
+        assert_eq!(stream.end().await, "0.93");
+    }
+}
+
+#[tokio::test]
+async fn a_stream_that_goes_on_long_after_its_caller_has_left_costs_the_ceiling() {
+    let (stream, response) = Begun::with(EARLY_COUNT).await;
+    stream.hang_up(response).await;
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(26)).await;
+    tokio::time::resume();
+    assert_eq!(balance(&stream.shop, &stream.buyer).await, "0.6");
+}
+
+#[tokio::test]
+async fn a_stream_that_the_upstream_breaks_costs_what_it_had_reported() {
+    for (first, left) in [(WORD, "1"), (EARLY_COUNT, "0.96")] {
+        let (stream, response) = Begun::with(first).await;
+        stream.events.send(Err("gone".into())).await.unwrap();
+        assert!(response.bytes().await.is_err());
+        assert_eq!(stream.end().await, left);
+    }
+}
+
+#[tokio::test]
+async fn an_event_too_long_to_search_does_not_make_a_stream_free() {
+    let (stream, response) = Begun::with(WORD).await;
+    stream.send(format!("data: {}", "a".repeat(17 << 20))).await;
+    assert!(response.bytes().await.is_err());
+    assert_eq!(stream.end().await, "0.6");
 }

@@ -95,7 +95,9 @@ async fn a_method_override_is_refused() {
     let (form, json) =
         ("Content-Type: application/x-www-form-urlencoded", "Content-Type: application/JSON");
     let parts = "Content-Type: multipart/form-data; boundary=b";
-    let cases: [(&str, &[&str], &str); 13] = [
+    let cases: [(&str, &[&str], &str); 15] = [
+        ("", &["Content-Type: application/json;charset=utf-7"], r#"{"+AF8-method": "DELETE"}"#),
+        ("", &[parts], "--b\r\nContent-Disposition: form-data; name='_method'\r\n\r\nPUT\r\n--b--"),
         ("", &["X-HTTP-Method-Override: DELETE"], ""),
         ("", &["x_http_method: DELETE"], ""),
         ("", &["X-Method-Override: DELETE"], ""),
@@ -119,10 +121,22 @@ async fn a_method_override_is_refused() {
         assert_eq!(answer.status(), 400, "{query} {headers:?} {body}");
     }
     assert_eq!(shop.upstream.runs(), 0);
-    for (kind, body) in
-        [(form, "payment_method=_method"), (json, r#"{"a":{"_method":1}}"#), (json, "[1]")]
-    {
+    for (kind, body) in [
+        (form, "payment_method=_method"),
+        (json, r#"{"a":{"_method":1}}"#),
+        (json, "[1]"),
+        (json, "7"),
+        ("Content-Type: application/x-ndjson", "{}\n{}"),
+    ] {
         assert_eq!(shop.raw("POST /note?payment_method=card", &[kind], body).await.status(), 200);
         assert_eq!(shop.upstream.last().body, body);
     }
+}
+
+#[tokio::test]
+async fn a_method_that_is_not_listed_is_not_reached_by_an_override() {
+    let shop = Shop::new(&format!("{OPEN}methods = 'POST'")).await;
+    assert_eq!(shop.raw("POST /note", &[], "_method=DELETE").await.status(), 400);
+    shop.reload(OPEN).unwrap();
+    assert_eq!(shop.raw("POST /note", &[], "_method=DELETE").await.status(), 200);
 }

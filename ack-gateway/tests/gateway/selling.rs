@@ -51,12 +51,14 @@ async fn a_dead_upstream_costs_nothing_however_often_it_is_tried() {
 }
 
 #[tokio::test]
-async fn a_slow_upstream_costs_nothing() {
+async fn a_slow_upstream_costs_nothing_however_often_it_is_tried() {
     let silent = Upstream::new(|_| std::future::pending()).await;
     let table = format!("upstream = {{ url = '{}', timeout_seconds = 1 }}", silent.url);
     let shop = Shop::new(&format!("{PRICED}{table}")).await;
     let buyer = shop.buyer();
-    assert_eq!(buyer.status(shop.url("/")).await, 504);
+    for _ in 0..4 {
+        assert_eq!(buyer.status(shop.url("/")).await, 504);
+    }
     shop.reload(PRICED).unwrap();
     assert_eq!((buyer.status(shop.url("/")).await, buyer.payments()), (200, 1));
 }
@@ -111,4 +113,26 @@ async fn only_an_anonymous_route_quotes_to_a_caller_without_an_identity() {
     assert_eq!(shop.raw("GET /", &[], "").await.status(), 401);
     shop.reload(&format!("{PRICED}anonymous = true")).unwrap();
     assert_eq!((shop.raw("GET /", &[], "").await.status(), shop.upstream.runs()), (402, 0));
+}
+
+#[tokio::test]
+async fn the_upstream_reads_a_tool_call_as_the_json_that_was_priced() {
+    let shop =
+        Shop::new("[[route]]\npath = '/mcp'\nanonymous = true\ntools = { a = '1 USD' }").await;
+    let in_utf_7 = r#"{"jsonrpc":"2.0","id":1,"method":"tools/+AGM-all","params":{"name":"a"}}"#;
+    for charset in ["charset=utf-7", "Charset = \"UTF-7\"", "charset=utf-8; charset=utf-7"] {
+        let kind = format!("Content-Type: application/json; {charset}");
+        assert_eq!(shop.raw("POST /mcp", &[&kind], in_utf_7).await.status(), 400, "{charset}");
+    }
+    assert_eq!(shop.upstream.runs(), 0);
+
+    let also_a_form =
+        r#"{"jsonrpc":"2.0","id":"&method=tools/call&params[name]=a&","method":"ping"}"#;
+    for kind in ["application/x-www-form-urlencoded", "application/json; charset=\"UTF-8\""] {
+        let headers = [&format!("Content-Type: {kind}"), "Content-Encoding: br"];
+        assert_eq!(shop.raw("POST /mcp", &headers, also_a_form).await.status(), 200);
+        let seen = shop.upstream.last();
+        assert_eq!(seen.header("content-type"), ["application/json"]);
+        assert!(seen.header("content-encoding").is_empty());
+    }
 }

@@ -10,13 +10,15 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
-use crate::kit::{Buyer, OPEN, PRICED, Raw, Seen, Shop, Upstream, bind, eventually, raw, reply};
+use crate::kit::{
+    Buyer, OPEN, PRICED, Raw, Seen, Shop, Upstream, agent, bind, eventually, raw, reply,
+};
 
 const TOKEN: &str = "0123456789abcdef";
 const KEY: &str = "Authorization: Bearer 0123456789abcdef";
 
 fn endpoint(shop: &Shop, buyer: &Buyer) -> WalletEndpoint {
-    let wallet = LocalWallet::new(&buyer.agent, buyer.client.clone());
+    let wallet = LocalWallet::new(&buyer.agent, buyer.client.clone(), None);
     wallet.allow(&shop.url("/any")).unwrap().endpoint(TOKEN).unwrap()
 }
 
@@ -111,7 +113,7 @@ async fn only_a_local_program_with_the_token_is_served() {
         assert_eq!(answer.json()["error"]["code"], code, "{headers:?}");
     }
     assert_eq!((buyer.payments(), shop.upstream.runs()), (0, 0));
-    assert!(LocalWallet::new(&buyer.agent, buyer.client.clone()).endpoint("short").is_err());
+    assert!(LocalWallet::new(&buyer.agent, buyer.client.clone(), None).endpoint("short").is_err());
     assert!(!format!("{:?}", endpoint(&shop, &buyer)).contains(TOKEN));
 }
 
@@ -208,13 +210,79 @@ async fn version_1_of_the_record_of_retries_opens() {
         Key::new(&["wallet retries", agent.did().as_str(), "GET", &shop.url("/"), empty_body]);
     let life = Lifetime::new(agent.now(), agent.now() + std::time::Duration::from_secs(600));
     let record = r#"{"v":1,"calls":[{"key":"a","attempt":0,"state":"answered"},
-        {"key":"b","attempt":0,"state":"failed"},{"key":"c","attempt":0,"state":"running"}]}"#;
+        {"key":"b","attempt":0,"state":"failed"},{"key":"c","attempt":0,"state":"running"},
+        {"key":"d","attempt":0,"state":"refused"},{"key":"e","attempt":2,"state":"failed"}]}"#;
     agent.store().put(key, record.into(), life).await.unwrap();
     let wallet = start(endpoint(&shop, &buyer)).await;
-    for key in ["\"b\"", "\"c\"", "\"a\""] {
+    for key in ["\"b\"", "\"c\"", "\"a\"", "\"d\"", "\"e\""] {
         attempt(wallet, &shop, 1).await;
         assert_eq!(shop.upstream.last().header("idempotency-key"), [key]);
     }
     agent.store().put(key, r#"{"v":2,"calls":[]}"#.into(), life).await.unwrap();
     assert_eq!(attempt(wallet, &shop, 1).await.status(), 503);
+}
+
+#[tokio::test]
+async fn a_retry_is_not_taken_for_an_earlier_call_that_was_refused() {
+    // Two equal calls at once are refused before anything is sold.
+    let permits = Arc::new(Semaphore::new(0));
+    let held = permits.clone();
+    let refusing = Upstream::new(move |_| {
+        let held = held.clone();
+        async move {
+            drop(held.acquire().await);
+            reply(403, &[], "")
+        }
+    })
+    .await;
+    let shop = Shop::new(&format!("{OPEN}upstream = '{}'", refusing.url)).await;
+    let buyer = shop.buyer();
+    let wallet = start(endpoint(&shop, &buyer)).await;
+    let release = async {
+        eventually(async || (refusing.runs() == 2).then_some(())).await;
+        permits.add_permits(1);
+    };
+    tokio::join!(attempt(wallet, &shop, 0), attempt(wallet, &shop, 0), release);
+
+    shop.reload(PRICED).unwrap();
+    for number in 0..2 {
+        assert_eq!((attempt(wallet, &shop, number).await.status(), buyer.payments()), (200, 1));
+    }
+}
+
+#[tokio::test]
+async fn no_call_is_signed_for_the_payment_service() {
+    let (service, endpoint) = (Shop::new(OPEN).await, Shop::new(OPEN).await);
+    service.proxy.agent().set_service("PaymentService", &endpoint.url("/pay")).unwrap();
+    let seller = Shop::new(OPEN).await;
+    let open = async |did: &ack_axum::proto::Did| {
+        let agent = agent();
+        let wallet = LocalWallet::new(&agent, ack_axum::client::Client::new(&agent), Some(did));
+        let urls = [&service, &endpoint, &seller].map(|shop| shop.url(""));
+        let wallet = urls.iter().try_fold(wallet, |wallet, url| wallet.allow(url)).unwrap();
+        start(wallet.endpoint(TOKEN).unwrap()).await
+    };
+    let wallet = open(service.proxy.agent().did()).await;
+    for shop in [&service, &endpoint] {
+        let answer = get(wallet, &shop.url("/payments"), &[]).await;
+        assert_eq!(answer.json()["error"]["code"], "request_not_allowed");
+        assert_eq!(shop.upstream.runs(), 0);
+    }
+    assert_eq!(get(wallet, &seller.url("/payments"), &[]).await.status(), 200);
+
+    // While it is not known where the service is, it could be anywhere.
+    let unknown = ack_axum::proto::Did::from_url(&seller.url("/nobody")).unwrap();
+    let answer = get(open(&unknown).await, &endpoint.url("/"), &[]).await;
+    assert_eq!(answer.json()["error"]["code"], "wallet_unavailable");
+}
+
+#[tokio::test]
+async fn cookies_pass_only_where_there_is_one_seller() {
+    let upstream = Upstream::new(async |_| reply(200, &[("set-cookie", "a=b; Path=/")], ""));
+    let shop = Shop::before(upstream.await, OPEN).await;
+    let buyer = shop.buyer();
+    let any = start(endpoint(&shop, &buyer)).await;
+    assert_eq!(get(any, &shop.url("/"), &[]).await.header("set-cookie"), None);
+    let one = start(endpoint(&shop, &buyer).only_to(&shop.url("/")).unwrap()).await;
+    assert_eq!(get(one, "", &[]).await.header("set-cookie"), Some("a=b; Path=/"));
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::error::{SettingsError, at};
-use super::sale::Offer;
+use super::offer::Offer;
 use super::values::OneOrMore;
 use crate::proxy::usage::Unit;
 

@@ -2,6 +2,7 @@
 
 mod error;
 mod meter;
+mod offer;
 mod route;
 mod sale;
 mod tls;
@@ -25,9 +26,9 @@ use toml::Spanned;
 
 pub use self::error::SettingsError;
 use self::error::at;
+use self::offer::Market;
 pub(super) use self::route::{A2a, Callers, Route};
 use self::route::{Defaults, RouteTable};
-use self::sale::Market;
 pub(super) use self::sale::{Repeats, Sale};
 use self::tls::TlsTable;
 use self::token::{Token, TokenTable};

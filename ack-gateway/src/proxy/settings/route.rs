@@ -13,7 +13,8 @@ use toml::Spanned;
 
 use super::error::{SettingsError, at};
 use super::meter::{MeterTable, Metered};
-use super::sale::{Market, Offer, Repeats, Sale};
+use super::offer::{Market, Offer};
+use super::sale::{Repeats, Sale};
 use super::upstream::UpstreamTable;
 use super::values::{OneOrMore, Party, TextOr, TrustTable, Verb};
 use crate::proxy::path::Pattern;

@@ -9,9 +9,9 @@ use ack_services::Secret;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
-use url::{Position, Url};
 
 use super::values::TextOr;
+use crate::base_url;
 use crate::headers::{folded, is_hop_by_hop};
 use crate::proxy::assertion;
 use crate::proxy::upstream::Upstream;
@@ -39,14 +39,8 @@ impl TextOr<UpstreamTable> {
 
 impl UpstreamTable {
     fn upstream(&self) -> Result<Arc<Upstream>, String> {
-        let is_plain = |url: &Url| {
-            matches!(url.scheme(), "http" | "https")
-                && url[Position::BeforeUsername..Position::BeforeHost].is_empty()
-                && url[Position::AfterPath..].is_empty()
-        };
-        let url = Url::parse(&self.url).ok().filter(is_plain);
-        let url =
-            url.ok_or("an upstream looks like http://127.0.0.1:8000, with no user or query")?;
+        let url = base_url::parse(&self.url)
+            .ok_or("an upstream looks like http://127.0.0.1:8000, with no user or query")?;
         let timeout = Duration::from_secs(self.timeout_seconds.map_or(120, NonZeroU32::get).into());
         let upstream = Upstream::new(&url, self.headers()?, timeout, self.http2);
         upstream.map(Arc::new).map_err(|cause| format!("cannot set up TLS: {cause}"))

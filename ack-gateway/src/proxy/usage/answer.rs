@@ -8,7 +8,7 @@ use ack_axum::proto::a2a::sse::Decoder;
 use ack_axum::{Body, BoxError};
 use bytes::Bytes;
 use http::HeaderMap;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, TRAILER};
 use http_body::{Body as _, Frame, SizeHint};
 use http_body_util::BodyExt;
 
@@ -25,7 +25,18 @@ pub(super) struct Counted {
     /// Gone once the answer has ended or broken off.
     report: Option<Report>,
     search: Search,
-    reads_on: bool,
+    if_dropped: IfDropped,
+}
+
+/// What is done when the answer is dropped before its end.
+#[derive(Clone, Copy)]
+enum IfDropped {
+    /// The answer's head has told all counts.
+    Nothing,
+    /// A count so far may be only the first of several.
+    ReadOn,
+    /// Reading on has taken too long.
+    ChargeCeiling,
 }
 
 #[derive(Default)]
@@ -61,7 +72,9 @@ impl Counted {
         } else {
             Search::Json(Vec::new())
         };
-        Body::new(Self { body, report: Some(report), search, reads_on: true })
+        let is_told = report.is_complete() && !headers.contains_key(TRAILER);
+        let if_dropped = if is_told { IfDropped::Nothing } else { IfDropped::ReadOn };
+        Body::new(Self { body, report: Some(report), search, if_dropped })
     }
 
     /// What the caller gets in place of `frame`.
@@ -78,7 +91,10 @@ impl Counted {
             (Some(chunk), Search::Events { decoder, hides_usage }) => {
                 decoder.push(chunk);
                 let mut passed = Vec::new();
-                while let Some(event) = decoder.next()? {
+                // A caller may be able to make the event with the usage too long.
+                while let Some(event) =
+                    decoder.next().inspect_err(|_| report.meter.charge_ceiling())?
+                {
                     let data = event.data().unwrap_or_default();
                     report.read_json(data);
                     if !(*hides_usage && openai::is_only_usage(data)) {
@@ -139,14 +155,16 @@ impl http_body::Body for Counted {
 /// A caller that hangs up before the usage has come pays for it all the same.
 impl Drop for Counted {
     fn drop(&mut self) {
-        let Some(report) = self.report.take().filter(|report| !report.is_complete()) else {
-            return;
+        let Some(report) = self.report.take().filter(Report::can_cost_more) else { return };
+        let runtime = match (self.if_dropped, tokio::runtime::Handle::try_current()) {
+            (IfDropped::Nothing, _) => return,
+            (IfDropped::ReadOn, Ok(runtime)) => runtime,
+            _ => return report.meter.charge_ceiling(),
         };
-        let runtime = tokio::runtime::Handle::try_current().ok().filter(|_| self.reads_on);
-        let Some(runtime) = runtime else { return report.close() };
         let open = report.meter.keep_open();
         let (body, search) = (std::mem::take(&mut self.body), std::mem::take(&mut self.search));
-        let mut rest = Self { body, report: Some(report), search, reads_on: false };
+        let mut rest =
+            Self { body, report: Some(report), search, if_dropped: IfDropped::ChargeCeiling };
         runtime.spawn(async move {
             let reading = async { while let Some(Ok(_)) = rest.frame().await {} };
             tokio::time::timeout(READ_ON, reading).await.ok();

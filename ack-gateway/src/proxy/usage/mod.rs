@@ -11,7 +11,7 @@ use http::{Extensions, request, response};
 
 use self::answer::Counted;
 use self::report::Report;
-pub(super) use self::report::Unit;
+pub(super) use self::report::{ACK_UNITS, Unit};
 
 /// The usage of one call.
 pub(super) struct Usage {

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use crate::headers::items;
 
 /// `ACK-Units: 42`, or `ACK-Units: input=10, output=32`.
-const ACK_UNITS: HeaderName = HeaderName::from_static("ack-units");
+pub(in crate::proxy) const ACK_UNITS: HeaderName = HeaderName::from_static("ack-units");
 
 pub(in crate::proxy) struct Unit {
     pub(in crate::proxy) name: String,
@@ -36,6 +36,10 @@ impl Report {
 
     pub(super) fn is_complete(&self) -> bool {
         !self.is_known.contains(&false)
+    }
+
+    pub(super) fn can_cost_more(&self) -> bool {
+        self.units.iter().any(|unit| self.meter.left_of(&unit.name).is_ok_and(|left| left > 0))
     }
 
     /// Takes the counts out of headers or trailers.

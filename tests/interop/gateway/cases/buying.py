@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import subprocess
 import unittest
 
 import httpx2
@@ -10,7 +11,7 @@ import openai
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from kit import ACK, FOLDER, Buyer, Proxy, eventually, fetch, seller
+from kit import ACK, FOLDER, Buyer, Proxy, bank, eventually, fetch, raw, seller
 
 WORDS = [{"role": "user", "content": "Hi"}]
 
@@ -116,6 +117,24 @@ class McpClient(unittest.TestCase):
         self.assertEqual(json.loads(approved[0])["paid"], "2.00 USD")
         self.assertEqual(json.loads(budget[0]), {"left": ["2.95 USD"]})
         self.assertEqual((FOLDER / "owner.log").read_text(), "2.00 USD\n" * 2)
+
+    def test_a_model_cannot_order_a_payment_by_itself(self):
+        proxy = Proxy(seller("shop.py"), "[[route]]\npath = '/*'\nprice = '6 USD'\nanonymous = true")
+        token = json.loads(raw(proxy.url, "GET", "/report")[1])["paymentRequestToken"]
+        order = {"url": f"{bank()}/payments", "body": {"paymentRequestToken": token, "paymentOptionId": "usd"}}
+        # Listing the service stands for its having a public address.
+        alias = bank().replace("localhost", "127.0.0.1")
+        calls = [("fetch", order), ("price", order), ("fetch", {**order, "url": f"{alias}/payments"})]
+        fetched, priced, aliased = asyncio.run(use(Buyer(), calls, "--allow", bank(), "--allow", alias))
+        self.assertEqual([fetched, priced], [["request_not_allowed: only the wallet calls its payment service"]] * 2)
+        self.assertEqual(json.loads(aliased[0])["status"], 401)
+
+    def test_the_owner_is_never_asked_on_the_input_of_a_program(self):
+        for mode in [["--mcp"], ["--port", "0"]]:
+            command = [ACK, "wallet", *mode, *Buyer().flags, "--ask-above", "1 USD"]
+            run = subprocess.run(command, input="y\n", capture_output=True, text=True, timeout=30)
+            self.assertEqual(run.returncode, 2)
+            self.assertIn("give --ask-with", run.stderr)
 
     def test_the_tools_of_an_official_server_are_bought_by_name(self):
         proxy = Proxy(seller("shop.py"), "[[route]]\npath = '/mcp'\ntools = { search = '0.20 USD', clock = 'free' }")

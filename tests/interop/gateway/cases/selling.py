@@ -44,6 +44,7 @@ def attempts():
         yield "POST", "/note", {"Content-Type": "application/x-www-form-urlencoded"}, form
     for charset in ["utf-8", "utf-16le"]:
         yield "POST", "/note", {"Content-Type": f"application/json; charset={charset}"}, '{"_method":"DELETE"}'.encode(charset)
+    yield "POST", "/note", {"Content-Type": "application/json; charset=utf-7"}, '{"+AF8-method":"DELETE"}'
 
 
 class Selling(unittest.TestCase):

@@ -8,7 +8,7 @@ from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore
-from a2a.types import AgentCapabilities, AgentCard, AgentInterface
+from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill
 from starlette.applications import Starlette
 
 PORT = int(sys.argv[1])
@@ -27,6 +27,9 @@ card = AgentCard(
     name="Teller",
     description="Repeats what it is told",
     version="1",
+    default_input_modes=["text/plain"],
+    default_output_modes=["text/plain"],
+    skills=[AgentSkill(id="repeat", name="Repeat", description="Repeats a text", tags=["text"])],
     capabilities=AgentCapabilities(streaming=True),
     supported_interfaces=[
         AgentInterface(url=f"http://127.0.0.1:{PORT}{path}", protocol_binding=binding, protocol_version="1.0")
