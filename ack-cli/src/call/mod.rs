@@ -64,8 +64,8 @@ impl Call {
             client = client.former_record(request.former_key(agent.did(), service));
         }
         let mut report = request.send(&client.build()?, self.pay_again).await;
-        if let Some(failure) = report.failure.as_mut().filter(|it| it.exit == Exit::NotPaid)
-            && !paying.has_budget()
+        if (!paying.has_budget() || report.lacks_wallet())
+            && let Some(failure) = report.failure.as_mut().filter(|it| it.exit == Exit::NotPaid)
         {
             failure.message.push_str("; to pay, give --wallet and --budget, or for x402 and MPP --evm-key, --chain and --budget");
         }

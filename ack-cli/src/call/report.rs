@@ -89,6 +89,11 @@ impl Report {
         }
     }
 
+    /// Whether the server asks for money in a way that the client has no wallet for.
+    pub(super) fn lacks_wallet(&self) -> bool {
+        self.json["status"] == 402 && self.purchase.is_none()
+    }
+
     pub(super) async fn print(mut self, out: Output) -> Result<(), Failure> {
         if let Some(purchase) = &self.purchase {
             self.json["payment"] = payment(purchase);

@@ -222,6 +222,15 @@ fn nothing_is_at_stake_when_the_wallet_or_the_receipts_file_is_wrong() {
 }
 
 #[test]
+fn a_seller_that_needs_another_kind_of_wallet_is_answered_with_the_flags() {
+    let m = Market::new();
+    m.user.write("evm.key", "11".repeat(32));
+    let line =
+        format!("call {}/report --evm-key evm.key --chain base --budget '1 USDC'", m.shop.url);
+    m.user.ack(&line).fails(4, "asks for 0.05 USD; to pay, give --wallet");
+}
+
+#[test]
 fn reads_a_payment_that_format_1_kept() {
     use ack_axum::store::{FileStore, Key, Lifetime, Store};
     let m = Market::new();

@@ -120,6 +120,8 @@ fn a_check_names_an_operators_refund_until_it_is_entered() {
     assert_eq!(column(&found, "kind"), json!(["refunded"]));
     m.sales(&format!("refund {}", found[0]["subject"].as_str().unwrap())).ok();
     m.sales("check").ok();
+    let gone = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    m.sales(&format!("check --service http://{gone}")).fails(3, &format!("service http://{gone}"));
     m.sales("check --party did:web:a.example").fails(2, "no filters but");
 }
 

@@ -107,7 +107,8 @@ impl RequestBuilder {
     }
 
     /// Calls the URL, and any that it redirects to, only over HTTPS at a public address, or at one
-    /// of the `listed` origins. Use it for a URL that a model or a peer has chosen.
+    /// of the `listed` origins. Use it for a URL that a model or a peer has chosen. The client's
+    /// own payment service counts as not public, since a signed order to it would pass the budget by.
     pub fn public_only(self, listed: impl IntoIterator<Item: AsRef<str>>) -> Self {
         self.edit(|_, request| {
             let origins = listed.into_iter().map(|text| Ok(parse_url(text.as_ref())?.origin()));
@@ -156,6 +157,13 @@ impl RequestBuilder {
     /// public address.
     pub async fn send(self) -> Result<Response, ClientError> {
         let (url, mut request) = self.draft?;
+        if let (Some(PublicOr(listed)), Some(payer)) =
+            (request.extensions().get(), &self.client.0.payer)
+            && payer.is_wallet(&url)
+            && !listed.contains(&url.origin())
+        {
+            return Err(ClientError::request("the URL is not called: it is the client's wallet"));
+        }
         if let Some(receipt) = &self.receipt {
             let parsed = Receipt::parse(receipt.clone()).ok();
             let quote = parsed.as_ref().map(|parsed| parsed.receipt.quote());

@@ -97,10 +97,20 @@ pub(crate) trait Buying: Send + Sync {
         None
     }
 
-    /// Whether it is certain that the proof has cost nothing, and never will.
-    async fn has_lapsed(&self, _agent: &Agent, _proof: &Proof) -> bool {
-        false
+    /// What has become of a proof that the seller has to cash.
+    async fn cashing(&self, _agent: &Agent, _order: &Order, _proof: &Proof) -> Cashing {
+        Cashing::Unknown
     }
+}
+
+#[cfg_attr(not(any(feature = "x402", feature = "mpp")), allow(dead_code))]
+#[derive(PartialEq, Eq)]
+pub(crate) enum Cashing {
+    Unknown,
+    /// It has cost nothing, and never will.
+    Lapsed,
+    /// The money has moved. This is the receipt with its settlement.
+    Cashed(Token),
 }
 
 /// What pays an offer.

@@ -9,6 +9,7 @@ use super::spending::Share;
 use crate::client::{ClientError, ClientErrorKind};
 use crate::ways::buying::Offer;
 use crate::ways::order::Order;
+use crate::ways::protocol::Protocol;
 
 pub(super) struct Choice {
     offers: VecDeque<Offer>,
@@ -56,10 +57,11 @@ impl Choice {
 
 async fn check(payer: &Payer, order: &Order) -> Result<(), ClientError> {
     let (agent, share) = (&payer.agent, Share::of(&payer.agent, &payer.budget, order)?);
-    match share.check(agent).await {
-        Err(_) if payer.free_lapsed().await? => share.check(agent).await,
-        outcome => outcome,
+    if order.protocol == Protocol::Ack && share.check(agent).await.is_ok() {
+        return Ok(());
     }
+    payer.reconcile_watched().await?;
+    share.check(agent).await
 }
 
 async fn approve(payer: &Payer, order: &Order) -> Result<(), ClientError> {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::client::Purchase;
 use crate::proto::{Timestamp, Token, json};
 use crate::store::{Key, Lifetime, StoreError};
+use crate::ways::protocol::Protocol;
 use crate::{Agent, Error};
 
 const FORMAT: u32 = 1;
@@ -70,18 +71,20 @@ pub(super) async fn read(agent: &Agent, name: &str) -> Result<Option<Purchase>, 
     let Some(bytes) = agent.store().get(key(agent, name), agent.now()).await? else {
         return Ok(None);
     };
-    let entry = serde_json::from_slice::<Entry>(&bytes).ok().filter(|entry| entry.v == FORMAT);
-    let read =
-        |entry: Entry| Purchase::new(entry.receipt, Timestamp::from_unix(entry.paid_at)).ok();
     let damaged = || StoreError::new("an entry of the books is damaged or in a newer format");
-    Ok(Some(entry.and_then(read).ok_or_else(damaged)?))
+    Ok(Some(parse(&bytes).ok_or_else(damaged)?))
+}
+
+fn parse(bytes: &[u8]) -> Option<Purchase> {
+    let entry = serde_json::from_slice::<Entry>(bytes).ok().filter(|entry| entry.v == FORMAT)?;
+    Purchase::new(entry.receipt, Timestamp::from_unix(entry.paid_at)).ok()
 }
 
 pub(super) fn entry(receipt: &Token, paid_at: Timestamp) -> Bytes {
     json::to_vec(&Entry { v: FORMAT, receipt: receipt.clone(), paid_at: paid_at.unix() }).into()
 }
 
-/// Takes the first free number, unless the receipt already stands at `from` or after it.
+/// Takes the first free number, unless the payment already stands at `from` or after it.
 pub(super) async fn enter(
     agent: &Agent,
     (receipt, paid_at): (&Token, Timestamp),
@@ -90,7 +93,14 @@ pub(super) async fn enter(
 ) -> Result<(), StoreError> {
     let (store, now, hint) = (agent.store(), agent.now(), next_number(agent).await?);
     let (value, life) = (entry(receipt, paid_at), Lifetime::new(now, until));
-    let is_ours = |known: &[u8]| memchr::memmem::find(known, receipt.as_str().as_bytes()).is_some();
+    // The agent signs an authorization's receipt anew when it learns of the settlement.
+    let id_of = |purchase: Purchase| purchase.quote().request().id().to_owned();
+    let own = Purchase::new(receipt.clone(), paid_at).ok();
+    let id = own.filter(|it| it.protocol() != Protocol::Ack.as_str()).map(id_of);
+    let is_ours = |known: &[u8]| match &id {
+        Some(_) => parse(known).filter(|it| it.quote().issuer() == agent.did()).map(id_of) == id,
+        None => memchr::memmem::find(known, receipt.as_str().as_bytes()).is_some(),
+    };
     let mut number = from;
     loop {
         let key = key(agent, &number.to_string());

@@ -2,14 +2,17 @@
 
 use super::call::{Call, Sequel};
 use super::record::Stage;
-use super::refused::cause;
+use super::rejection::cause;
 use super::sending;
 use super::verdict::{Judged, Verdict};
 use crate::Code;
 use crate::client::fate::{Fate, tell};
-use crate::client::{ClientError, ClientErrorKind};
+use crate::client::transport::Outcome;
+use crate::client::{ClientError, ClientErrorKind, Purchase};
 use crate::proto::headers::ACK_BALANCE;
 use crate::proto::{Quote, Tariff};
+
+const NO_LONGER_USED: &str = "its balance is no longer used";
 
 impl Call {
     /// Whether the route is known to draw on a balance.
@@ -26,7 +29,19 @@ impl Call {
             return Ok(());
         }
         let error = ClientError::new(ClientErrorKind::OverBudget, what);
-        Err(error.turned_down("its balance is no longer used"))
+        Err(error.turned_down(NO_LONGER_USED))
+    }
+
+    /// Ends a call whose top-ups were all credited and gone at once, and the trade with its seller.
+    pub(super) async fn stop_topping_up(&mut self, last: Purchase) -> Outcome {
+        let (origin, count) = (&self.wanted.origin, self.orders);
+        let what = format!("{origin} took {count} top-ups for one call, and did not serve it");
+        self.start_over().await;
+        let error = match self.route().stop(&what).await {
+            Ok(_) => ClientError::new(ClientErrorKind::NotHonoured, what),
+            Err(error) => error.into(),
+        };
+        tell(Err(error), Some(last), Fate::TurnedDown(NO_LONGER_USED))
     }
 
     /// Notes a quote's terms if it is for a top-up, and says whether it is.
@@ -59,7 +74,8 @@ impl Call {
             return Ok(Sequel::Again);
         }
         let was_charged = matches!(held.record.stage, Stage::Served | Stage::TurnedDown);
-        if held.record.stage == Stage::Open {
+        let is_repeat = held.record.stage != Stage::Open;
+        if !is_repeat {
             held.record.stage = Stage::Sent;
             held.save().await?;
         }
@@ -71,6 +87,12 @@ impl Call {
             sending::until_answered(&self.payer, &mut self.next, attempt, is_safe).await;
         self.watch_charge(&mut judged).await;
         let has_balance = judged.headers().is_some_and(|headers| headers.contains_key(ACK_BALANCE));
+        let status = judged.status().unwrap_or_default();
+        let may_be_charged = match judged.is_from_handler() {
+            // A second run that fails leaves the charge of the first.
+            true => is_repeat && status.is_server_error(),
+            false => is_metered || is_repeat || !status.is_client_error(),
+        };
         let Judged { verdict, outcome, is_whole } = judged;
         let loss = match verdict {
             Verdict::Served if has_balance || outcome.is_err() => {
@@ -79,6 +101,7 @@ impl Call {
             Verdict::InProgress(_) | Verdict::Unknown => return Ok(Sequel::End(outcome)),
             Verdict::Failed(Some(Code::SaleUnanswered)) => Code::SaleUnanswered,
             Verdict::Asked(_) if was_charged => Code::ReceiptSpent,
+            Verdict::Failed(_) if may_be_charged => return Ok(Sequel::End(outcome)),
             _ if was_charged => return Ok(Sequel::End(outcome)),
             verdict => {
                 self.start_over().await;

@@ -87,6 +87,11 @@ impl Route {
         .await
     }
 
+    /// Notes what the seller has done, so that its balance is no longer used.
+    pub(super) async fn stop(&self, what: &str) -> Result<Meters, StoreError> {
+        self.edit(|meters| meters.overcharge = Some(what.to_owned())).await
+    }
+
     /// On the user's word, goes on with a seller that has overcharged. Its old ceilings no longer
     /// count, since it may have raised them.
     pub(super) async fn forgive(&self) -> Result<Meters, StoreError> {

@@ -24,6 +24,7 @@ mod payer;
 mod providing;
 mod record;
 mod refused;
+mod rejection;
 mod remote;
 mod sending;
 mod sequel;

@@ -10,7 +10,7 @@ use crate::client::Purchase;
 use crate::client::{ClientError, ClientErrorKind};
 use crate::proto::{Timestamp, random};
 use crate::store::Key;
-use crate::ways::buying::{Means, Offer};
+use crate::ways::buying::{Cashing, Means, Offer};
 use crate::ways::order::Order;
 
 fn pending(why: impl Into<String>) -> ClientError {
@@ -47,11 +47,7 @@ impl Payer {
         let means = match payment.step {
             Step::Chosen { .. } => None,
             Step::Ordered { .. } => self.way(payment.protocol)?.resumes(),
-            Step::Paid { .. }
-                if payment.books_from.is_some() && self.has_lapsed(&payment).await =>
-            {
-                None
-            }
+            Step::Paid { .. } if self.reconcile(&payment).await? == Cashing::Lapsed => None,
             Step::Paid { .. } if self.way(payment.protocol)?.resumes().is_none() => return Ok(()),
             Step::Paid { .. } => {
                 self.book(held).await;

@@ -4,11 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use url::Url;
+
 use super::budget::Budget;
 use super::lease::Holder;
-use super::spending;
 use crate::client::{ClientError, ClientErrorKind};
-use crate::proto::{Money, Timestamp};
+use crate::proto::{Did, Timestamp};
 use crate::store::Key;
 use crate::ways::ack::buy::AckBuyer;
 use crate::ways::ack::wallet::Wallet;
@@ -69,10 +70,6 @@ impl Payer {
         Self { agent, holder, budget, ack: None, ways: Vec::new(), settings: Settings::default() }
     }
 
-    pub(in crate::client) async fn remaining(&self) -> Result<Vec<Money>, Error> {
-        spending::remaining(&self.agent, &self.budget).await
-    }
-
     pub(in crate::client) fn add_wallet(&mut self, wallet: Arc<dyn Wallet>) {
         self.ways.insert(0, Arc::new(self.ack.insert(AckBuyer(wallet)).clone()));
     }
@@ -87,6 +84,14 @@ impl Payer {
         self.ways.insert(0, Arc::new(EvmBuyer(crate::ways::x402::buy::X402Wire, wallet.clone())));
         #[cfg(feature = "mpp")]
         self.ways.insert(0, Arc::new(EvmBuyer(crate::ways::mpp::buy::MppWire, wallet.clone())));
+    }
+
+    /// Whether the URL belongs to the payment service that is the wallet.
+    pub(in crate::client) fn is_wallet(&self, url: &Url) -> bool {
+        let base = || self.ack.as_ref()?.0.name()?.parse::<Did>().ok()?.base_url().ok();
+        base().is_some_and(|base| {
+            base.origin() == url.origin() && url.path().starts_with(base.path())
+        })
     }
 
     /// Until when something that has ended now is kept.

@@ -37,11 +37,14 @@ impl Call {
             names_signer: wanted.has::<ExpectedServer>(),
             check_signer: &|signer: &Did| wanted.check_signer(signer),
         };
-        let offers = self.payer.offers(&subject, demand).await?;
+        let mut offers = self.payer.offers(&subject, demand).await?;
         let quote = match offers.iter().find(|offer| offer.order.quote.terms.is_some()) {
             Some(offer) => Some(offer.order.quote.clone()),
             None => checked_quote(&self.payer.agent, &subject, demand).await.ok().flatten(),
         };
+        if quote.as_ref().is_some_and(|quote| quote.terms.is_some()) {
+            offers.iter_mut().for_each(|offer| offer.is_served_once = true);
+        }
         Ok((offers, quote))
     }
 

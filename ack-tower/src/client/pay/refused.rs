@@ -2,6 +2,7 @@
 
 use super::call::{Call, Sequel};
 use super::record::{Payment, Stage};
+use super::rejection::{Rejection, cause};
 use crate::Code;
 use crate::client::error::printable;
 use crate::client::fate::{Fate, tell};
@@ -12,7 +13,7 @@ use crate::proto::random;
 use crate::ways::buying::Demand;
 use crate::ways::protocol::Protocol;
 
-/// How often one call tops a balance up that other calls drain first.
+/// How often one call tops a balance up before it takes the seller for one that serves nothing.
 const MAX_ORDERS: u32 = 3;
 
 /// An attempt with a payment, and how it ended.
@@ -28,13 +29,12 @@ impl Call {
         payment.pass.is_some() && self.pass.is_none()
     }
 
-    /// The seller has not served the call, and has nothing against its payment.
+    /// The handler has failed, and the payment is as good as before.
     pub(super) fn failed(&mut self, Shown { payment, purchase, outcome }: Shown) -> Outcome {
         let is_free_answer = outcome.as_ref().is_ok_and(|response| {
             response.status().as_u16() < 400 && response.headers().contains_key(ACK_USE)
         });
-        let is_definite = outcome.as_ref().map_or_else(|error| error.status().is_some(), |_| true);
-        let has_nothing_to_keep = is_definite && self.is_good_pass(&payment);
+        let has_nothing_to_keep = self.is_good_pass(&payment);
         if let Some(held) = self.held.as_mut().filter(|held| held.record.stage != Stage::Served) {
             held.record.stage = Stage::Open;
             if has_nothing_to_keep && held.is_listed() {
@@ -52,7 +52,7 @@ impl Call {
     pub(super) async fn turned_down(
         &mut self,
         shown: Shown,
-        code: Code,
+        Rejection { code, cause: why }: Rejection,
         demand: Option<Demand>,
     ) -> Sequel {
         let is_good_pass = self.is_good_pass(&shown.payment);
@@ -63,8 +63,10 @@ impl Call {
             self.has_passed_over = true;
             return Sequel::Again;
         }
-        let has_had_its_use = is_named && (was_served || code == Code::SaleUnanswered);
-        let has_run_out = is_good_pass && !has_had_its_use;
+        let has_run_out = is_good_pass && !was_served && code != Code::SaleUnanswered;
+        if has_run_out && self.has_ordered && self.orders >= MAX_ORDERS {
+            return Sequel::End(self.stop_topping_up(shown.purchase).await);
+        }
         if self.may_pay_again || has_run_out {
             return self.replace(shown, code, demand, has_run_out).await;
         }
@@ -79,15 +81,8 @@ impl Call {
             why.extend(reason.map(|text| format!(": {}", printable(&text))));
             outcome = Err(ClientError::new(ClientErrorKind::NotHonoured, why));
         }
-        let cause = match code {
-            _ if was_served => cause(Code::ReceiptSpent),
-            Code::PaymentRequired if payment.protocol != Protocol::Ack => Some(
-                "the account may lack the money, the payment may have expired or been cashed, or a \
-                 gateway may be dropping its header",
-            ),
-            _ => cause(code),
-        };
-        Sequel::End(tell(outcome, Some(purchase), Fate::TurnedDown(cause.unwrap_or_default())))
+        let why = cause(Code::ReceiptSpent).filter(|_| was_served).unwrap_or(why);
+        Sequel::End(tell(outcome, Some(purchase), Fate::TurnedDown(why)))
     }
 
     /// Takes the payment out of the call, which goes on without it if it may.
@@ -101,7 +96,7 @@ impl Call {
         let (payer, had_the_word) = (self.payer.clone(), self.may_pay_again);
         self.may_pay_again &= has_run_out;
         if let Some(held) = self.paying_record() {
-            payer.settle(held, None, true).await;
+            payer.give_up(held).await;
             held.record.clear();
         }
         self.leave_pass().await;
@@ -110,7 +105,7 @@ impl Call {
             self.used_up = Some(shown.purchase.receipt().clone());
         }
         let pass = shown.payment.pass.as_ref();
-        let may_top_up = pass.is_some_and(|pass| pass.is_top_up) && self.orders < MAX_ORDERS;
+        let may_top_up = pass.is_some_and(|pass| pass.is_top_up);
         let may_go_on = !std::mem::take(&mut self.has_ordered) || may_top_up;
         match (demand.filter(|demand| payer.understands(demand)), pass) {
             _ if !may_go_on => {}
@@ -122,21 +117,4 @@ impl Call {
         }
         Sequel::End(tell(shown.outcome, Some(shown.purchase), Fate::Ended))
     }
-}
-
-/// The likely cause, if this refusal means that the payment will not get the call its answer.
-pub(super) fn cause(code: Code) -> Option<&'static str> {
-    Some(match code {
-        Code::PaymentRequired => {
-            "a gateway in front of the server may be dropping the header that carries the payment"
-        }
-        Code::ReceiptInvalid => "the server may not trust the issuer of this wallet's receipts",
-        Code::ReceiptMismatch => "something on the way may be changing the request",
-        Code::ReceiptSpent => "the payment has been used, and the server has kept no answer",
-        Code::ReceiptExpired => "the payment was not used in time",
-        Code::ReceiptRevoked => "the payment may have been refunded",
-        Code::SaleUnanswered => "the seller has recorded the loss, and can refund it",
-        Code::IdempotencyKeyReused => "the server knows this Idempotency-Key for another request",
-        _ => return None,
-    })
 }

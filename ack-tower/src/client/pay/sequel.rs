@@ -1,8 +1,11 @@
 //! Runs a call: sends its request, and decides what follows from the seller's answer.
 
+use http::header::{HeaderValue, TE};
+
 use super::call::{Call, Sequel};
 use super::record::{Payment, Record, Step};
-use super::refused::{Shown, cause};
+use super::refused::Shown;
+use super::rejection::Rejection;
 use super::verdict::{Judged, Verdict};
 use super::{sending, upgrade};
 use crate::client::fate::{Fate, tell};
@@ -16,6 +19,7 @@ use crate::{Code, Error};
 
 /// How often one call sends its request anew, as when other calls use up each pass that it finds.
 const MAX_ROUNDS: usize = 1000;
+const TRAILERS: HeaderValue = HeaderValue::from_static("trailers");
 
 impl Call {
     pub(super) async fn run(mut self) -> Outcome {
@@ -70,6 +74,10 @@ impl Call {
             payer.resume(held).await?;
             self.rejoin_pass().await?;
         }
+        if self.meters.is_some() {
+            // Over HTTP/1.1, a server sends a stream's charge only to a client that asks for it.
+            self.wanted.request.headers_mut().entry(TE).or_insert(TRAILERS);
+        }
         let record = self.held.as_ref().map(|held| held.record.clone());
         let Some(Record { key, payment: Some(payment), .. }) = record else {
             if self.meters.is_some() || self.held.as_ref().is_some_and(|it| !it.record.is_blank()) {
@@ -121,20 +129,18 @@ impl Call {
         if is_taken {
             self.share_pass(purchase.quote()).await;
         }
+        let rejection = Rejection::of(&judged, &payment, &purchase);
+        let is_from_handler = judged.is_from_handler();
         let Judged { verdict, outcome, is_whole } = judged;
         let shown = Shown { payment, purchase, outcome };
-        Ok(Sequel::End(match verdict {
-            Verdict::Served => self.deliver(shown.outcome, Some(shown.purchase), is_whole).await,
-            Verdict::Asked(demand) => {
-                return Ok(self.turned_down(shown, Code::PaymentRequired, Some(demand)).await);
+        Ok(match (verdict, rejection) {
+            (Verdict::Asked(demand), Some(why)) => self.turned_down(shown, why, Some(demand)).await,
+            (_, Some(why)) => self.turned_down(shown, why, None).await,
+            (Verdict::Served, _) => {
+                Sequel::End(self.deliver(shown.outcome, Some(shown.purchase), is_whole).await)
             }
-            Verdict::Failed(Some(code)) if cause(code).is_some() => {
-                return Ok(self.turned_down(shown, code, None).await);
-            }
-            Verdict::Failed(_) => self.failed(shown),
-            Verdict::InProgress(_) | Verdict::Unknown => {
-                tell(shown.outcome, Some(shown.purchase), Fate::Open)
-            }
-        }))
+            (Verdict::Failed(_), _) if is_from_handler => Sequel::End(self.failed(shown)),
+            _ => Sequel::End(tell(shown.outcome, Some(shown.purchase), Fate::Open)),
+        })
     }
 }

@@ -1,24 +1,31 @@
 //! Payments that cost nothing until the seller cashes them: x402's and MPP's authorizations.
 //!
 //! One counts against the budget from its signing, whatever the seller answers. It enters the books
-//! once it has bought something or been given up, and is freed only if the chain says that it has
-//! expired unused.
+//! once it has been cashed or given up, and is freed only if the chain says that it has expired
+//! unused.
+
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 
 use super::held::Held;
+use super::history;
 use super::payer::Payer;
 use super::record::{Payment, Step};
-use super::spending::Share;
-use crate::proto::json;
+use super::spending::{self, Share};
+use crate::Error;
+use crate::proto::{Money, Timestamp, json};
 use crate::store::{Key, Lifetime, StoreError};
+use crate::ways::buying::Cashing;
 
 const FORMAT: u32 = 1;
 /// Beyond so many, the oldest stay counted until their period ends.
 const MAX_WATCHED: usize = 32;
-const WATCHED_FOR: std::time::Duration = std::time::Duration::from_secs(31 * 86_400);
+const WATCHED_FOR: Duration = Duration::from_secs(31 * 86_400);
+/// How long a payment waits for the chain to tell of earlier ones.
+const RECONCILING_TIME: Duration = Duration::from_secs(10);
 
 /// The authorizations whose calls have ended without an answer.
 #[derive(Serialize, Deserialize)]
@@ -50,10 +57,6 @@ impl Payer {
         match (settling.await, &mut held.record.payment) {
             (Some(receipt), Some(Payment { step: Step::Paid { proof, .. }, .. })) => {
                 proof.receipt = receipt;
-                // The books know a payment by its receipt.
-                if let Err(error) = held.save().await {
-                    tracing::warn!(%error, "the record of a purchase is a step behind");
-                }
             }
             _ if is_spent => {}
             _ => return,
@@ -61,11 +64,35 @@ impl Payer {
         self.book(held).await;
     }
 
-    pub(super) async fn has_lapsed(&self, payment: &Payment) -> bool {
-        match (self.way(payment.protocol), payment.proof()) {
-            (Ok(way), Some(proof)) => way.has_lapsed(&self.agent, proof).await,
-            _ => false,
+    /// Books an authorization that its call will show no more. Its share can still be freed.
+    pub(super) async fn give_up(&self, held: &mut Held) {
+        if self.unsettled(held).is_some() {
+            self.watch(held).await;
+            held.record.payment.iter_mut().for_each(|payment| payment.share = None);
+            self.book(held).await;
         }
+    }
+
+    /// Asks the chain about an authorization, and books it or frees its share.
+    pub(super) async fn reconcile(&self, payment: &Payment) -> Result<Cashing, StoreError> {
+        let (Ok(way), Step::Paid { proof, at }, Some(from)) =
+            (self.way(payment.protocol), &payment.step, payment.books_from)
+        else {
+            return Ok(Cashing::Unknown);
+        };
+        let (agent, order) = (&self.agent, payment.order(self.agent.did())?);
+        let cashing = way.cashing(agent, &order, proof).await;
+        match (&cashing, &payment.share) {
+            (Cashing::Cashed(receipt), _) => {
+                let entry = (receipt, Timestamp::from_unix(*at));
+                history::enter(agent, entry, from, self.kept_until()).await?;
+            }
+            (Cashing::Lapsed, Some(id)) => {
+                Share::counted(agent, &self.budget, &order).release(agent, id).await;
+            }
+            _ => {}
+        }
+        Ok(cashing)
     }
 
     /// Notes an authorization that its call leaves behind, so that other calls can free its share.
@@ -81,20 +108,23 @@ impl Payer {
         }
     }
 
-    /// Frees the shares of those that have expired unused, and says whether there were any.
-    pub(super) async fn free_lapsed(&self) -> Result<bool, StoreError> {
-        let (agent, mut freed) = (&self.agent, Vec::new());
-        for payment in self.watched().await?.1 {
-            if let (true, Some(id)) = (self.has_lapsed(&payment).await, &payment.share) {
-                let order = payment.order(agent.did())?;
-                Share::counted(agent, &self.budget, &order).release(agent, id).await;
-                freed.push(payment.share);
+    /// Reconciles those that were left behind. What is not reached in time is left to the next.
+    pub(super) async fn reconcile_watched(&self) -> Result<(), StoreError> {
+        let reconciling = async {
+            for payment in self.watched().await?.1 {
+                if self.reconcile(&payment).await? != Cashing::Unknown {
+                    self.edit_watched(|all| all.retain(|it| it.share != payment.share)).await?;
+                }
             }
-        }
-        if !freed.is_empty() {
-            self.edit_watched(|all| all.retain(|payment| !freed.contains(&payment.share))).await?;
-        }
-        Ok(!freed.is_empty())
+            Ok(())
+        };
+        tokio::time::timeout(RECONCILING_TIME, reconciling).await.unwrap_or(Ok(()))
+    }
+
+    /// What the budget allows, without the authorizations that have lapsed.
+    pub(in crate::client) async fn remaining(&self) -> Result<Vec<Money>, Error> {
+        self.reconcile_watched().await?;
+        spending::remaining(&self.agent, &self.budget).await
     }
 
     fn watched_key(&self) -> Key {

@@ -12,6 +12,7 @@ use crate::client::reading::{MAX_NOTICE_BYTES, in_time, read_whole};
 use crate::client::transport::Outcome;
 use crate::client::{ClientError, ClientErrorKind};
 use crate::gate::served::ErrorForm;
+use crate::proto::headers::{ACK_BALANCE, ACK_USE};
 use crate::proto::json;
 use crate::ways::buying::Demand;
 use crate::{Body, Code};
@@ -56,6 +57,27 @@ impl Judged {
 
     pub(super) fn headers(&self) -> Option<&HeaderMap> {
         self.outcome.as_ref().ok().map(Response::headers)
+    }
+
+    pub(super) fn status(&self) -> Option<StatusCode> {
+        self.outcome.as_ref().map_or_else(ClientError::status, |response| Some(response.status()))
+    }
+
+    /// Whether a failure is the handler's own. Any other may hide a request that was served, by
+    /// this attempt or an earlier one, so the call has to keep its key.
+    pub(super) fn is_from_handler(&self) -> bool {
+        let is_rpc_error = matches!(self.verdict, Verdict::Failed(None))
+            && self.status().is_some_and(|status| status.is_success());
+        match &self.outcome {
+            Ok(response) => {
+                is_rpc_error
+                    || [ACK_USE, ACK_BALANCE].iter().any(|it| response.headers().contains_key(it))
+            }
+            Err(error) => {
+                error.kind() == ClientErrorKind::Refused
+                    && (is_rpc_error || error.head().is_spent.is_some())
+            }
+        }
     }
 }
 

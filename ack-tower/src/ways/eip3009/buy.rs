@@ -16,7 +16,7 @@ use crate::evm::{Address, Asset, Authorization, Bytes32, SignedAuthorization};
 use crate::proto::did::is_loopback;
 use crate::proto::{Amount, NewReceipt, PaymentOption, PaymentRequest, Quote, Timestamp, Token};
 use crate::proto::{json, random};
-use crate::ways::buying::{Buying, Carrier, Demand, Means, Offer, Proof, Subject};
+use crate::ways::buying::{Buying, Carrier, Cashing, Demand, Means, Offer, Proof, Subject};
 use crate::ways::order::{Order, PayError};
 use crate::ways::protocol::Protocol;
 use crate::{Agent, Code, Error, Refusal};
@@ -122,15 +122,14 @@ impl<W: Wire> Buying for EvmBuyer<W> {
     }
 
     async fn settled(&self, agent: &Agent, order: &Order, headers: &HeaderMap) -> Option<Token> {
-        let receipt = receipt_of(order).metadata("settlement", W::settled_in(headers)?.to_string());
-        agent.issue_receipt(&receipt).await.ok()
+        settled_receipt(agent, order, W::settled_in(headers)?).await
     }
 
     fn reason(&self, demand: &Demand) -> Option<String> {
         W::reason(demand)
     }
 
-    async fn has_lapsed(&self, agent: &Agent, proof: &Proof) -> bool {
+    async fn cashing(&self, agent: &Agent, order: &Order, proof: &Proof) -> Cashing {
         let asking = async {
             let text = |name| proof.wire.get(name).map(Token::as_str);
             let payload = json::parse(text(AUTHORIZATION)?.as_bytes()).ok()?;
@@ -142,7 +141,14 @@ impl<W: Wire> Buying for EvmBuyer<W> {
             let state = node.state(asset, signed.authorization()).await;
             state.inspect_err(|error| tracing::warn!(%error, "the chain could not be asked")).ok()
         };
-        matches!(asking.await, Some(State::Expired))
+        match asking.await {
+            Some(State::Expired | State::Void) => Cashing::Lapsed,
+            Some(State::Transferred(transaction)) => {
+                let receipt = settled_receipt(agent, order, transaction).await;
+                receipt.map_or(Cashing::Unknown, Cashing::Cashed)
+            }
+            _ => Cashing::Unknown,
+        }
     }
 }
 
@@ -189,6 +195,11 @@ fn receipt_of(order: &Order) -> NewReceipt {
     NewReceipt::new(order.quote.token(), order.option.id(), &order.payer)
         .metadata("protocol", order.protocol())
         .metadata("seller", order.seller())
+}
+
+async fn settled_receipt(agent: &Agent, order: &Order, transaction: Bytes32) -> Option<Token> {
+    let receipt = receipt_of(order).metadata("settlement", transaction.to_string());
+    agent.issue_receipt(&receipt).await.ok()
 }
 
 struct Signing {

@@ -75,12 +75,53 @@ async fn a_call_whose_answer_was_lost_is_charged_once() {
 }
 
 #[tokio::test]
+async fn a_failure_that_is_not_the_sellers_does_not_make_a_call_a_new_one() {
+    for (path, faults) in [
+        ("/a", &[Fault::Gateway(429)][..]),
+        ("/b", &[Fault::Gateway(503)]),
+        ("/b", &[Fault::LoseResponse, Fault::Gateway(429)]),
+    ] {
+        let s = Shop::new();
+        let client = s.client(metered(&s, two_words));
+        assert_eq!(status(&client, "/a").await, 200);
+        for fault in faults {
+            s.wire.then(*fault);
+            assert!(!get(&client, path).await.is_ok_and(|response| response.status() == 200));
+        }
+        assert_eq!((status(&client, path).await, s.runs()), (200, 2));
+        assert_eq!(left(&client).await, "0.06 USD");
+    }
+}
+
+#[tokio::test]
+async fn a_seller_that_credits_top_ups_and_serves_nothing_is_not_paid_without_end() {
+    let s = Shop::new();
+    let client = s.client(never_shown_a_receipt(&s));
+    s.wire.rewrite(|head, text| {
+        head.headers.insert("ack-use", "spent".parse().unwrap());
+        text
+    });
+    let errors = [get(&client, "/a").await.unwrap_err(), get(&client, "/b").await.unwrap_err()];
+    assert_eq!(errors.each_ref().map(|it| it.kind()), [Kind::NotHonoured, Kind::OverBudget]);
+    assert!(errors.iter().all(|it| it.needs_pay_again()), "{errors:?}");
+    assert_eq!(s.purse.payments(), 3);
+}
+
+#[tokio::test]
 async fn a_stream_tells_its_charge_at_its_end() {
     let s = Shop::new();
     let mut response = get(&s.client(metered(&s, stream_of_two)), "/a").await.unwrap();
     assert_eq!(response.balance().unwrap().charge(), None);
     while response.chunk().await.unwrap().is_some() {}
     assert_eq!(response.balance().unwrap().charge().unwrap().to_string(), "0.02 USD");
+}
+
+#[tokio::test]
+async fn trailers_are_asked_for_from_the_first_top_up_on() {
+    let s = Shop::new();
+    let client = s.client(metered(&s, two_words));
+    assert_eq!([status(&client, "/a").await, status(&client, "/b").await], [200; 2]);
+    assert_eq!(s.wire.headers("te"), ["trailers"; 2]);
 }
 
 #[tokio::test]
@@ -105,16 +146,20 @@ async fn a_seller_that_takes_more_than_its_ceiling_is_not_called_again_without_t
     }
 }
 
-#[tokio::test]
-async fn a_top_up_that_never_arrives_is_paid_once() {
-    let s = Shop::new();
+fn never_shown_a_receipt(s: &Shop) -> Router {
     let gateway = tower::util::MapRequestLayer::new(|mut request: axum::extract::Request| {
         request.headers_mut().remove("ack-receipt");
         request
     });
     let rate = Rate::per_call("0.01 USD").unwrap().top_up("0.10 USD", &s.receipts.did).unwrap();
     let app = s.app(async || "served").layer(AckMeterLayer::new(&s.server, rate).unwrap());
-    let client = s.client(app.layer(gateway).layer(s.id()));
+    app.layer(gateway).layer(s.id())
+}
+
+#[tokio::test]
+async fn a_top_up_that_never_arrives_is_paid_once() {
+    let s = Shop::new();
+    let client = s.client(never_shown_a_receipt(&s));
     for path in ["/a", "/a", "/b"] {
         assert_eq!(get(&client, path).await.unwrap_err().kind(), Kind::NotHonoured);
     }

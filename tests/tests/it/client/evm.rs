@@ -1,17 +1,14 @@
 //! Buying over x402 and MPP, from a stand-in seller that writes what the official ones do.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ack_axum::client::{
     Budget, Client, ClientBuilder, ClientErrorKind as Kind, EvmWallet, Order, purchases,
 };
 use ack_axum::evm::{Address, Asset, Authorization, Chain, EvmKey, EvmSigner};
-use ack_axum::proto::Timestamp;
 use ack_axum::{BoxError, async_trait};
-use ack_tests::Port;
+use axum::Router;
 use axum::response::{IntoResponse, Response};
-use axum::{Json, Router};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
@@ -19,14 +16,15 @@ use serde_json::{Value, json};
 use super::kit::{DAY, Fate, Fault, Shop, get, per_day, status, url};
 use crate::server::kit::{ORIGIN, SERVER, did, patched};
 
-const PAY_TO: &str = "0x71C7656EC7ab88b098defB751B7401B5f6d8976F";
-const TRANSACTION: &str = "0x1111111111111111111111111111111111111111111111111111111111111111";
+pub(super) const PAY_TO: &str = "0x71C7656EC7ab88b098defB751B7401B5f6d8976F";
+pub(super) const TRANSACTION: &str =
+    "0x1111111111111111111111111111111111111111111111111111111111111111";
 
-fn usdc() -> Asset {
+pub(super) fn usdc() -> Asset {
     Chain::base_sepolia().usdc()
 }
 
-fn wallet() -> EvmWallet {
+pub(super) fn wallet() -> EvmWallet {
     EvmWallet::new(EvmKey::generate().unwrap(), usdc())
 }
 
@@ -41,7 +39,7 @@ fn x402(patch: Value, extensions: Value) -> (&'static str, String) {
     ("payment-required", BASE64_STANDARD.encode(offer.to_string()))
 }
 
-fn plain() -> (&'static str, String) {
+pub(super) fn plain() -> (&'static str, String) {
     x402(json!({}), json!({}))
 }
 
@@ -86,21 +84,21 @@ fn serve(headers: &HeaderMap) -> Option<Response> {
     }
 }
 
-fn stock(offers: &[(&'static str, String)]) -> Router {
+pub(super) fn stock(offers: &[(&'static str, String)]) -> Router {
     seller(Router::new().fallback(async || StatusCode::PAYMENT_REQUIRED), offers)
 }
 
-fn buyer(s: &Shop, app: Router, wallet: EvmWallet, budget: &str) -> ClientBuilder {
+pub(super) fn buyer(s: &Shop, app: Router, wallet: EvmWallet, budget: &str) -> ClientBuilder {
     s.builder(app).evm_wallet(wallet, per_day(budget))
 }
 
-fn payments(s: &Shop) -> Vec<Value> {
+pub(super) fn payments(s: &Shop) -> Vec<Value> {
     let read =
         |text: &String| serde_json::from_slice(&BASE64_STANDARD.decode(text).unwrap()).unwrap();
     s.wire.headers("payment-signature").iter().map(read).collect()
 }
 
-async fn failing(client: &Client, path: &str, code: &str) -> Option<Kind> {
+pub(super) async fn failing(client: &Client, path: &str, code: &str) -> Option<Kind> {
     client.get(url(path)).header("x-fail", code).send().await.err().map(|error| error.kind())
 }
 
@@ -163,28 +161,27 @@ async fn a_call_signs_once_for_a_bounded_time_and_counts_whatever_the_answer() {
 }
 
 #[tokio::test]
-async fn an_authorization_is_freed_when_the_chain_says_that_it_expired_unused() {
-    for path in ["/a", "/b"] {
-        let (s, port, is_late) =
-            (Shop::new(), Port::bind().await, Arc::new(AtomicBool::new(false)));
-        let (wallet, late) = (wallet().node(&port.origin()).unwrap(), is_late.clone());
-        port.serve(Router::new().fallback(async move |Json(call): Json<Value>| {
-            let time = if late.load(Ordering::SeqCst) { Timestamp::MAX.unix() } else { 1 };
-            let result = match call["method"].as_str().unwrap() {
-                "eth_chainId" => json!("0x14a34"),
-                "eth_call" => json!(format!("0x{:064x}", 0)),
-                _ => json!({"number": "0x1", "timestamp": format!("{time:#x}")}),
-            };
-            Json(json!({"jsonrpc": "2.0", "id": call["id"], "result": result}))
-        }));
-        let client = buyer(&s, stock(&[plain()]), wallet, "0.01 USDC").build().unwrap();
-        assert_eq!(failing(&client, "/a", "500").await, None);
-        s.wait(61);
-        assert_eq!(get(&client, "/b").await.unwrap_err().kind(), Kind::OverBudget);
-        is_late.store(true, Ordering::SeqCst);
-        assert_eq!(status(&client, path).await, 200);
-        assert_ne!(payments(&s)[0], payments(&s)[1]);
-        assert_eq!(get(&client, "/c").await.unwrap_err().kind(), Kind::OverBudget);
+async fn a_payment_that_is_refused_without_a_reason_can_be_replaced_on_the_word() {
+    let s = Shop::new();
+    let client = buyer(&s, stock(&[plain()]), wallet(), "1 USDC").build().unwrap();
+    let call = || client.get(url("/a")).header("x-fail", "400");
+    for needs_the_word in [false, true] {
+        let error = call().send().await.unwrap().error_for_status().await.unwrap_err();
+        assert_eq!(error.needs_pay_again(), needs_the_word);
+    }
+    call().pay_again().send().await.unwrap();
+    let sent = payments(&s);
+    assert!(sent.len() == 4 && sent[2] == sent[0] && sent[3] != sent[0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_post_is_sent_again_only_to_a_seller_that_serves_a_payment_once() {
+    for (has_quote, code) in [(true, 200), (false, 504)] {
+        let s = Shop::new();
+        let app = if has_quote { seller(s.stall(), &[mpp()]) } else { stock(&[mpp()]) };
+        let client = buyer(&s, app, wallet(), "1 USDC").build().unwrap();
+        s.wire.then(Fault::Gateway(504));
+        assert_eq!(client.post(url("/a")).send().await.unwrap().status(), code);
     }
 }
 

@@ -4,10 +4,12 @@ mod kit;
 
 mod a2a;
 mod answers;
+mod authorizations;
 mod balances;
 mod books;
 mod budget;
 mod evm;
+mod formats;
 mod network;
 mod once;
 mod passes;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ack_axum::client::{Client, ClientErrorKind};
-use ack_axum::{AckPayLayer, Error};
+use ack_axum::{AckPayLayer, Code, Error};
 use futures_util::future::{join, join_all};
 use serde_json::json;
 
@@ -84,6 +84,35 @@ async fn lost_answers_take_no_more_uses_of_a_pass() {
         }
         assert_eq!((status(&client, "/a").await, s.purse.payments(), s.runs()), (200, 1, runs));
     }
+}
+
+#[tokio::test]
+async fn a_failure_that_is_not_the_sellers_takes_no_more_uses_of_a_pass() {
+    for code in [429, 500, 503] {
+        let s = Shop::new();
+        let client = with_uses(&s, 2);
+        assert_eq!(status(&client, "/a").await, 200);
+        s.wire.then(Fault::Gateway(code));
+        assert_eq!([status(&client, "/a").await, status(&client, "/a").await], [code, 200]);
+        assert_eq!((s.purse.payments(), s.runs()), (1, 2));
+    }
+}
+
+#[tokio::test]
+async fn a_use_that_went_unanswered_is_followed_by_another_only_on_the_word() {
+    let s = Shop::new();
+    let pay = AckPayLayer::new(&s.server, s.price().uses(9).unwrap()).without_kept_answers();
+    let client = s.client(s.app(payment_id).layer(pay).layer(s.id()));
+    let call = || client.post(url("/a"));
+    call().send().await.unwrap();
+    s.wire.then(Fault::LoseResponse);
+    call().send().await.unwrap_err();
+    for _ in 0..2 {
+        let error = call().send().await.unwrap().error_for_status().await.unwrap_err();
+        assert_eq!((error.code(), error.needs_pay_again()), (Some(Code::SaleUnanswered), true));
+    }
+    assert_eq!(call().pay_again().send().await.unwrap().status(), 200);
+    assert_eq!((s.purse.payments(), s.runs()), (1, 3));
 }
 
 #[tokio::test]

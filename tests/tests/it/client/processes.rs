@@ -12,7 +12,6 @@ use ack_axum::{Agent, async_trait};
 use axum::Router;
 use bytes::Bytes;
 use futures_util::future::join;
-use serde_json::Value;
 
 use super::kit::{DAY, Fate, Shop, alice, get, payment_id, per_day, status, url};
 
@@ -181,30 +180,4 @@ async fn a_retention_forgets_old_receipts_and_keys_and_keeps_the_numbers() {
     s.wait(86_401);
     client.get(url("/a")).header("idempotency-key", "one").send().await.unwrap();
     assert_eq!((s.purse.payments(), purchases(&s.buyer, 0..9).await.unwrap().len()), (5, 1));
-}
-
-/// The records of a call whose process died with its order at the wallet, and of one that was paid.
-#[tokio::test(start_paused = true)]
-async fn format_1_of_a_purchase_is_read() {
-    for step in ["ordered", "paid"] {
-        let s = Shop::new();
-        let call = crate::server::kit::Call::get("/a").signed(&s.alice);
-        let quote = s.quote(&s.stall(), call).await;
-        let claims = crate::server::kit::claims_of(&quote);
-        let records = include_str!("fixtures/purchase-format-1.json")
-            .replace("BUYER", s.buyer.did().canonical())
-            .replace("REQUEST", claims["ack"]["resource"].as_str().unwrap())
-            .replace("QUOTE", &quote)
-            .replace("RECEIPT", &s.receipt(&quote));
-        for record in serde_json::from_str::<Value>(&records).unwrap()[step].as_array().unwrap() {
-            let names = record["key"].as_array().unwrap().iter().map(|name| name.as_str().unwrap());
-            let (key, value) = (Key::new(&names.collect::<Vec<_>>()), record["value"].to_string());
-            let life = Lifetime::new(s.buyer.now(), Timestamp::MAX);
-            s.buyer.store().put(key, value.into(), life).await.unwrap();
-        }
-        let answer = get(&s.client(s.stall()), "/a").await.unwrap().text().await.unwrap();
-        assert_eq!((claims["id"].as_str(), s.purse.payments()), (Some(answer.as_str()), 0));
-        assert_eq!(s.wire.headers("idempotency-key"), ["\"the-key\""]);
-        assert_eq!(purchases(&s.buyer, 0..9).await.unwrap().len(), 1);
-    }
 }

@@ -208,3 +208,17 @@ async fn patience_ends_and_the_payment_does_not() {
     assert!(error.kind() == Kind::PaymentPending && error.to_string().contains("p-1 is held"));
     assert_eq!((status(&client, "/a").await, service.counts()), (200, (2, 1)));
 }
+
+#[tokio::test]
+async fn a_url_that_others_chose_cannot_be_the_wallet() {
+    let s = Shop::new();
+    let client =
+        s.builder(s.app(async || "reached")).wallet("https://pay.example", per_day("1 USD"));
+    let client = client.build().unwrap();
+    let call = |listed: &[&str]| {
+        client.post("https://PAY.example:443/payments").public_only(listed).send()
+    };
+    assert!(call(&[]).await.unwrap_err().to_string().contains("wallet"));
+    assert_eq!(s.wire.sent().len(), 0);
+    assert_eq!(call(&["https://pay.example"]).await.unwrap().status(), 200);
+}

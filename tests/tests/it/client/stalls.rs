@@ -47,6 +47,7 @@ async fn a_paid_answer_that_stalls_ends_with_the_receipt() {
     // Without the seller's word, the client reads the answer to see whether it is an error.
     s.wire.rewrite(|head, text| {
         head.headers.remove("ack-use");
+        head.headers.insert("content-type", JSON.parse().unwrap());
         text
     });
     let call = s.client(s.stall()).post(url("/mcp")).json(&json!({"jsonrpc": "2.0", "id": 1}));

@@ -117,3 +117,15 @@ async fn the_word_does_not_give_up_a_payment_that_is_pending() {
         (200, 1)
     );
 }
+
+#[tokio::test]
+async fn a_handler_that_fails_until_the_use_is_gone_is_paid_once() {
+    let s = Shop::new();
+    let client = s.client(s.selling(s.price(), async || StatusCode::INTERNAL_SERVER_ERROR));
+    for attempt in 1..=9 {
+        assert_eq!(failure(get(&client, "/a").await).await.needs_pay_again(), attempt > 3);
+    }
+    assert_eq!((s.purse.payments(), s.runs()), (1, 4));
+    assert_eq!((with_the_word(&client).await.unwrap().status().as_u16(), s.runs()), (500, 5));
+    assert_eq!(s.purse.payments(), 2);
+}
