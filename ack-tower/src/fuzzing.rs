@@ -2,6 +2,9 @@
 //! one of its promises, and returns `Some` if the parser accepted them.
 #![allow(clippy::unwrap_used, missing_docs)]
 
+#[cfg(all(feature = "x402", feature = "mpp"))]
+mod tokens;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +24,9 @@ use crate::proto::json::Tree;
 use crate::proto::jwt::{Jwt, Kind};
 use crate::proto::{Amount, ControllerCredential, Did, DidDocument, Money, PaymentRequest};
 use crate::proto::{Receipt, StatusList, Timestamp, Token, json, vc};
+
+#[cfg(all(feature = "x402", feature = "mpp"))]
+pub use tokens::{mpp, x402};
 
 const WINDOW: Window = Window {
     now: Timestamp::from_unix(1_800_000_000),

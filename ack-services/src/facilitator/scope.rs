@@ -89,9 +89,9 @@ impl Scope {
         self.tokens.get(&token).map(|(asset, _)| asset).ok_or(Reason::ASSET)
     }
 
-    /// Refuses a transfer on which no gas is to be spent.
+    /// Refuses a transfer on which no gas is to be spent. One from a recipient is its refund.
     pub(super) fn admits(&self, transfer: &TokenTransfer) -> Result<(), Reason> {
-        if !self.recipients.contains(&transfer.to) {
+        if !self.recipients.contains(&transfer.to) && !self.recipients.contains(&transfer.from) {
             return Err(Reason::new("recipient_not_allowed"));
         }
         match self.tokens.get(&transfer.token) {

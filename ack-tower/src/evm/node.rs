@@ -104,8 +104,8 @@ impl Node {
         Err(self.unusable("says that the nonce is used, and has no log of it"))
     }
 
-    /// The token logs the transfer right after the use. An equal transfer elsewhere in the
-    /// transaction belongs to another authorization.
+    /// A token logs the transfer next to the use: USDC after it, and some others before. An equal
+    /// transfer elsewhere in the transaction belongs to another authorization.
     async fn outcome_of(
         &self,
         hash: &Value,
@@ -119,17 +119,30 @@ impl Node {
         let moved = [Transfer::SIGNATURE_HASH, payer, topic(authorization.to())];
         let value = U256::from_be_bytes(authorization.value().to_be_bytes()).into();
 
-        let mut logs = (items(&receipt["logs"]).iter())
+        let logs: Vec<_> = (items(&receipt["logs"]).iter())
             .filter(|log| log["address"].as_str().and_then(Address::read) == Some(asset.address()))
-            .skip_while(|log| !has_topics(log, used) && !has_topics(log, cancelled));
-        let (Some(first), Some(hash)) = (logs.next(), word(hash)) else {
+            .collect();
+        if logs.iter().any(|log| has_topics(log, &cancelled)) {
+            return Ok(State::Void);
+        }
+        let (Some(at), Some(hash)) =
+            (logs.iter().position(|log| has_topics(log, &used)), word(hash))
+        else {
             return Err(self.unusable("has no receipt with the use of the nonce"));
         };
-        let is_ours = |log: &Value| has_topics(log, moved) && word(&log["data"]) == Some(value);
-        Ok(match has_topics(first, used) && logs.next().is_some_and(is_ours) {
-            true => State::Transferred(Bytes32::from_bytes(hash.0)),
-            false => State::Void,
-        })
+        // A use at either end of the logs tells the token's order.
+        let is_use = |log: Option<&&Value>| log.is_some_and(|log| has_topics(log, &used[..1]));
+        let before = logs[..at].last().filter(|_| !is_use(logs.first()));
+        let after = logs.get(at + 1).filter(|_| !is_use(logs.last()));
+        let are_ours: Vec<_> = (before.into_iter().chain(after))
+            .filter(|log| has_topics(log, &moved[..2]))
+            .map(|log| has_topics(log, &moved) && word(&log["data"]) == Some(value))
+            .collect();
+        match (are_ours.contains(&true), are_ours.contains(&false)) {
+            (true, false) => Ok(State::Transferred(Bytes32::from_bytes(hash.0))),
+            (false, true) => Ok(State::Void),
+            _ => Err(self.unusable("has logs that do not tell which transfer took the nonce")),
+        }
     }
 
     /// A block from which on the time is at least `time`, less than half a search after the first
@@ -190,6 +203,7 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn has_topics(log: &Value, topics: [B256; 3]) -> bool {
-    items(&log["topics"]).iter().map(word).eq(topics.map(Some))
+/// Whether the log's topics start with these.
+fn has_topics(log: &Value, topics: &[B256]) -> bool {
+    items(&log["topics"]).iter().take(topics.len()).map(word).eq(topics.iter().copied().map(Some))
 }

@@ -29,7 +29,8 @@ pub fn x402(input: &[u8]) -> Option<()> {
         return request.check_terms(&usdc).ok();
     }
     if let Some(required) = Required::read(&HeaderMap::new(), input) {
-        let (_, terms) = required.ok()?.accepts().next().map(|(raw, terms)| (raw.clone(), terms))?;
+        let (_, terms) =
+            required.ok()?.accepts().next().map(|(raw, terms)| (raw.clone(), terms))?;
         let terms = Some(terms).filter(|terms| terms.is_in(&usdc))?;
         assert_eq!(Requirements::read(&terms.to_v2(&usdc)).unwrap(), terms);
         let call = terms.request(&usdc, &signed(terms.amount, Bytes32::keccak("")), Object::new());

@@ -39,8 +39,8 @@ pub enum Charge {
     Keep,
     /// The receipt can be used again.
     GiveBack,
-    /// The same, however often it happens. It is only for a request on which no work was done, such
-    /// as one whose upstream could not be reached: otherwise one payment buys work without end.
+    /// The same, however often it happens. It is for a failure of the seller's own, such as an
+    /// upstream that is down. If a caller can bring it about, one payment buys work without end.
     Waive,
 }
 

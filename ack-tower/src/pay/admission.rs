@@ -103,7 +103,7 @@ pub(super) async fn first_run(
     intent: &Intent<'_>,
 ) -> Result<Option<Run>, Rejected> {
     if let Some(transfer) = &payment.transfer
-        && let Err(rejected) = transfer.authorise(payment.agent.now()).await
+        && let Err(rejected) = payment.authorise(&**transfer).await
     {
         // A copy of it may just have been settled, and then its payer must not be asked again.
         return intent.find().await?.map(|_| None).ok_or(rejected);
@@ -126,6 +126,9 @@ async fn resume(payment: &Verified, intent: &Intent<'_>, old: &Stored) -> Result
     let record = &old.record;
     let step =
         |run: Option<Run>, attempt| run.map_or(Step::LookAgain, |run| Step::Run(run, attempt));
+    // A payment at a former price gets the answer that it bought, and no run at the present one.
+    let may_run = payment.transfer.as_ref().is_none_or(|transfer| transfer.meets_price());
+    let has_answer = intent.has_key() && record.answer.is_some();
     match (&payment.transfer, &record.settlement) {
         (None, _) => {}
         (Some(_), Some(settlement)) => {
@@ -133,10 +136,10 @@ async fn resume(payment: &Verified, intent: &Intent<'_>, old: &Stored) -> Result
             payment.journal.taken().await?;
         }
         (Some(transfer), None) if record.stage == Stage::Settling => {
-            let has_answer = record.answer.is_some() || intent.may_run_again(record);
-            let plan = match payment.settles_first {
-                true => (true, Stage::Paid),
-                false => (intent.has_key() && has_answer, Stage::Running),
+            let may_run_again = may_run && intent.has_key() && intent.may_run_again(record);
+            let plan = match payment.settles_first && !payment.is_public {
+                true => (may_run, Stage::Paid),
+                false => (has_answer || may_run_again, Stage::Running),
             };
             payment.resume_settling((intent, old), &**transfer, plan).await?;
             return Ok(Step::LookAgain);
@@ -145,12 +148,16 @@ async fn resume(payment: &Verified, intent: &Intent<'_>, old: &Stored) -> Result
         (Some(transfer), None)
             if record.stage == Stage::Running && intent.may_run_again(record) =>
         {
-            transfer.authorise(payment.agent.now()).await?;
+            payment.authorise(&**transfer).await?;
             return Ok(step(intent.run_again(old).await?, Attempt::First));
         }
         (Some(_), None) => {
             return Err(Rejected::declined("this payment was not charged, and is no longer taken"));
         }
+    }
+    if !may_run && !has_answer {
+        let detail = "the payment was charged at another price, and no answer to it is kept";
+        return Err(Refusal::new(Code::ReceiptMismatch, detail).into());
     }
     if record.stage == Stage::Paid {
         let run = intent.take_over(old, |record| record.stage = Stage::Running).await?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::stream;
 use http::{HeaderMap, Response};
+use http_body::Frame;
 use http_body_util::BodyExt;
 
 use super::checkout::Checkout;
@@ -61,7 +62,9 @@ impl Delivery {
                 return Box::pin(request.0.reject(&request.1, unpaid.into())).await;
             }
         }
-        sale.answered().await?;
+        if !is_open {
+            sale.answered().await?;
+        }
         if let Some(run) = &sale.run {
             response = kept::keep(run.clone(), response, Some(sale.on_loss())).await;
         }
@@ -90,20 +93,24 @@ impl Delivery {
     }
 }
 
-/// Passes a stream on as it comes. If it starts with an error, the use is back before the caller
-/// can see that.
+/// Passes a stream on as it comes, and concludes the sale by its first event before the caller can
+/// see that. If it is an error, the use goes back.
 fn watch_first_event(sale: Arc<Sale>, form: ErrorForm, body: Body) -> Body {
     let watch = Some((sale, FirstEvent::new(form)));
     Body::from_frames(stream::try_unfold((body, watch), async |(mut body, mut watch)| {
-        let Some(frame) = body.frame().await.transpose()? else { return Ok::<_, BoxError>(None) };
-        if let (Some(chunk), Some((sale, first))) = (frame.data_ref(), &mut watch)
-            && let Some(verdict) = first.push(chunk)
+        let frame = body.frame().await.transpose()?;
+        if let Some((sale, first)) = &mut watch
+            && let Some(is_served) = match frame.as_ref().and_then(Frame::data_ref) {
+                Some(chunk) => first.push(chunk).map(|verdict| verdict.is_served),
+                None => Some(true),
+            }
         {
-            if !verdict.is_served {
-                sale.give_back(false).await;
+            match is_served {
+                true => sale.answered().await?,
+                false => _ = sale.give_back(false).await,
             }
             watch = None;
         }
-        Ok(Some((frame, (body, watch))))
+        Ok::<_, BoxError>(frame.map(|frame| (frame, (body, watch))))
     }))
 }

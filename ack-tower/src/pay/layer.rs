@@ -144,8 +144,9 @@ impl AckPayLayer {
     }
 
     /// Settles an x402 or MPP payment before the handler runs, for work that is costly or cannot be
-    /// undone. If the handler then fails, the money has moved, and the same payment can be shown
-    /// again. Otherwise it is settled after the handler's head and before its first byte.
+    /// undone. If the handler then fails, the money has moved. A buyer with an identity or an
+    /// idempotency key can show the same payment again, and any other is owed a refund. By default
+    /// a payment is settled after the handler's head and before its first byte.
     pub fn settle_first(mut self) -> Self {
         Arc::make_mut(&mut self.guard).settles_first = true;
         self

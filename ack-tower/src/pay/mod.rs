@@ -18,6 +18,7 @@ mod paid;
 mod price;
 mod request;
 mod sale;
+mod sent;
 mod settlement;
 mod sweep;
 #[cfg(any(feature = "x402", feature = "mpp"))]

@@ -86,7 +86,15 @@ impl Sale {
             return false;
         }
         let Verified { journal, call_id, .. } = &self.payment;
-        let (has_paid, outcome) = (self.has_paid(), self.return_use(is_waived).await);
+        let has_paid = self.has_paid();
+        // A use that went back would be anybody's, so the buyer is owed its money instead.
+        if let Some(run) = self.run.as_ref().filter(|_| has_paid && self.payment.is_public) {
+            let why = "it failed after it was settled, and had no key";
+            run.end(Err(why)).await;
+            journal.unanswered(call_id, why).await.ok();
+            return false;
+        }
+        let outcome = self.return_use(is_waived).await;
         if let Ok(true) = outcome {
             journal.given_back(has_paid).await;
             return true;
@@ -120,7 +128,6 @@ impl Sale {
         let reopen = |record: &mut Record| {
             is_allowed.store(record.retries < max, Ordering::Relaxed);
             record.stage = if record.retries < max { Stage::Paid } else { Stage::Ended };
-            record.settlement = self.payment.paid.settlement().map(Into::into);
             record.answer = None;
             record.retries += u32::from(!is_waived);
         };

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use http::Response;
 
-use super::kept::{Intent, KeptAnswer, Record, Run, Settling, Stage, Stored, in_progress};
+use super::kept::{Intent, KeptAnswer, Record, Run, Stage, Stored, in_progress};
 use super::verified::Verified;
 use crate::agent::store_failed;
 use crate::gate::buffered::BufferedCall;
-use crate::proto::{Timestamp, random};
+use crate::proto::random;
 use crate::ways::selling::{Outcome, Rejected, Transfer};
 use crate::{Body, Code, Refusal};
 
@@ -38,8 +38,7 @@ impl Verified {
     /// fetched if the outcome comes late.
     pub(super) async fn settle(&self, run: &Run, answer: Option<KeptAnswer>) -> Result<(), Unpaid> {
         let Some(transfer) = self.unsettled() else { return Ok(()) };
-        let since = self.agent.now();
-        let attempt = Settling { id: random::uuid().to_string(), since: since.unix() };
+        let attempt = random::uuid().to_string();
         let announce = async {
             let begin = |record: &mut Record| {
                 record.stage = Stage::Settling;
@@ -48,14 +47,22 @@ impl Verified {
             if !run.update(begin).await.map_err(store_failed)? {
                 return Err(in_progress());
             }
-            self.journal.settling(&attempt.id).await
+            let written = async {
+                self.mark_sent().await?;
+                self.journal.settling(&attempt).await
+            };
+            let written = written.await;
+            if written.is_err() {
+                self.unmark_sent().await;
+            }
+            written
         };
         announce.await.map_err(|refusal| Unpaid::No(refusal.into()))?;
-        let mut outcome = transfer.settle(since).await;
+        let mut outcome = transfer.settle(self.agent.now()).await;
         for pause in PAUSES {
             if matches!(outcome, Outcome::Unknown) {
                 tokio::time::sleep(pause).await;
-                outcome = transfer.reconcile(since, self.agent.now()).await;
+                outcome = transfer.reconcile(self.agent.now()).await;
             }
         }
         self.note(run, &attempt, outcome, Stage::Running).await
@@ -71,11 +78,12 @@ impl Verified {
     ) -> Result<(), Rejected> {
         let attempt = old.record.settling.clone().ok_or_else(in_progress)?;
         let run = intent.take_over(old, |_| {}).await?.ok_or_else(in_progress)?;
-        let (since, now) = (Timestamp::from_unix(attempt.since), self.agent.now());
-        self.journal.settling(&attempt.id).await?;
-        let outcome = match can_be_delivered {
-            true => transfer.reconcile(since, now).await,
-            false => self.way.look_up(self.paid.token(), since, now).await,
+        self.journal.settling(&attempt).await?;
+        let outcome = if can_be_delivered {
+            self.mark_sent().await?;
+            transfer.reconcile(self.agent.now()).await
+        } else {
+            self.way.look_up(self.paid.token()).await
         };
         let noted = self.note(&run, &attempt, outcome, next).await;
         match &noted {
@@ -88,14 +96,19 @@ impl Verified {
     async fn note(
         &self,
         run: &Run,
-        attempt: &Settling,
+        attempt: &str,
         outcome: Outcome,
         next: Stage,
     ) -> Result<(), Unpaid> {
         let settlement = match outcome {
             Outcome::Settled(settlement) => settlement,
             Outcome::NotSettled(rejected) => {
-                self.journal.not_settled(&attempt.id, rejected.detail()).await;
+                self.journal.not_settled(attempt, rejected.detail()).await;
+                // One that somebody else has cashed has cost its payer all the same.
+                if !matches!(&rejected, Rejected::Refused(why) if why.code() == Code::ReceiptSpent)
+                {
+                    self.unmark_sent().await;
+                }
                 return Err(Unpaid::No(rejected));
             }
             Outcome::Unknown => {
@@ -105,14 +118,16 @@ impl Verified {
             }
         };
         self.note_settlement(&settlement);
+        run.note_settlement(&settlement);
         // The money has moved, so the sale goes on. Store and books both hold the attempt, from
         // which whatever is not written now is found again.
-        let done = |record: &mut Record| {
-            (record.stage, record.settlement) = (next, Some(settlement.clone()));
-        };
-        run.update(done).await.map_err(store_failed).ok();
+        let is_ours = run.update(|record| record.stage = next).await.map_err(store_failed);
         self.journal.taken().await.ok();
-        Ok(())
+        match is_ours {
+            // The request that has taken the call over runs its handler.
+            Ok(false) if self.settles_first => Err(Unpaid::Unknown),
+            _ => Ok(()),
+        }
     }
 
     /// Tells the buyer of the settlement, in its own protocol.

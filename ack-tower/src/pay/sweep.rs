@@ -62,7 +62,7 @@ async fn run(agent: &Agent, way: &dyn SellingWay, since: Timestamp) -> Result<Ti
     let mut next = earlier(now, limits.lease + limits.clock_skew * 2);
     for open in books::unsettled(books, range).await? {
         let proof = Token::new(open.proof().unwrap_or_default());
-        let outcome = match way.look_up(&proof, open.time(), agent.now()).await {
+        let outcome = match way.look_up(&proof).await {
             Outcome::Settled(settlement) => sale(&open, &proof).with_settlement(&settlement),
             Outcome::NotSettled(rejected) => {
                 let attempt = open.id().rsplit('#').next().unwrap_or_default();

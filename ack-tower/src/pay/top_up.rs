@@ -10,8 +10,6 @@ use super::kept::{Keeping, Record, Stage, in_progress};
 use super::settlement::Unpaid;
 use super::sweep;
 use super::verified::Verified;
-use crate::agent::books_failed;
-use crate::books::{Kind, Query};
 use crate::proto::Timestamp;
 use crate::ways::selling::{Rejected, Transfer};
 use crate::{Code, Refusal};
@@ -69,7 +67,6 @@ impl Checkout {
                     return Ok(());
                 }
                 (None, Stage::Settling) => {
-                    self.check_not_written_off(payment).await?;
                     let plan = (true, Stage::Paid);
                     return payment.resume_settling((&intent, &old), transfer, plan).await;
                 }
@@ -86,16 +83,5 @@ impl Checkout {
             Err(Unpaid::Unknown) => {}
         }
         Ok(settled?)
-    }
-
-    /// A sweep that finds a top-up settled books it as a sale without an answer, to be refunded.
-    async fn check_not_written_off(&self, payment: &Verified) -> Result<(), Refusal> {
-        let Some(books) = self.agent.books() else { return Ok(()) };
-        let sales = Query::new().of_payment(payment.paid.request_id()).of_kinds([Kind::Sale]);
-        if books.read(&sales).await.map_err(books_failed)?.is_empty() {
-            return Ok(());
-        }
-        let detail = "the top-up settled too late to be credited; ask the seller for a refund";
-        Err(Refusal::new(Code::SaleUnanswered, detail))
     }
 }

@@ -29,6 +29,10 @@ pub(super) struct Verified {
     /// Tells this call from the payment's other calls, in the books.
     pub(super) call_id: String,
     pub(super) end_by: Timestamp,
+    /// The protocol's own key, which goes with one payment.
+    pub(super) identifier: Option<String>,
+    /// Whether anybody who reads the chain can make this very request, once it is settled.
+    pub(super) is_public: bool,
     /// Whether a transfer is settled before the handler runs.
     pub(super) settles_first: bool,
 }
@@ -50,9 +54,11 @@ impl Verified {
             // It names no seller, so agents that share a store share its one use.
             Funds::Promised(transfer) => (Some(transfer), None, Key::new(&["transfer", &id])),
         };
-        let is_public = transfer.is_some() && checkout.peer.is_none();
-        let mut keys = key.into_iter().chain(payment.key);
-        let key = keys.find(|key| !is_public || key.len() >= MIN_SECRET_BYTES);
+        let (needs_secret, identifier) =
+            (transfer.is_some() && checkout.peer.is_none(), payment.key);
+        let mut keys = key.into_iter().chain(identifier.clone());
+        let key = keys.find(|key| !needs_secret || key.len() >= MIN_SECRET_BYTES);
+        let is_public = needs_secret && key.is_none();
         let call_id = match &key {
             _ if is_single(uses) || entry.is_none() => "1".to_owned(),
             Some(key) => json::digest(&json!(key)),
@@ -66,7 +72,19 @@ impl Verified {
         let life = Lifetime::new(agent.now(), until);
         let claim = Claim::new(place, uses, payment.start_by, agent.limits().give_backs, life);
         let journal = Journal::new(&agent, &paid, entry);
-        Self { agent, paid, claim, journal, way, transfer, call_id, end_by, settles_first: false }
+        Self {
+            agent,
+            paid,
+            claim,
+            journal,
+            way,
+            transfer,
+            call_id,
+            end_by,
+            identifier,
+            is_public,
+            settles_first: false,
+        }
     }
 
     /// The transfer, while its money has not moved.

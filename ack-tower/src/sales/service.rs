@@ -88,7 +88,14 @@ impl Service {
     }
 
     async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ClientError> {
-        request.server(self.did.clone()).send().await?.error_for_status().await?.json().await
+        let response = request.server(self.did.clone()).send().await.map_err(|error| {
+            let named = || format!("the payment service {} gave no answer: {error}", self.base);
+            match error.kind() {
+                ClientErrorKind::Transport => ClientError::new(error.kind(), named()),
+                _ => error,
+            }
+        })?;
+        response.error_for_status().await?.json().await
     }
 
     /// One page of the payments to this agent, newest first.

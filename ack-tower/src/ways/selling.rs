@@ -37,8 +37,8 @@ pub(crate) trait SellingWay: Any + fmt::Debug + Send + Sync {
 
     /// Checks that the payment is genuine, and is for this request at this price.
     ///
-    /// Whatever changes once a [`Transfer`] has settled or lapsed is left to
-    /// [`Transfer::authorise`], because a buyer who lost its answer shows the same payment again.
+    /// Whatever can change after a [`Transfer`] has settled, as the time and the price do, is left
+    /// to [`Transfer::authorise`], because a buyer who lost its answer shows the same payment again.
     async fn verify(&self, asking: &Asking<'_>, shown: Token) -> Result<Payment, Rejected>;
 
     /// Names where this way settles, if it does. Ways with one name can look up each other's
@@ -47,9 +47,9 @@ pub(crate) trait SellingWay: Any + fmt::Debug + Send + Sync {
         None
     }
 
-    /// What has become of the transfer with this [proof](Payment::proof), which was first sent at
-    /// `since`. It moves no money, and the proof may be of another price or another way.
-    async fn look_up(&self, _proof: &Token, _since: Timestamp, _now: Timestamp) -> Outcome {
+    /// What has become of the transfer with this [proof](Payment::proof). It moves no money, and
+    /// the proof may be of another price or another way.
+    async fn look_up(&self, _proof: &Token) -> Outcome {
         Outcome::Unknown
     }
 }
@@ -103,7 +103,7 @@ pub(crate) struct Payment {
     /// The last times for its first use and for any use.
     pub(crate) start_by: Timestamp,
     pub(crate) end_by: Timestamp,
-    /// The protocol's own form of an idempotency key.
+    /// The protocol's own form of an idempotency key. It goes with one payment of its payer.
     pub(crate) key: Option<String>,
     /// What the payment itself says of the balance that it tops up.
     pub(crate) balance: Option<Value>,
@@ -122,15 +122,18 @@ pub(crate) enum Funds {
 /// The buyer's leave to move money.
 #[async_trait]
 pub(crate) trait Transfer: Send + Sync + 'static {
-    /// Checks that it can be settled now, and still after the handler. It moves no money.
+    /// Whether it is what the price asks for now. If not, it may have been when it was settled.
+    fn meets_price(&self) -> bool;
+
+    /// Checks that it meets the price, and can be settled now and after the handler. It moves no
+    /// money.
     async fn authorise(&self, now: Timestamp) -> Result<(), Rejected>;
 
     /// Moves the money. It is called only while no earlier attempt can have.
     async fn settle(&self, now: Timestamp) -> Outcome;
 
-    /// Goes on after an [unknown](Outcome::Unknown) outcome or a crash, and may move the money. It
-    /// was first sent at `since`.
-    async fn reconcile(&self, since: Timestamp, now: Timestamp) -> Outcome;
+    /// Goes on after an [unknown](Outcome::Unknown) outcome or a crash, and may move the money.
+    async fn reconcile(&self, now: Timestamp) -> Outcome;
 
     /// Tells the buyer of the settlement.
     async fn acknowledge(&self, settlement: &str) -> Acknowledgement;
@@ -164,7 +167,7 @@ pub(crate) enum Rejected {
 }
 
 /// A reason that goes with a new offer.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Declined {
     /// The protocol's own word for it. The sale above has none.
     #[cfg_attr(not(any(feature = "x402", feature = "mpp")), allow(dead_code))]

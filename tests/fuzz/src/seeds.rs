@@ -161,3 +161,61 @@ pub fn protobuf() -> Vec<String> {
         "\x11\0\0\0\0\0\0\0\x40",
     ])
 }
+
+const USDC: &str = "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913";
+const PAYEE: &str = "0x71C7656EC7ab88b098defB751B7401B5f6d8976F";
+
+/// The members of an authorization, and those of its signature.
+fn authorization() -> (String, String) {
+    let (nonce, signature) = ("0f".repeat(32), "1b".repeat(65));
+    let fields = format!(
+        r#""from":"{USDC}","to":"{PAYEE}","value":"5","validAfter":"0","validBefore":1800000300,
+"nonce":"0x{nonce}""#
+    );
+    (fields, format!(r#""signature":"0x{signature}""#))
+}
+
+pub fn x402() -> Vec<String> {
+    let (fields, signature) = authorization();
+    let payload = format!(r#""payload":{{{signature},"authorization":{{{fields}}}}}"#);
+    let terms = |network, amount| {
+        format!(
+            r#"{{"scheme":"exact","network":"{network}","{amount}":"5","asset":"{USDC}",
+"payTo":"{PAYEE}","maxTimeoutSeconds":300,"extra":{{"assetTransferMethod":"eip3009"}}}}"#
+        )
+    };
+    let (old, new) = (terms("base", "maxAmountRequired"), terms("eip155:8453", "amount"));
+    let payment = format!(r#"{{"x402Version":2,"accepted":{new},{payload}}}"#);
+    let hash = "ab".repeat(32);
+    vec![
+        format!("<{payment}>"),
+        format!(r#"<{{"x402Version":1,"scheme":"exact","network":"base",{payload}}}>"#),
+        format!(r#"{{"paymentPayload":{payment},"paymentRequirements":{new}}}"#),
+        format!(r#"{{"x402Version":1,"error":"e","accepts":[{{"scheme":"upto"}},{old}]}}"#),
+        format!(r#"{{"isValid":false,"invalidReason":"invalid_payload","payer":"{PAYEE}"}}"#),
+        format!(
+            r#"{{"success":true,"transaction":"0x{hash}","network":"base","payer":"{PAYEE}"}}"#
+        ),
+    ]
+}
+
+pub fn mpp() -> Vec<String> {
+    let (fields, signature) = authorization();
+    let request = format!(
+        r#"{{"amount":"5","currency":"{USDC}","recipient":"{PAYEE}","methodDetails":{{
+"chainId":8453,"credentialTypes":["authorization"],"splits":[]}}}}"#
+    );
+    let credential = |request: &str| {
+        format!(
+            r#"Payment <{{"challenge":{{"id":"i","realm":"r","method":"evm","intent":"charge",
+"request":{request}}},"payload":{{"type":"authorization",{fields},{signature}}}}}>"#
+        )
+    };
+    let challenge =
+        format!(r#"id="a\"b", realm=r, method=evm, intent=charge, request="<{request}>""#);
+    vec![
+        credential(&request),
+        credential(&format!(r#""<{request}>""#)),
+        format!(r#"Basic YQ==, Payment {challenge}, expires="2027-01-15T08:15:00Z", Bearer a=b"#),
+    ]
+}

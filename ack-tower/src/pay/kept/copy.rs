@@ -49,6 +49,11 @@ pub(crate) async fn keep(
     response: Response<Body>,
     on_loss: Option<OnLoss>,
 ) -> Response<Body> {
+    if response.status().is_informational() {
+        // Each further run would open one more connection.
+        let reruns = run.agent().limits().reruns;
+        run.update(|record| record.retries = record.retries.max(reruns)).await.ok();
+    }
     let (whole, response) = snapshot(&run, response).await;
     let outcome = match (whole, max_bytes(&run, response.status())) {
         (Some(answer), _) => Ok(answer),

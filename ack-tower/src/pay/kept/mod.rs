@@ -13,5 +13,5 @@ mod run;
 pub(crate) use copy::{OnLoss, keep, snapshot};
 pub(crate) use intent::{Begun, Intent, Keeping, Repeat, in_progress};
 pub(crate) use key::key_of;
-pub(crate) use record::{KeptAnswer, Record, Settling, Stage, Stored};
+pub(crate) use record::{KeptAnswer, Record, Stage, Stored};
 pub(crate) use run::Run;

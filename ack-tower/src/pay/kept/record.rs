@@ -33,8 +33,9 @@ pub(crate) struct Record {
     pub(super) lease_until: u64,
     /// How often the call has been started again.
     pub(crate) retries: u32,
+    /// Names the latest attempt to settle, in the books.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) settling: Option<Settling>,
+    pub(crate) settling: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) settlement: Option<String>,
     /// What the runs of a metered call have been charged together.
@@ -57,13 +58,6 @@ pub(crate) enum Stage {
     /// The money has moved, and the handler is still to run.
     Paid,
     Ended,
-}
-
-/// One attempt to settle.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Settling {
-    pub(crate) id: String,
-    pub(crate) since: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! This process's hold on the record of a call, for as long as it works on that call.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -27,18 +27,30 @@ struct Held {
     /// `None` once the record is gone, or another run has taken it over.
     stored: Mutex<Option<Stored>>,
     is_open: AtomicBool,
+    settlement: OnceLock<String>,
 }
 
 impl Run {
     pub(super) fn new(agent: &Agent, key: Key, stored: Stored, max_bytes: Option<usize>) -> Self {
         let (stored, is_open) = (Mutex::new(Some(stored)), true.into());
-        let held = Arc::new(Held { agent: agent.clone(), key, stored, is_open });
+        let held = Arc::new(Held {
+            agent: agent.clone(),
+            key,
+            stored,
+            is_open,
+            settlement: OnceLock::new(),
+        });
         Self { heartbeat: tokio::spawn(held.clone().beat()).abort_handle(), held, max_bytes }
     }
 
     /// Changes the record. `false` means that it is no longer this run's.
     pub(crate) async fn update(&self, edit: impl Fn(&mut Record)) -> Result<bool, StoreError> {
         self.held.update(edit).await
+    }
+
+    /// Every change from now on writes this too, so that one write which fails does not lose it.
+    pub(crate) fn note_settlement(&self, settlement: &str) {
+        self.held.settlement.get_or_init(|| settlement.to_owned());
     }
 
     /// Changes the record, and leaves it to the next request.
@@ -55,7 +67,7 @@ impl Run {
 
     /// Stores the answer, or why there is none. `false` if the run was over already.
     pub(crate) async fn end(&self, outcome: Result<KeptAnswer, &str>) -> bool {
-        let Held { agent, key, stored, is_open } = &*self.held;
+        let Held { agent, key, stored, is_open, .. } = &*self.held;
         if !is_open.load(Ordering::Relaxed) {
             return false;
         }
@@ -119,8 +131,9 @@ impl Held {
     }
 
     async fn update(&self, edit: impl Fn(&mut Record)) -> Result<bool, StoreError> {
-        let edited = |mut record| {
+        let edited = |mut record: Record| {
             edit(&mut record);
+            record.settlement = record.settlement.or_else(|| self.settlement.get().cloned());
             Some(record)
         };
         self.change(edited, None).await

@@ -11,7 +11,7 @@ use crate::evm::{Address, Asset, McpForm, Reason, SignedAuthorization, Terms};
 use crate::gate::offer::{Offer, ToolAnswer};
 use crate::proto::headers::SIGNATURE_AGENT;
 use crate::proto::json::Object;
-use crate::proto::{Money, PaymentOption, Token};
+use crate::proto::{Amount, Money, PaymentOption, Token};
 use crate::ways::selling::{Asking, Funds, Outcome, Payment, Rejected};
 use crate::{Code, Error, Refusal};
 
@@ -34,14 +34,8 @@ impl Ask {
         self.terms.asset()
     }
 
-    /// Checks all but the time and the signature, which a contract wallet's own code judges.
-    pub(crate) fn collect<W>(
-        &self,
-        signed: SignedAuthorization,
-        wrapper: W,
-    ) -> Result<Collection<W>, Rejected> {
-        self.requirements.check(signed.authorization()).map_err(declined)?;
-        Ok(Collection::new(self.terms.clone(), self.requirements, signed, wrapper))
+    pub(crate) fn collect<W>(&self, signed: SignedAuthorization, wrapper: W) -> Collection<W> {
+        Collection::new(self.terms.clone(), self.requirements, signed, wrapper)
     }
 
     pub(crate) fn payment(
@@ -52,6 +46,11 @@ impl Ask {
         let authorization = collection.signed.authorization();
         let payer = (self.asset().did_of(authorization.from()))
             .map_err(|error| Refusal::new(Code::Misconfigured, error.to_string()))?;
+        let option = match collection.mismatch {
+            None => self.option.clone(),
+            Some(_) => option(self.asset(), authorization.value(), authorization.to())
+                .map_err(|_| declined(Reason::VALUE))?,
+        };
         // A payment that was settled stays good after its authorization has expired.
         let redeemable = asking.goods.redeemable.unwrap_or(asking.agent.limits().redeemable);
         let end_by = authorization.valid_before() + redeemable;
@@ -59,7 +58,7 @@ impl Ask {
             id: proof::id(self.asset(), authorization),
             issuer: payer.clone(),
             payer,
-            option: self.option.clone(),
+            option,
             metadata: Object::from_iter([("asset".into(), json!(self.asset().address()))]),
             proof: proof::write(self.asset(), &collection.signed),
             uses: asking.goods.uses,
@@ -104,8 +103,7 @@ impl Asks {
                 asset.decimals()
             ))
         })?;
-        let (id, pay_to) = (symbol.to_lowercase(), terms.pay_to());
-        let option = PaymentOption::new(id, asset.money(amount)?, pay_to.to_string())?;
+        let pay_to = terms.pay_to();
         let requirements = Requirements {
             chain_id: asset.chain_id(),
             asset: asset.address(),
@@ -116,7 +114,7 @@ impl Asks {
         self.0.push(Ask {
             terms: terms.clone(),
             requirements,
-            option: option.with_network(network),
+            option: option(asset, amount, pay_to)?,
         });
         Ok(())
     }
@@ -166,6 +164,12 @@ impl Asks {
             None => Outcome::Unknown,
         }
     }
+}
+
+fn option(asset: &Asset, amount: Amount, pay_to: Address) -> Result<PaymentOption, Error> {
+    let id = asset.symbol().to_lowercase();
+    let option = PaymentOption::new(id, asset.money(amount)?, pay_to.to_string())?;
+    Ok(option.with_network(asset.network()))
 }
 
 /// As much of a price's description as a header has room for.

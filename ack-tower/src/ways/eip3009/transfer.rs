@@ -26,12 +26,14 @@ pub(crate) trait Acknowledge: Send + Sync + 'static {
     async fn acknowledge(&self, transaction: &str) -> Acknowledgement;
 }
 
-/// An authorization that meets a price.
+/// An authorization that is shown for a price.
 pub(crate) struct Collection<W> {
     terms: Terms,
     requirements: Requirements,
     pub(super) signed: SignedAuthorization,
     wrapper: W,
+    /// Why it is not what the price asks for now.
+    pub(crate) mismatch: Option<Declined>,
     /// When the offer that it answers runs out.
     pub(crate) offer_ends: Timestamp,
     /// More members of the payment that the facilitator gets.
@@ -62,6 +64,7 @@ fn fault(reason: &Reason) -> Fault {
     } else if has(&["signature", "insufficient", "valid_before", "valid_after"]) {
         Fault::Payer
     } else if has(&["network", "scheme", "requirements", "version", "asset", "token", "recipient"])
+        || has(&["amount", "domain", "not_supported"])
     {
         Fault::Terms
     } else {
@@ -70,8 +73,11 @@ fn fault(reason: &Reason) -> Fault {
 }
 
 pub(crate) fn declined(reason: Reason) -> Rejected {
-    let detail = reason.sentence().to_owned();
-    Rejected::Declined(Declined { reason: Some(reason.to_string()), detail })
+    Rejected::Declined(because(reason))
+}
+
+fn because(reason: Reason) -> Declined {
+    Declined { reason: Some(reason.to_string()), detail: reason.sentence().to_owned() }
 }
 
 fn spent() -> Rejected {
@@ -93,7 +99,12 @@ impl<W> Collection<W> {
         wrapper: W,
     ) -> Self {
         let (offer_ends, for_facilitator) = (Timestamp::MAX, Object::new());
-        Self { terms, requirements, signed, wrapper, offer_ends, for_facilitator }
+        let authorization = signed.authorization();
+        let mismatch = requirements.check(authorization).err().map(because);
+        // A settlement that was begun at an earlier price goes on at that price.
+        let (amount, pay_to) = (authorization.value(), authorization.to());
+        let requirements = Requirements { amount, pay_to, ..requirements };
+        Self { terms, requirements, signed, wrapper, mismatch, offer_ends, for_facilitator }
     }
 
     /// Always version 2 and the seller's own terms, never what the buyer echoed.
@@ -119,7 +130,14 @@ impl<W> Collection<W> {
 
 #[async_trait]
 impl<W: Acknowledge> Transfer for Collection<W> {
+    fn meets_price(&self) -> bool {
+        self.mismatch.is_none()
+    }
+
     async fn authorise(&self, now: Timestamp) -> Result<(), Rejected> {
+        if let Some(mismatch) = &self.mismatch {
+            return Err(Rejected::Declined(mismatch.clone()));
+        }
         let (settings, authorization) = (&self.terms.0, self.signed.authorization());
         authorization.check_time(now, settings.handler_time).map_err(declined)?;
         if now > self.offer_ends {
@@ -174,7 +192,7 @@ impl<W: Acknowledge> Transfer for Collection<W> {
         })
     }
 
-    async fn reconcile(&self, _since: Timestamp, now: Timestamp) -> Outcome {
+    async fn reconcile(&self, now: Timestamp) -> Outcome {
         let known = self.look_up().await;
         if !matches!(known, Outcome::Unknown) {
             return known;

@@ -91,10 +91,14 @@ impl SellingWay for Mpp {
     async fn verify(&self, asking: &Asking<'_>, shown: Token) -> Result<Payment, Rejected> {
         let Credential { challenge, signed } = Credential::from_text(shown.as_str().as_bytes())
             .ok_or_else(|| decline(MALFORMED, "the credential is no readable `authorization`"))?;
-        let is_offered = |ask: &&Ask| challenge.charge() == Some(charge(ask));
-        let (ask, expires) = (self.asks.iter().find(is_offered).zip(challenge.expires()))
-            .ok_or_else(|| decline(INVALID_CHALLENGE, "the challenge is not for this price"))?;
-        let id = challenge_id(ask, asking, expires, challenge.get("opaque"));
+        let other_price = || because(INVALID_CHALLENGE, "the challenge is not for this price");
+        let read = || {
+            let charged = challenge.charge()?;
+            let ask = self.asks.iter().find(|ask| charged.is_in(ask.asset()))?;
+            Some((ask, charged, challenge.expires()?))
+        };
+        let (ask, charged, expires) = read().ok_or_else(|| Rejected::Declined(other_price()))?;
+        let id = challenge_id((ask, charged), asking, expires, challenge.get("opaque"));
         if (challenge.get("id"), challenge.get("realm")) != (&id, &realm(asking.agent)) {
             let detail = "the challenge was made for another request or caller";
             return Err(decline(INVALID_CHALLENGE, detail));
@@ -103,14 +107,17 @@ impl SellingWay for Mpp {
         if !nonces.contains(&signed.authorization().nonce()) {
             return Err(decline(INVALID_CHALLENGE, "the nonce is not made from the challenge"));
         }
-        let answer = Answer {
+        let acknowledger = Acknowledger {
             agent: asking.agent.clone(),
             challenge_id: id,
             chain_id: ask.requirements.chain_id,
             is_to_tool: asking.call.tool_meta(TOOL_CREDENTIAL).is_some(),
         };
-        let mut collection = ask.collect(signed, answer)?;
+        let mut collection = ask.collect(signed, acknowledger);
         collection.offer_ends = expires;
+        if charged != charge(ask) {
+            collection.mismatch = Some(other_price());
+        }
         ask.payment(asking, collection)
     }
 
@@ -118,7 +125,7 @@ impl SellingWay for Mpp {
         Some(self.asks.name())
     }
 
-    async fn look_up(&self, proof: &Token, _since: Timestamp, _now: Timestamp) -> Outcome {
+    async fn look_up(&self, proof: &Token) -> Outcome {
         self.asks.look_up(proof).await
     }
 }
@@ -138,14 +145,19 @@ fn realm(agent: &Agent) -> String {
 ///
 /// It needs no key, so any server of a fleet can check it: the terms are compared with the price
 /// on each request, and a payer who makes up a challenge has only spared itself the 402.
-fn challenge_id(ask: &Ask, asking: &Asking<'_>, expires: Timestamp, opaque: &str) -> String {
+fn challenge_id(
+    (ask, charge): (&Ask, Charge),
+    asking: &Asking<'_>,
+    expires: Timestamp,
+    opaque: &str,
+) -> String {
     json::digest(&json!([
         "mpp",
         asking.agent.did().canonical(),
         asking.call.name(),
         asking.goods.variant,
         asking.caller.map(|caller| caller.canonical()),
-        charge(ask).to_json(ask.asset().decimals()),
+        charge.to_json(ask.asset().decimals()),
         expires.unix(),
         opaque,
     ]))
@@ -156,7 +168,7 @@ fn challenge(ask: &Ask, asking: &Asking<'_>) -> Challenge {
     // Equal ids would give equal nonces, and only one of them could be paid.
     let opaque = wire::encode(&json!({"salt": random::uuid().simple().to_string()}));
     let mut parameters = Parameters::from([
-        ("id".into(), challenge_id(ask, asking, expires, &opaque)),
+        ("id".into(), challenge_id((ask, charge(ask)), asking, expires, &opaque)),
         ("realm".into(), realm(asking.agent)),
         ("method".into(), "evm".into()),
         ("intent".into(), "charge".into()),
@@ -185,7 +197,11 @@ fn for_tool(challenge: &Challenge) -> Value {
 }
 
 fn decline(problem: &str, detail: &str) -> Rejected {
-    Rejected::Declined(Declined { reason: Some(problem.into()), detail: detail.into() })
+    Rejected::Declined(because(problem, detail))
+}
+
+fn because(problem: &str, detail: &str) -> Declined {
+    Declined { reason: Some(problem.into()), detail: detail.into() }
 }
 
 fn problem(declined: &Declined) -> Object {
@@ -204,7 +220,7 @@ fn problem(declined: &Declined) -> Object {
 }
 
 /// How a settlement is told to this buyer.
-struct Answer {
+struct Acknowledger {
     agent: Agent,
     challenge_id: String,
     chain_id: u64,
@@ -212,7 +228,7 @@ struct Answer {
 }
 
 #[async_trait]
-impl Acknowledge for Answer {
+impl Acknowledge for Acknowledger {
     async fn acknowledge(&self, transaction: &str) -> Acknowledgement {
         let receipt = json!({
             "method": "evm", "status": "success", "reference": transaction,

@@ -10,10 +10,10 @@ use crate::evm::facilitator::Settlement;
 use crate::evm::requirements::{self, Version};
 use crate::evm::{Address, McpForm, Reason};
 use crate::gate::offer::Offer;
+use crate::proto::Token;
 use crate::proto::encoding::base64;
 use crate::proto::headers::{PAYMENT_REQUIRED, PAYMENT_RESPONSE, PAYMENT_SIGNATURE, X_PAYMENT};
 use crate::proto::json::{self, Object};
-use crate::proto::{Timestamp, Token};
 use crate::ways::eip3009::ask::{Ask, Asks, only, short, tool_result};
 use crate::ways::eip3009::transfer::{Acknowledge, declined};
 use crate::ways::selling::{
@@ -148,14 +148,14 @@ impl SellingWay for X402 {
         if sold.is_some() {
             signed::check_signer(asking.agent)?;
         }
-        let answer = Answer {
+        let acknowledger = Acknowledger {
             version,
             chain_id,
             payer: signed.authorization().from(),
             is_to_tool: asking.call.tool_meta(TOOL_PAYMENT).is_some(),
             sold,
         };
-        let mut collection = ask.collect(signed, answer)?;
+        let mut collection = ask.collect(signed, acknowledger);
         collection.for_facilitator = self.for_facilitator(asking);
         Ok(Payment { key, ..ask.payment(asking, collection)? })
     }
@@ -164,7 +164,7 @@ impl SellingWay for X402 {
         Some(self.asks.name())
     }
 
-    async fn look_up(&self, proof: &Token, _since: Timestamp, _now: Timestamp) -> Outcome {
+    async fn look_up(&self, proof: &Token) -> Outcome {
         self.asks.look_up(proof).await
     }
 }
@@ -207,7 +207,7 @@ fn identifier(payment: &Value) -> Result<Option<String>, Refusal> {
 }
 
 /// How a settlement is told to this buyer.
-struct Answer {
+struct Acknowledger {
     version: Version,
     chain_id: u64,
     payer: Address,
@@ -216,7 +216,7 @@ struct Answer {
 }
 
 #[async_trait]
-impl Acknowledge for Answer {
+impl Acknowledge for Acknowledger {
     async fn acknowledge(&self, transaction: &str) -> Acknowledgement {
         let caip2 = Version::V2.network(self.chain_id).unwrap_or_default();
         let mut result = json!({

@@ -107,3 +107,21 @@ async fn the_books_learn_the_outcome_though_the_buyer_never_returns() {
         assert_eq!(entry.settlement(), hash.as_deref());
     }
 }
+
+#[tokio::test]
+async fn what_was_settled_first_and_not_served_is_not_left_to_whoever_reads_the_chain() {
+    for has_failed in [true, false] {
+        let (market, books) = market().await;
+        let app = market.app_with(market.layer(&market.chain.terms()).settle_first());
+        let paid = market.paid(&app, Wrapper::V2, &Call::get("/report")).await;
+        if !has_failed {
+            market.chain.fail("settle", Fault::Lost);
+            market.chain.fail("node", Fault::Says(503, Value::Null));
+        }
+        assert!(paid.header("x-status", "500").send(&app).await.status >= 500);
+        market.chain.mend();
+        assert_eq!(paid.send(&app).await.status, 409);
+        assert_eq!(market.sales_and_runs(), (1, has_failed.into()));
+        assert_eq!([Kind::Sale, Kind::Unanswered].map(|kind| count(&books, kind)), [1, 1]);
+    }
+}

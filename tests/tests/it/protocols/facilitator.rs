@@ -106,6 +106,7 @@ async fn trouble_at_verify_is_a_503_after_which_the_same_payment_works() {
         (200, no("RPC error at https://node.example/key")),
         (200, no(Reason::SIMULATION.as_str())),
         (200, no(Reason::NETWORK.as_str())),
+        (200, no("amount_too_low")),
     ] {
         market.chain.fail("verify", Fault::Says(status, answer));
         let seen =

@@ -9,5 +9,6 @@ mod facilitator;
 mod mcp;
 mod offers;
 mod once;
+mod repeats;
 mod settings;
 mod unknown;

@@ -2,6 +2,7 @@
 
 use ack_axum::Code;
 use ack_axum::evm::{Authorization, Reason};
+use ack_axum::store::Key;
 use axum::body::Body;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
@@ -54,7 +55,10 @@ async fn an_authorization_that_was_settled_elsewhere_buys_nothing() {
     let (chain, it) = (market.chain.clone(), cheque.authorization());
     let app = market.world.app(async move || chain.cash(&it));
     let app = app.layer(market.layer(&market.chain.terms()));
-    assert_refused(&cheque.on(Wrapper::V2, &call).send(&app).await, Code::ReceiptSpent);
+    for _now_and_expired in 0..2 {
+        assert_refused(&cheque.on(Wrapper::V2, &call).send(&app).await, Code::ReceiptSpent);
+        market.world.wait(300);
+    }
 }
 
 #[tokio::test]
@@ -124,15 +128,32 @@ async fn settling_first_shows_the_handler_the_transaction_and_keeps_a_failure_pa
     let market = Market::new().await;
     let app = market.app_with(market.layer(&market.chain.terms()).settle_first());
     let cheque = market.cheque(&app, &Call::get("/report")).await;
-    let paid = cheque.on(Wrapper::Mpp, &Call::get("/report"));
+    let paid = cheque.on(Wrapper::Mpp, &Call::get("/report")).header("idempotency-key", SECRET);
     assert_eq!(paid.header("x-status", "500").send(&app).await.status, 500);
     assert_eq!(market.sales_and_runs(), (1, 1));
 
     market.world.wait(600);
     let served = market.world.serves(&app, paid.clone()).await;
     assert_eq!(served.json()["settlement"], json!(cheque.authorization().nonce()));
-    assert_refused(&paid.send(&app).await, Code::ReceiptSpent);
-    assert_eq!(market.chain.calls("settle"), 1);
+    assert_eq!(paid.send(&app).await.text, served.text);
+    assert_eq!((market.sales_and_runs(), market.chain.calls("settle")), ((1, 2), 1));
+}
+
+#[tokio::test]
+async fn a_call_that_was_taken_over_while_it_settled_first_runs_once() {
+    let market = Market::new().await;
+    let app = market.app_with(market.layer(&market.chain.terms()).settle_first());
+    let call = Call::post("/order", "one").header("idempotency-key", SECRET);
+    let paid = market.paid(&app, Wrapper::V2, &call).await;
+    let held = market.chain.hold_settle();
+    let (stalled, ()) = tokio::join!(paid.clone().send(&app), async {
+        let go = held.await;
+        market.world.wait(21);
+        market.world.serves(&app, paid.clone()).await;
+        go.notify_one();
+    });
+    assert_refused(&stalled, Code::SettlementUnavailable);
+    assert_eq!(market.sales_and_runs(), (1, 1));
 }
 
 #[tokio::test]
@@ -166,7 +187,7 @@ async fn only_the_secret_of_the_first_request_fetches_a_kept_answer() {
     market.world.turns_away(&app, call, Code::Unreadable, "16 to 128").await;
 }
 
-/// The store and the books keep these two texts.
+/// The store and the books keep these two texts, and the store has the proof under two keys.
 #[tokio::test]
 async fn version_1_of_a_payments_id_and_proof_stays_as_it_is() {
     let fixture: serde_json::Value = serde_json::from_str(include_str!("proof-1.json")).unwrap();
@@ -177,7 +198,19 @@ async fn version_1_of_a_payments_id_and_proof_stays_as_it_is() {
     market.world.wait(until.unix() - 300 - market.world.now());
     let (from, to) = (market.buyer.address(), SELLER.parse().unwrap());
     let signed = market.sign(Authorization::new(from, to, PRICE.into(), until, keccak("")));
-    let paid = Cheque { signed, challenge: json!({}) }.on(Wrapper::V1, &Call::get("/report"));
+    let named = json!({"extensions": {"payment-identifier": {"info": {"id": SECRET}}}});
+    let cheque = Cheque { signed, challenge: json!({}) };
+    let paid = cheque.patched_on(Wrapper::V2, &Call::get("/report"), named);
     let facts = market.world.serves(&market.app(), paid).await.json();
     assert_eq!((&facts["id"], &facts["token"]), (&fixture["id"], &fixture["proof"]));
+    let (server, text) = (&market.world.server, |name: &str| fixture[name].as_str().unwrap());
+    let payer = "did:pkh:eip155:84532:0x7e5f4552091a69125d5dfcb7b8c2659029395bdf";
+    let marks: [&[&str]; 2] = [
+        &["transfer-sent", text("id")],
+        &["payment-identifier", "did:web:api.example", payer, SECRET],
+    ];
+    for mark in marks {
+        let found = server.store().get(Key::new(mark), server.now()).await.unwrap();
+        assert_eq!(found.unwrap(), text("proof"));
+    }
 }

@@ -89,6 +89,32 @@ async fn a_nonce_that_went_to_a_smaller_transfer_is_no_payment() {
 }
 
 #[tokio::test]
+async fn a_transfer_is_told_from_its_neighbours_in_either_order_of_logs() {
+    use super::kit::chain::Log::{Moved, OtherUse, Use};
+    let (all, little) = (Moved(PRICE), Moved(1));
+    for (logs, status) in [
+        (&[all, Use][..], 200),
+        (&[OtherUse, little, Use, all], 200),
+        (&[all, Use, little, OtherUse], 200),
+        (&[OtherUse, all, Use, little], 402),
+        (&[little, Use, all, OtherUse], 402),
+        (&[little, Use, all], 503),
+        (&[Use], 503),
+    ] {
+        let market = Market::new().await;
+        let (app, call) = (market.app(), Call::get("/report"));
+        let cheque = market.cheque(&app, &call).await;
+        let held = market.chain.hold_settle();
+        let (seen, ()) = tokio::join!(cheque.on(Wrapper::V2, &call).send(&app), async {
+            let go = held.await;
+            market.chain.take_with(&cheque.authorization(), logs);
+            go.notify_one();
+        });
+        assert_eq!(seen.status, status, "{logs:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_node_of_another_chain_is_not_believed() {
     let market = Market::new().await;
     let base = ack_axum::evm::Chain::base().usdc();

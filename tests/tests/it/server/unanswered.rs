@@ -119,3 +119,28 @@ async fn a_loss_is_recorded_without_waiting_for_the_buyer() {
         assert_eq!(kinds(&books).last(), Some(&Kind::Unanswered), "{case}");
     }
 }
+
+#[tokio::test]
+async fn a_stream_that_starts_with_an_error_is_not_booked_as_answered() {
+    let error = r#"data: {"jsonrpc":"2.0","id":1,"error":{"code":1}}"#;
+    for (event, answered) in [(error, 0), ("data: {}", 1), (": no event", 1)] {
+        let (w, books) = world();
+        let stream =
+            async move || ([("content-type", "text/event-stream")], format!("{event}\n\n"));
+        let app = w.app(stream).layer(w.pay()).layer(w.id());
+        let call = Call::post("/rpc", r#"{"jsonrpc":"2.0","id":1,"method":"m"}"#);
+        w.serves(&app, w.buy(&app, call).await.signed(&w.alice)).await;
+        let answers = kinds(&books).into_iter().filter(|kind| *kind == Kind::Answered);
+        assert_eq!(answers.count(), answered, "{event}");
+    }
+}
+
+#[tokio::test]
+async fn one_payment_upgrades_one_connection() {
+    let (w, _) = world();
+    let app = w.app(async || http::StatusCode::SWITCHING_PROTOCOLS).layer(w.pay()).layer(w.id());
+    let paid = w.buy(&app, Call::get("/socket")).await.header("idempotency-key", "k");
+    let with_key = || paid.signed_with(&w.alice, |signing| signing.cover("idempotency-key", "k"));
+    assert_eq!(with_key().send(&app).await.status, 101);
+    w.refuses(&app, with_key(), SaleUnanswered, "").await;
+}

@@ -14,6 +14,7 @@ use axum::{Json, Router};
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 
 pub(crate) const SELLER: &str = "0x71C7656EC7ab88b098defB751B7401B5f6d8976F";
 /// What a contract wallet of the stand-in takes for a signature.
@@ -31,6 +32,17 @@ pub(crate) enum Fault {
     /// Does the work, and answers 502.
     Lost,
     Hangs,
+    /// Does nothing, and answers 502 when it is told to.
+    Waits(Arc<Notify>),
+}
+
+/// A log of the token in the transaction that takes a nonce.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Log {
+    Use,
+    /// Of another nonce of the same payer.
+    OtherUse,
+    Moved(u64),
 }
 
 #[derive(Default)]
@@ -99,11 +111,31 @@ impl StandIn {
         let value = u64::try_from(it.value()).unwrap();
         self.fund(it.from(), self.balance(it.from()) - value);
         self.fund(it.to(), self.balance(it.to()) + value);
-        let moved = log([TRANSFER, &topic(it.from()), &topic(it.to())], value, it);
-        self.take(
-            it,
-            json!([log([USED, &topic(it.from()), &it.nonce().to_string()], 0, it), moved]),
-        );
+        self.take_with(it, &[Log::Use, Log::Moved(value)]);
+    }
+
+    /// Takes its nonce in a transaction with these logs.
+    pub(crate) fn take_with(&self, it: &Authorization, logs: &[Log]) {
+        let from = topic(it.from());
+        let write = |kind: &Log| match *kind {
+            Log::Use => log([USED, &from, &it.nonce().to_string()], 0, it),
+            Log::OtherUse => log([USED, &from, &from], 0, it),
+            Log::Moved(value) => log([TRANSFER, &from, &topic(it.to())], value, it),
+        };
+        self.take(it, logs.iter().map(write).collect());
+    }
+
+    /// Holds the next call of `/settle` until the test lets it go, and serves the later ones.
+    pub(crate) fn hold_settle(&self) -> impl Future<Output = Arc<Notify>> {
+        let (go, before) = (Arc::new(Notify::new()), self.calls("settle"));
+        self.fail("settle", Fault::Waits(go.clone()));
+        async move {
+            while self.calls("settle") == before {
+                tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+            }
+            self.mend();
+            go
+        }
     }
 
     pub(crate) fn cancel(&self, it: &Authorization) {
@@ -193,13 +225,17 @@ async fn answer(
     body: Bytes,
 ) -> (StatusCode, Json<Value>) {
     let call: Value = serde_json::from_slice(&body).unwrap();
-    chain.ledger().calls.push((route.clone(), headers, call.clone()));
     let fault = chain.ledger().faults.get(&route).cloned();
+    chain.ledger().calls.push((route.clone(), headers, call.clone()));
     match &fault {
         Some(Fault::Says(status, what)) => {
             return ((*status).try_into().unwrap(), Json(what.clone()));
         }
         Some(Fault::Hangs) => std::future::pending().await,
+        Some(Fault::Waits(go)) => {
+            go.notified().await;
+            return (StatusCode::BAD_GATEWAY, Json(Value::Null));
+        }
         _ => {}
     }
     let result = match call["method"].as_str() {
