@@ -5,38 +5,67 @@ use std::convert::Infallible;
 use std::future::ready;
 use std::sync::Arc;
 
+use ack_axum::grant::SingleUse;
 use ack_axum::pay::PriceRequest;
 use ack_axum::policy::PolicyLayer;
 use ack_axum::{AckIdLayer, AckPayLayer, Agent, Body, Code, Error, Price, Refusal};
 use http::{Request, Response};
-use tower::util::BoxCloneSyncService;
+use tower::layer::layer_fn;
+use tower::util::{BoxCloneSyncService, BoxCloneSyncServiceLayer};
 use tower::{Layer, ServiceExt, service_fn};
 
 use super::forward::Forward;
-use super::settings::{A2a, Callers, Repeats, Route, Sale};
+use super::settings::{A2a, Callers, Granting, Repeats, Route, Sale};
 use super::{overrides, tunnel};
 
 pub(super) type Stack = BoxCloneSyncService<Request<Body>, Response<Body>, Infallible>;
+type SaleLayer = BoxCloneSyncServiceLayer<Stack, Request<Body>, Response<Body>, Infallible>;
 
-/// From the inside out: the upstream, the sale, the policy and the caller's identity.
+/// From the inside out: the upstream, the sale, the policy, the caller's identity and its grant.
 pub(super) fn build(agent: &Agent, route: &Route, shares_path: bool) -> Result<Stack, Error> {
     let forward = Arc::new(Forward::new(agent, route));
-    let mut stack = Stack::new(service_fn(move |request| {
+    let upstream = Stack::new(service_fn(move |request| {
         let forward = forward.clone();
         async move { Ok(forward.answer(request).await) }
     }));
-    stack = sell(agent, route, stack)?;
-    if !matches!(route.sale, Sale::Free) {
-        stack = Stack::new(stack.map_request(tunnel::without_idempotency_key));
+    let (sale, callers) = (sell(agent, route)?, route.callers.as_ref());
+    let identified = |stack: Stack| match callers {
+        Some(callers) => Stack::new(identity(agent, route, callers).layer(stack)),
+        None => stack,
+    };
+    let sold = |stack: Stack| {
+        let mut stack = sale.iter().fold(stack, |stack, sale| sale.layer(stack));
+        if sale.is_some() {
+            stack = Stack::new(stack.map_request(tunnel::without_idempotency_key));
+        }
+        if shares_path || !route.methods.is_empty() {
+            stack = without_override_in_body(agent, stack);
+        }
+        if let Some(policy) = callers.and_then(|callers| callers.policy.as_ref()) {
+            stack = Stack::new(PolicyLayer::new(agent, policy.clone()).layer(stack));
+        }
+        stack
+    };
+    Ok(match callers.and_then(|callers| callers.grant.as_ref()) {
+        None => identified(sold(upstream)),
+        // The identity layer answers A2A's handshake, and words refusals in its dialect.
+        Some(grant) if route.a2a.is_some() => identified(granted(agent, grant, sold, upstream)),
+        Some(grant) => granted(agent, grant, |stack| identified(sold(stack)), upstream),
+    })
+}
+
+fn granted(
+    agent: &Agent,
+    grant: &Granting,
+    inside: impl Fn(Stack) -> Stack,
+    upstream: Stack,
+) -> Stack {
+    let layer = grant.layer(agent);
+    if grant.is_single_use() {
+        let inside = layer_fn(|spending: SingleUse<Stack>| inside(Stack::new(spending)));
+        return Stack::new(layer.single_use_around(inside).layer(upstream));
     }
-    if shares_path || !route.methods.is_empty() {
-        stack = without_override_in_body(agent, stack);
-    }
-    let Some(callers) = &route.callers else { return Ok(stack) };
-    if let Some(policy) = &callers.policy {
-        stack = Stack::new(PolicyLayer::new(agent, policy.clone()).layer(stack));
-    }
-    Ok(Stack::new(identity(agent, route, callers).layer(stack)))
+    Stack::new(layer.layer(inside(upstream)))
 }
 
 fn identity(agent: &Agent, route: &Route, callers: &Callers) -> AckIdLayer {
@@ -58,9 +87,9 @@ fn identity(agent: &Agent, route: &Route, callers: &Callers) -> AckIdLayer {
     layer
 }
 
-fn sell(agent: &Agent, route: &Route, stack: Stack) -> Result<Stack, Error> {
+fn sell(agent: &Agent, route: &Route) -> Result<Option<SaleLayer>, Error> {
     let mut layer = match &route.sale {
-        Sale::Free => return Ok(stack),
+        Sale::Free => return Ok(None),
         Sale::Meter(metered) => {
             let layer = metered.layer(agent)?.messages_only();
             let layer = match route.repeats {
@@ -68,7 +97,7 @@ fn sell(agent: &Agent, route: &Route, stack: Stack) -> Result<Stack, Error> {
                 Some(Repeats::Safe) => layer.safe_to_repeat(),
                 None => layer,
             };
-            return Ok(Stack::new(layer.layer(stack)));
+            return Ok(Some(SaleLayer::new(layer)));
         }
         Sale::Price(price) => AckPayLayer::new(agent, price.clone()).messages_only(),
         Sale::Tools(prices) => {
@@ -87,7 +116,7 @@ fn sell(agent: &Agent, route: &Route, stack: Stack) -> Result<Stack, Error> {
         Some(Repeats::Safe) => layer.safe_to_repeat(),
         None => layer,
     };
-    Ok(Stack::new(layer.layer(stack)))
+    Ok(Some(SaleLayer::new(layer)))
 }
 
 /// All of MCP but a tool call is free.

@@ -2,6 +2,7 @@
 
 mod connections;
 mod forwarding;
+mod grants;
 mod identity;
 mod kit;
 mod mcp;

@@ -1,6 +1,7 @@
 //! The proxy's TOML file. All of it is checked as it is read, so each mistake has a place.
 
 mod error;
+mod grant;
 mod meter;
 mod offer;
 mod route;
@@ -15,6 +16,7 @@ use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 
+use ack_axum::grant::Owner;
 use ack_axum::proto::{Algorithm, PrivateKey};
 use ack_axum::server::ConnectionLimits;
 use ack_axum::{Agent, Limits};
@@ -26,6 +28,7 @@ use toml::Spanned;
 
 pub use self::error::SettingsError;
 use self::error::at;
+pub(super) use self::grant::Granting;
 use self::offer::Market;
 pub(super) use self::route::{A2a, Callers, Route};
 use self::route::{Defaults, RouteTable};
@@ -56,6 +59,8 @@ struct File {
     receipt_issuer: Option<Party>,
     #[serde(default)]
     token: Vec<TokenTable>,
+    #[serde(default)]
+    owner: Vec<Spanned<Owner>>,
     #[serde(default)]
     route: Vec<Spanned<RouteTable>>,
 }
@@ -118,6 +123,7 @@ impl ProxySettings {
         let defaults = Defaults {
             upstream: file.upstream.map(|value| at(&value, TextOr::upstream)).transpose()?,
             trust: file.trust.map(|value| at(&value, TextOr::trust)).transpose()?,
+            owners: grant::owners(file.owner)?,
             market: Market {
                 receipt_issuer: file.receipt_issuer,
                 tokens: file.token.iter().map(Token::new).collect::<Result<_, _>>()?,

@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use ack_axum::Trust;
+use ack_axum::grant::Owners;
 use ack_axum::policy::Rego;
 use http::Method;
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::error::{SettingsError, at};
+use super::grant::{GrantTable, Granting};
 use super::meter::{MeterTable, Metered};
 use super::offer::{Market, Offer};
 use super::sale::{Repeats, Sale};
@@ -30,6 +32,7 @@ pub(super) struct RouteTable {
     open: bool,
     trust: Option<Spanned<TextOr<TrustTable>>>,
     anonymous: Option<bool>,
+    grant: Option<Spanned<TextOr<GrantTable>>>,
     policy: Option<Spanned<OneOrMore<PathBuf>>>,
     sign_responses: Option<bool>,
     a2a: Option<A2a>,
@@ -50,6 +53,7 @@ pub(super) struct RouteTable {
 pub(super) struct Defaults {
     pub(super) upstream: Option<Arc<Upstream>>,
     pub(super) trust: Option<Trust>,
+    pub(super) owners: Owners,
     pub(super) market: Market,
 }
 
@@ -70,6 +74,7 @@ pub(in crate::proxy) struct Route {
 
 pub(in crate::proxy) struct Callers {
     pub(in crate::proxy) trust: Trust,
+    pub(in crate::proxy) grant: Option<Granting>,
     pub(in crate::proxy) policy: Option<Rego>,
     pub(in crate::proxy) may_be_anonymous: bool,
     pub(in crate::proxy) allows_unaddressed: bool,
@@ -104,7 +109,7 @@ impl Route {
         let trust = table.trust.as_ref().map(|own| at(own, TextOr::trust)).transpose()?;
         let callers = match trust.or(defaults.trust.clone()) {
             _ if table.open => None,
-            Some(trust) => Some(table.callers(trust)?),
+            Some(trust) => Some(table.callers(trust, &defaults.owners)?),
             None => return Err(wrong(r#"say whom the route serves, as with `trust = "any"`"#)),
         };
         let (sale, cost) = table.sale(&defaults.market)?;
@@ -115,7 +120,9 @@ impl Route {
             _ => "anybody",
         };
         let verbs = if verbs.is_empty() { "*" } else { &verbs };
-        let summary = format!("{verbs} {path} -> {}: {cost}, for {who}", upstream.url);
+        let grant = callers.as_ref().and_then(|callers| callers.grant.as_ref());
+        let grant = grant.map(|it| format!(" with a grant of {}", it.scope())).unwrap_or_default();
+        let summary = format!("{verbs} {path} -> {}: {cost}, for {who}{grant}", upstream.url);
         let (a2a, repeats, settles_first) =
             (table.a2a, table.repeats, table.settle_first == Some(true));
         Ok(Self {
@@ -150,6 +157,11 @@ impl RouteTable {
         let has_check = self.trust.is_some() || self.policy.is_some() || self.a2a.is_some();
         let has_option = self.anonymous.or(self.sign_responses).is_some();
         let mistakes = [
+            (
+                self.grant.is_some() && (self.open || self.anonymous == Some(true)),
+                "a `grant` is for a caller with an identity, so not for an `open` route or with \
+                 `anonymous`",
+            ),
             (
                 self.open && (is_sold || has_check || has_option),
                 "an `open` route checks and charges nothing; to sell to callers without an \
@@ -233,10 +245,15 @@ impl RouteTable {
         Ok(pattern)
     }
 
-    fn callers(&self, trust: Trust) -> Result<Callers, SettingsError> {
+    fn callers(&self, trust: Trust, owners: &Owners) -> Result<Callers, SettingsError> {
         let open = |files: &OneOrMore<PathBuf>| Rego::open_all(files.at_least_one()?);
         Ok(Callers {
             trust,
+            grant: self
+                .grant
+                .as_ref()
+                .map(|it| at(it, |it| Granting::new(it, owners)))
+                .transpose()?,
             policy: self.policy.as_ref().map(|files| at(files, open)).transpose()?,
             may_be_anonymous: self.anonymous == Some(true),
             allows_unaddressed: self.allow_unaddressed == Some(true),

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ack_axum::client::{Budget, Client, Order, PayError, Wallet};
-use ack_axum::proto::{NewReceipt, Token};
+use ack_axum::proto::{Algorithm, NewReceipt, PrivateKey, PublicKey, Token};
 use ack_axum::{Agent, async_trait};
 
 pub(crate) struct Buyer {
     pub(crate) agent: Agent,
+    pub(crate) key: PublicKey,
     pub(crate) client: Client,
     payments: Arc<AtomicUsize>,
 }
@@ -16,11 +17,13 @@ pub(crate) struct Buyer {
 impl Buyer {
     /// It can spend 1 USD.
     pub(crate) fn new(issuer: &Agent) -> Self {
-        let (agent, payments) = (super::agent(), Arc::<AtomicUsize>::default());
+        let key = PrivateKey::generate(Algorithm::EdDsa).unwrap();
+        let agent = Agent::builder(key.clone()).allow_loopback().build().unwrap();
+        let payments = Arc::<AtomicUsize>::default();
         let wallet = PlayMoney { issuer: issuer.clone(), payments: payments.clone() };
         let budget = Budget::per_day("1.00 USD").unwrap();
         let client = Client::builder(&agent).custom_wallet(wallet, budget).build().unwrap();
-        Self { agent, client, payments }
+        Self { agent, key: key.public_key().clone(), client, payments }
     }
 
     pub(crate) fn payments(&self) -> usize {
