@@ -2,8 +2,11 @@
 //! one of its promises, and returns `Some` if the parser accepted them.
 #![allow(clippy::unwrap_used, missing_docs)]
 
+mod grants;
 #[cfg(all(feature = "x402", feature = "mpp"))]
 mod tokens;
+
+pub use grants::grant;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -219,3 +219,26 @@ pub fn mpp() -> Vec<String> {
         format!(r#"Basic YQ==, Payment {challenge}, expires="2027-01-15T08:15:00Z", Bearer a=b"#),
     ]
 }
+
+pub fn grant() -> Vec<String> {
+    use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+
+    let [key, ..] = keys();
+    let (did, kid, jwk) = (key.to_did_key(), key.thumbprint(), key.to_jwk());
+    let token = |kind: &str, claims: &str| {
+        let header = format!(r#"{{"alg":"Ed25519","typ":"{kind}+jwt","kid":"{kid}","jwk":{jwk}}}"#);
+        let times = r#""iat":1800000000,"nbf":1800000000,"exp":1800000300"#;
+        let parties = format!(r#""iss":"{did}","sub":"{did}","cnf":{{"jkt":"{kid}"}},"jti":"1""#);
+        format!("<{header}>.<{{{parties},{times},{claims}}}>.<{}>", "ab".repeat(32))
+    };
+    let limits = |most| format!(r#""constraints":{{"most":"{most} USD","to":["a",1]}}"#);
+    let wide = format!(r#""aud":["https://us.example","{did}"],"scope":"a:* b",{}"#, limits(5));
+    let narrow = format!(r#""aud":"https://us.example","scope":"a:b",{}"#, limits(4));
+    let (parent, leaf) = (token("grant-int", &wide), token("grant", &narrow));
+    let hash =
+        aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &crate::expand(parent.as_bytes()));
+    let chain = format!(r#""chain":["{}"],"crit":["chain"]"#, BASE64_URL_SAFE_NO_PAD.encode(hash));
+    let child = token("grant", &format!("{narrow},{chain}"));
+    let list = token("revocation-list", r#""revoked":["1","2"]"#);
+    vec![format!("{parent}, {leaf}"), format!("{child}\n{parent}"), leaf, list]
+}

@@ -1,0 +1,2 @@
+#![no_main]
+ack_fuzz::target!(grant);
