@@ -52,7 +52,8 @@ impl Admission {
         let mut route = checkout.route();
         route.truncate(route.floor_char_boundary(MAX_ROUTE_BYTES));
         let (route, owner) = (Some(route), peer.controller().cloned());
-        let facts = CallFacts { route, owner, ..CallFacts::default() };
+        let grant = checkout.call.granted.name();
+        let facts = CallFacts { route, owner, grant, ..CallFacts::default() };
         let reservation = Reservation::new(account.clone(), meter, facts);
         Self { checkout, account, reservation, top_up_headers: HeaderMap::new() }
     }
@@ -64,10 +65,16 @@ impl Admission {
     ) -> Result<Entry<Box<Delivery>>, Refusal> {
         // It is read first, so that a key which will not do is refused before anybody pays.
         let key = key_of(head, &self.checkout.call, true)?;
+        // With a spent grant nothing is reserved, and all that can be had is a kept answer.
+        let unspent = self.checkout.call.granted.check_unspent();
+        if key.is_none() {
+            unspent.clone()?;
+        }
         if let Err(rejected) = self.top_up(&head.headers).await {
             return self.checkout.reject(&head.headers, rejected).await.map(Entry::Answer);
         }
-        let reserved = self.reservation.take().await?;
+        let reserved =
+            if unspent.is_ok() { self.reservation.take().await? } else { Outcome::NoHold };
         let can_start = matches!(reserved, Outcome::Done(_));
         let found = match &key {
             Some(key) => {
@@ -88,6 +95,12 @@ impl Admission {
                 return Ok(Entry::Answer(response));
             }
         };
+        if let Err(refusal) = self.checkout.call.granted.spend().await {
+            if let Some(run) = run {
+                run.forget().await;
+            }
+            return Err(refusal);
+        }
         let Self { checkout, account, mut reservation, top_up_headers } = self;
         let (call, tariff) = (&checkout.call, reservation.meter().tariff());
         let is_in_steps = tariff.reserve < tariff.ceiling;

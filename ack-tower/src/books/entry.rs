@@ -35,6 +35,8 @@ pub(super) struct Facts {
     pub(super) route: Option<String>,
     pub(super) caller: Option<String>,
     pub(super) owner: Option<String>,
+    pub(super) grant: Option<String>,
+    pub(super) grantor: Option<String>,
     pub(super) payer: Option<String>,
     pub(super) protocol: Option<String>,
     pub(super) network: Option<String>,
@@ -111,6 +113,10 @@ impl Entry {
         caller;
         /// The caller's owner.
         owner;
+        /// The id of the grant that the call was made under.
+        grant;
+        /// The pinned owner from whom that grant comes.
+        grantor;
         /// Who paid.
         payer;
         /// How it was paid: `ack`, `x402` or `mpp`.

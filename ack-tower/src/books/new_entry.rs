@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::Kind;
 use super::entry::{Entry, Facts};
+use crate::proto::grant::GrantName;
 use crate::proto::{Did, Money, Timestamp};
 
 /// Longer descriptions are cut here, in characters.
@@ -78,6 +79,12 @@ impl Entry {
     pub(crate) fn with_parties(mut self, caller: Option<&Did>, owner: Option<&Did>) -> Self {
         self.facts.caller = caller.map(|did| did.canonical().into());
         self.facts.owner = owner.map(|did| did.canonical().into());
+        self
+    }
+
+    pub(crate) fn with_grant(mut self, grant: Option<&GrantName>) -> Self {
+        self.facts.grant = grant.map(|grant| storable(&grant.id));
+        self.facts.grantor = grant.map(|grant| grant.owner.canonical().into());
         self
     }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::call::Call;
 use super::framing::whole;
+use super::granted::Granted;
 use super::offer::{Offer, ToolAnswer};
 use super::served::ErrorForm;
 use crate::body::events::{self, Events};
@@ -33,6 +34,7 @@ pub(crate) struct BufferedCall {
     /// Names exactly this request, or a message by its parts.
     pub(crate) resource: String,
     pub(crate) error_form: ErrorForm,
+    pub(crate) granted: Granted,
     /// An MCP tool call, and its name whatever its id.
     tool: Option<(ToolCall, String)>,
 }
@@ -56,7 +58,8 @@ impl BufferedCall {
             let name = quote::tool_resource(&method, &target, &tool);
             (tool, name)
         });
-        Self { call, method, target, body, resource, error_form, tool }
+        let granted = Granted::of(&head.extensions);
+        Self { call, method, target, body, resource, error_form, granted, tool }
     }
 
     /// Names an MCP tool call by its name and arguments.

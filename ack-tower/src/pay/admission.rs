@@ -36,12 +36,20 @@ pub(super) async fn admit(
     presence: Presence,
 ) -> Result<Admitted, Rejected> {
     let (call, key) = (&checkout.call, payment.paid.idempotency_key());
+    if let Err(spent) = call.granted.check_unspent() {
+        let intent = payment.intent(checkout, (key, Intent::terms_of(call)), keeping);
+        if Box::pin(intent.find()).await?.is_none_or(|old| would_run(&intent, &old)) {
+            return Err(spent.into());
+        }
+    }
     if payment.transfer.is_none() {
         payment.journal.taken().await?;
     }
     if payment.transfer.is_none() && key.is_none() {
         take_use(&payment).await?;
-        return Ok(Admitted::Run(Sale::new(payment, None, Attempt::First, false, presence)));
+        let sale = Sale::new(payment, None, Attempt::First, false, presence);
+        spend_grant(checkout, &sale).await?;
+        return Ok(Admitted::Run(sale));
     }
     presence.go_on_without_caller(payment.agent.limits().unattended_time);
     let intent = payment.intent(checkout, (key, Intent::terms_of(call)), keeping);
@@ -62,6 +70,7 @@ pub(super) async fn admit(
             Step::Run(run, attempt) => {
                 let can_run_again = intent.has_key() && intent.is_repeatable();
                 let sale = Sale::new(payment, Some(run), attempt, can_run_again, presence);
+                spend_grant(checkout, &sale).await?;
                 if sale.payment.settles_first {
                     Box::pin(sale.settle(None)).await?;
                 }
@@ -70,6 +79,24 @@ pub(super) async fn admit(
         }
     }
     Err(in_progress().into())
+}
+
+/// Whether a repeat of the call needs the handler, and so a grant that is not spent.
+fn would_run(intent: &Intent<'_>, old: &Stored) -> bool {
+    match old.record.stage {
+        Stage::Paid => true,
+        Stage::Settling => false,
+        _ => old.record.answer.is_none() && intent.may_run_again(&old.record),
+    }
+}
+
+/// A use can be given back and a grant cannot, so the grant goes second.
+async fn spend_grant(checkout: &Checkout, sale: &Sale) -> Result<(), Refusal> {
+    let spent = checkout.call.granted.spend().await;
+    if spent.is_err() {
+        Box::pin(sale.give_back(true)).await;
+    }
+    spent
 }
 
 /// For a call without a key, of which nothing is kept.

@@ -90,6 +90,8 @@ impl Checkout {
             Rejected::Refused(refusal) => return Err(refusal),
             Rejected::Declined(declined) => declined,
         };
+        // Nobody is asked to pay for what its grant no longer allows.
+        self.call.granted.check_unspent()?;
         let (asking, mut offer) = (self.asking(headers), Offer::default());
         for way in self.price.ways() {
             let own = Some(&declined).filter(|_| self.shown_by == Some(way.protocol()));

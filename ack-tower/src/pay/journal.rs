@@ -36,6 +36,7 @@ impl Journal {
         let (kind, option) = (credit.map_or(Kind::Sale, |_| Kind::TopUp), &payment.option);
         let entry = Entry::of_payment(kind, &payment.id, agent.now(), option.amount().clone())
             .with_parties(checkout.caller(), peer.as_ref().and_then(|peer| peer.controller()))
+            .with_grant(checkout.call.granted.name().as_ref())
             .with_payer(&payment.payer)
             .with_route(&checkout.route())
             .with_protocol(protocol)

@@ -17,6 +17,7 @@ use super::kept::{self, Keeping};
 use super::verified::Verified;
 use super::{Price, PriceRequest, Priced, sweep};
 use crate::gate::call::Call;
+use crate::gate::granted::Granted;
 use crate::gate::{Entry, Framing, Guard, caching, service};
 use crate::ways::selling::{PaymentTrust, Rejected};
 use crate::{Agent, Body, BoxError, Code, Error, Refusal, VerifiedPeer};
@@ -278,6 +279,12 @@ pub(crate) fn check_place(
     if extensions.insert(Priced).is_some() {
         return misplaced(
             "this route has two `AckPayLayer`s or `AckMeterLayer`s, and a request shows one receipt",
+        );
+    }
+    if Granted::of(extensions).has_spent() {
+        return misplaced(
+            "a 402 would spend the grant: give the payment layer to \
+             `GrantLayer::single_use_around`, in place of `single_use`",
         );
     }
     if let Framing::Grpc = Framing::of(extensions) {

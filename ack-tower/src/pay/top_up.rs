@@ -60,7 +60,10 @@ impl Checkout {
         let terms = json!(["top-up", credit.balance, credit.amount.to_string()]);
         let intent = payment.intent(self, (None, terms), Keeping::default());
         let run = match intent.find().await? {
-            None => first_run(payment, &intent).await?,
+            None => {
+                self.call.granted.check_unspent()?;
+                first_run(payment, &intent).await?
+            }
             Some(old) => match (&old.record.settlement, old.record.stage) {
                 (Some(settlement), _) => {
                     payment.note_settlement(settlement);
@@ -75,7 +78,10 @@ impl Checkout {
             },
         };
         let run = run.ok_or_else(in_progress)?;
-        let settled = payment.settle(&run, None).await;
+        let settled = match self.call.granted.spend().await {
+            Ok(()) => payment.settle(&run, None).await,
+            Err(refusal) => Err(Unpaid::No(refusal.into())),
+        };
         match &settled {
             Ok(()) => drop(run.release(|record: &mut Record| record.stage = Stage::Paid).await),
             Err(Unpaid::No(_)) if matches!(run.cancel(Some(&payment.claim)).await, Ok(true)) => {}

@@ -1,5 +1,6 @@
 //! The agent that `tests/interop/peer` runs real peers against. It uses the public API alone.
 
+mod grants;
 mod tokens;
 
 use std::collections::HashMap;
@@ -13,7 +14,7 @@ use ack_axum::books::SqlBooks;
 use ack_axum::proto::{PrivateKey, Token};
 use ack_axum::store::{FileStore, RedisStore};
 use ack_axum::{AckIdLayer, AckPayLayer, Agent, BoxError, Limits, PaidReceipt, Price, Reply};
-use ack_axum::{AckMeterLayer, Meter, Rate, Trust, VerifiedMessage, VerifiedPeer};
+use ack_axum::{AckMeterLayer, Meter, Rate, Trust, VerifiedGrant, VerifiedMessage, VerifiedPeer};
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
@@ -56,6 +57,9 @@ struct Flags {
     /// Keeps books, in this SQLite file or at this PostgreSQL URL.
     #[arg(long)]
     books: Option<String>,
+    /// An owner whose grants count, and the file with its public JWK.
+    #[arg(long, value_name = "DID=FILE")]
+    pin_owner: Vec<String>,
     #[command(flatten)]
     tokens: tokens::TokenFlags,
 }
@@ -114,6 +118,15 @@ async fn metered(
     Ok(Json(json!({"units": units})))
 }
 
+async fn granted(
+    State(runs): State<Runs>,
+    peer: VerifiedPeer,
+    grant: VerifiedGrant,
+) -> Json<Value> {
+    runs.enter();
+    Json(json!({"did": peer.did(), "owner": grant.owner()}))
+}
+
 async fn bearer(State(runs): State<Runs>, paid: PaidReceipt) -> Json<Value> {
     runs.enter();
     Json(json!({"payer": paid.payer(), "paymentRequestId": paid.request_id()}))
@@ -161,11 +174,18 @@ fn app(agent: &Agent, flags: &Flags) -> Result<Router, BoxError> {
         .route("/report/{id}", get(report).post(report).route_layer(pay(cheap.clone())))
         .route("/premium", get(report).route_layer(pay(dear)))
         .route("/pass", get(report).route_layer(pay(cheap.clone().uses(3)?)));
+    let [reading, ordering] = grants::layers(agent, &flags.pin_owner)?;
+    // The identity layer is inside, so a bad grant costs no fetch and no write.
+    let ordering = ordering.single_use_around((identity.clone(), pay(cheap.clone())));
+    let grants = Router::new()
+        .route("/read", get(granted).route_layer((reading, identity.clone())))
+        .route("/order", post(granted).route_layer(ordering));
     Ok(Router::new()
         .route("/a2a", post(a2a))
         .route("/whoami", get(whoami).post(whoami))
         .nest("/api", api)
         .layer(identity)
+        .nest("/grants", grants)
         .route("/bearer", get(bearer).route_layer(pay(cheap).bearer()))
         .route("/open", get(async || Json(json!({"ok": true}))))
         .route("/runs", get(runs))

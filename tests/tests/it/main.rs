@@ -4,6 +4,7 @@ mod balance;
 mod books;
 mod client;
 mod fleet;
+mod grants;
 mod held_keys;
 mod policy;
 mod protocols;

@@ -127,6 +127,7 @@ impl Account {
         };
         let mut entry = Entry::new(kind, &key, line.at(), self.money(line.amount))
             .with_balance(&self.0.name)
+            .with_grant(line.grant.as_ref())
             .with_parties(Some(&self.0.caller), line.owner.as_ref());
         if let Some(route) = line.route() {
             entry = entry.with_route(route);

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::proto::balance::Sum;
+use crate::proto::grant::GrantName;
 use crate::proto::{Did, LineKind, Money, Statement, StatementLine, Timestamp, json};
 use crate::store::StoreError;
 
@@ -58,6 +59,7 @@ pub(super) struct Made {
 pub(in crate::balance) struct CallFacts {
     pub(in crate::balance) route: Option<String>,
     pub(in crate::balance) owner: Option<Did>,
+    pub(in crate::balance) grant: Option<GrantName>,
     pub(in crate::balance) units: BTreeMap<String, u64>,
 }
 
@@ -130,9 +132,9 @@ impl Record {
         facts: &CallFacts,
         now: Timestamp,
     ) {
-        let CallFacts { route, owner, units } = facts.clone();
+        let CallFacts { route, owner, grant, units } = facts.clone();
         let (n, id, at) = (self.last() + 1, id.to_owned(), now.unix());
-        self.lines.push_back(StatementLine { n, id, kind, at, amount, route, owner, units });
+        self.lines.push_back(StatementLine { n, id, kind, at, amount, route, owner, grant, units });
     }
 
     pub(super) fn statement(&self, caller: &Did, name: &str, zero: &Money) -> Statement {

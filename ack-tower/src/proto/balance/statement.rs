@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::sum::{Sum, currency};
+use crate::proto::grant::GrantName;
 use crate::proto::{Did, Money, Timestamp};
 
 /// One caller's balance with a seller: its totals since the first top-up, and its latest changes.
@@ -46,6 +47,8 @@ pub struct StatementLine {
     pub(crate) route: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) owner: Option<Did>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) grant: Option<GrantName>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) units: BTreeMap<String, u64>,
 }

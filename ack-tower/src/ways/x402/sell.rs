@@ -144,6 +144,7 @@ impl SellingWay for X402 {
             agent: asking.agent.clone(),
             url: resource_url(asking).to_owned(),
             caller: asking.caller.cloned(),
+            grant: asking.call.granted.grant.as_ref().map(|grant| grant.leaf().reference()),
         });
         if sold.is_some() {
             signed::check_signer(asking.agent)?;

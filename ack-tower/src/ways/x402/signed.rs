@@ -52,6 +52,8 @@ pub(super) struct Sold {
     pub(super) agent: Agent,
     pub(super) url: String,
     pub(super) caller: Option<Did>,
+    /// The hash of the grant that the caller has shown.
+    pub(super) grant: Option<String>,
 }
 
 impl Sold {
@@ -68,6 +70,9 @@ impl Sold {
         });
         if let Some(caller) = &self.caller {
             payload["ack"] = json!({"agent": caller});
+        }
+        if let Some(grant) = &self.grant {
+            payload["ack"]["grant"] = grant.as_str().into();
         }
         Ok(extension("receipt", "object", sign(&self.agent, payload).await?))
     }
