@@ -90,8 +90,7 @@ struct ListTable {
 
 impl OwnerTable {
     fn owner(self) -> Result<Owner, Error> {
-        let text = self.did.trim();
-        let did = if text.contains("://") { Did::from_url(text)? } else { text.parse()? };
+        let did = Did::from_input(&self.did)?;
         let keys = match &self.keys {
             Some(keys) => one_or_many(Some(keys)).iter().map(read_key).collect::<Result<_, _>>()?,
             None => Vec::from_iter(PublicKey::of_did_key(&did)),
