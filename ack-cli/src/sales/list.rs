@@ -11,7 +11,7 @@ use crate::failure::Failure;
 use crate::listing::{Filter, Row, Style, Table, short};
 use crate::output::Output;
 
-const COLUMNS: [&str; 19] = [
+const COLUMNS: [&str; 21] = [
     "kind",
     "state",
     "payment",
@@ -29,6 +29,8 @@ const COLUMNS: [&str; 19] = [
     "creditedCurrency",
     "units",
     "reason",
+    "grant",
+    "grantor",
     "id",
     "proof",
 ];
@@ -119,6 +121,8 @@ fn add(
         entry.credited().map(|credited| credited.currency()),
         units.as_deref(),
         entry.reason(),
+        entry.grant(),
+        entry.grantor(),
         Some(entry.id()),
         entry.proof().filter(|_| has_proof),
     ];

@@ -3,7 +3,7 @@
 use ack_axum::Code::*;
 use ack_axum::grant::{GrantLayer, VerifiedGrant};
 use ack_axum::proto::{Algorithm, Token};
-use ack_axum::{AckIdLayer, VerifiedPeer};
+use ack_axum::{AckIdLayer, VerifiedMessage, VerifiedPeer};
 
 use super::kit::*;
 
@@ -184,6 +184,24 @@ async fn an_identity_layer_further_in_still_applies_its_trust() {
     shop.w.refuses(&app, shop.show(&[&shop.grant(json!({}))]), CredentialMissing, "").await;
     let grant = link(&shop.owner, &shop.w.alice, LEAF, json!({}));
     shop.w.serves(&app, showing(&Call::get("/report"), &shop.w.alice, &[&grant])).await;
+}
+
+#[tokio::test]
+async fn over_a2a_a_signed_message_alone_does_not_carry_a_grant() {
+    let shop = Shop::new();
+    let (w, grant) = (&shop.w, shop.grant(json!({})));
+    let echo = async |message: VerifiedMessage| message.reply_text("done");
+    let app = w.app(echo).layer(shop.layer()).layer(w.id());
+    w.greet(&app, &shop.caller).await;
+    let sealed = || {
+        let parts = json!([{"kind": "text", "text": "hello"}]);
+        let message =
+            json!({"kind": "message", "messageId": unique(), "role": "user", "parts": parts});
+        Call::message(&shop.caller.seal(&message, &json!({})))
+    };
+    let seen = w.refuses(&app, sealed().header("grant", &grant), ProofMissing, "RFC 9421").await;
+    assert_eq!(seen.json()["error"]["code"], -31401);
+    w.serves(&app, showing(&sealed(), &shop.caller, &[&grant])).await;
 }
 
 #[tokio::test]

@@ -192,3 +192,32 @@ async fn no_token_moves_for_a_request_that_has_not_spent_it() {
     shop.w.serves(&app, shop.on(&calls[0], &shop.fresh())).await;
     assert_eq!(market.sales_and_runs().0, 2);
 }
+
+#[tokio::test]
+async fn nor_does_one_move_for_a_top_up() {
+    let (shop, market) = (Shop::new(), Market::new().await);
+    let rate = Rate::per(1, "unit", "0.01 USD").unwrap().at_most(1);
+    let rate = rate.top_up_by(market.price(&market.chain.terms())).unwrap();
+    let meter = AckMeterLayer::new(&shop.w.server, rate).unwrap();
+    let app = shop.w.app(order).layer(shop.layer().single_use_around(meter));
+    let (call, grant, mut calls) = (Call::get("/report"), shop.fresh(), Vec::new());
+    for _ in 0..3 {
+        let cheque = market.cheque(&app, &shop.on(&call, &grant)).await;
+        calls.push(cheque.on(Wrapper::V2, &call.header("idempotency-key", unique())));
+    }
+    calls.remove(shop.race(&app, &calls, &grant).await);
+    shop.w.refuses(&app, shop.on(&calls[0], &grant), GrantSpent, "").await;
+    assert_eq!(market.sales_and_runs().0, 1);
+}
+
+#[tokio::test]
+async fn one_that_expires_on_the_way_to_the_handler_is_not_taken() {
+    let shop = Shop::new();
+    let clock = shop.w.clock.clone();
+    let slow = PolicyLayer::new(&shop.w.server, move |_: &PolicyInput| {
+        clock.advance(std::time::Duration::from_secs(661));
+        true
+    });
+    let app = shop.w.app(order).layer(shop.layer().single_use_around(slow));
+    shop.w.refuses(&app, shop.show(&[&shop.fresh()]), GrantExpired, "while").await;
+}
