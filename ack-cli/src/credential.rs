@@ -19,8 +19,8 @@ use crate::{files, party};
 #[command(after_help = "\
 Examples:
   ack credential issue did:web:agent.example.com --agent ./owner > credential.jwt
-  ack credential grant did:web:agent.example.com https://id.example.com --agent ./owner > grant.jwt
-  ack credential request https://id.example.com grant.jwt
+  ack credential consent did:web:agent.example.com https://id.example.com --agent ./owner > consent.jwt
+  ack credential request https://id.example.com consent.jwt
   ack credential revoke credential.jwt --agent ./owner")]
 pub(crate) struct Credential {
     #[command(flatten)]
@@ -43,7 +43,9 @@ enum Action {
         #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..))]
         days: u16,
     },
-    /// As the owner, print a grant with which the agent can get a credential within five minutes
+    /// As the owner, print an ownership consent, with which the agent can get a credential within
+    /// five minutes. For what the agent may do, see `ack grant`
+    #[command(name = "consent", visible_alias = "grant")]
     Grant {
         /// The agent that you own
         #[arg(value_parser = party::did)]
@@ -52,12 +54,13 @@ enum Action {
         #[arg(value_parser = party::did)]
         provider: Did,
     },
-    /// As the agent, trade a grant for a credential that can be revoked, and keep it
+    /// As the agent, trade an ownership consent for a credential that can be revoked, and keep it
     Request {
         /// The identity provider's DID or URL
         #[arg(value_parser = party::did)]
         provider: Did,
-        /// The file that holds the grant, or - for standard input
+        /// The file that holds the consent, or - for standard input
+        #[arg(value_name = "CONSENT")]
         grant: PathBuf,
     },
     /// As the agent or the owner, have the identity provider revoke a credential
@@ -74,7 +77,7 @@ enum Action {
 }
 
 /// What a provider turns down is no mistake in the arguments.
-fn of_provider(error: ack_services::Error) -> Failure {
+pub(crate) fn of_provider(error: ack_services::Error) -> Failure {
     let failure = Failure::from(error);
     let exit = if failure.exit == Exit::Usage { Exit::Refused } else { failure.exit };
     Failure { exit, ..failure }

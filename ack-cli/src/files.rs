@@ -73,6 +73,14 @@ impl<'a> Draft<'a> {
         draft.map(|draft| Self(path, draft)).map_err(|cause| Failure::file(path, cause.kind()))
     }
 
+    /// The same for a file that is no secret, and that a web server is to read.
+    pub(crate) fn publish(self, line: &str) -> Result<(), Failure> {
+        #[cfg(unix)]
+        (self.1.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644)))
+            .map_err(|cause| Failure::file(self.0, cause))?;
+        self.finish(line)
+    }
+
     pub(crate) fn finish(self, line: &str) -> Result<(), Failure> {
         let Self(path, mut draft) = self;
         let written = writeln!(draft, "{line}").and_then(|()| draft.as_file().sync_all());

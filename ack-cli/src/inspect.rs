@@ -12,8 +12,8 @@ use crate::{files, party};
 
 /// Decode a token, and say check by check why it would pass or fail
 ///
-/// It reads credentials, receipts, quotes, status lists, handshakes and message signatures: as a
-/// JWT, as a header line, or in the JSON that carries them. It spends nothing.
+/// It reads grants, credentials, receipts, quotes, status lists, handshakes and message signatures:
+/// as a JWT, as a header line, or in the JSON that carries them. It spends nothing.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -22,7 +22,7 @@ Examples:
 pub(crate) struct Inspect {
     /// The file that holds the token, or - for standard input
     file: PathBuf,
-    /// Trust only this signer. Can be repeated
+    /// Trust only this signer, or for a grant this owner. Can be repeated
     #[arg(long, value_name = "DID", value_parser = party::did)]
     issuer: Vec<Did>,
     /// Check that the token is meant for this receiver

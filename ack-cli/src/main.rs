@@ -7,6 +7,7 @@ mod daemon;
 mod failure;
 mod files;
 mod folder;
+mod grant;
 mod health;
 mod identity;
 mod inspect;
@@ -64,6 +65,7 @@ enum Command {
     Identity(identity::Identity),
     Resolve(identity::Resolve),
     Credential(credential::Credential),
+    Grant(grant::Grants),
     Inspect(inspect::Inspect),
     Serve(serve::Serve),
     Proxy(proxy::Proxy),
@@ -81,6 +83,7 @@ impl Command {
             Self::Identity(command) => command.run(out),
             Self::Resolve(command) => command.run(out).await,
             Self::Credential(command) => command.run(out).await,
+            Self::Grant(command) => command.run(out).await,
             Self::Inspect(command) => command.run(out).await,
             Self::Serve(command) => command.run(out).await,
             Self::Proxy(command) => command.run(out).await,

@@ -1,6 +1,6 @@
 //! Where a service is, and calling it.
 
-use ack_axum::client::{Client, ClientError};
+use ack_axum::client::{Client, ClientError, RequestBuilder};
 use ack_axum::proto::{Did, Token};
 use ack_axum::{Agent, Trust};
 use serde_json::Value;
@@ -28,7 +28,14 @@ impl Remote {
     }
 
     pub(crate) async fn post(&self, path: &str, body: &Value) -> Result<Value, Error> {
-        let request = self.client.post(format!("{}{path}", self.base)).json(body);
+        self.send(self.client.post(format!("{}{path}", self.base)).json(body)).await
+    }
+
+    pub(crate) async fn get(&self, path: &str) -> Result<Value, Error> {
+        self.send(self.client.get(format!("{}{path}", self.base))).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Value, Error> {
         let answer = async { request.send().await?.error_for_status().await?.json().await };
         answer.await.map_err(|error: ClientError| {
             let message = format!("{}: {error}", self.did);

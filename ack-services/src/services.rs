@@ -91,6 +91,9 @@ fn payments(
     let mut builder = PaymentService::builder(agent, database, payers)
         .rates(settings.rates, settings.rounding)
         .compliance(settings.limits);
+    if let Some(allowances) = settings.allowances {
+        builder = builder.allowances(allowances.into_allowances());
+    }
     if let Some(minutes) = settings.hold_minutes {
         builder = builder.hold_for(Duration::from_secs(u64::from(minutes.get()) * 60));
     }

@@ -5,6 +5,7 @@ use ack_axum::proto::Did;
 use serde::Deserialize;
 
 use crate::money::Sum;
+use crate::payment::allowance::settings::AllowanceSettings;
 use crate::payment::{Limits, Rate, Rounding};
 use crate::policy::PolicySettings;
 use crate::{Error, Operator};
@@ -59,6 +60,7 @@ pub(crate) struct Receipts {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Payments {
     pub(crate) payers: Payers,
+    pub(crate) allowances: Option<AllowanceSettings>,
     #[serde(default, deserialize_with = "crate::typed::parties")]
     pub(crate) receipt_services: Vec<Did>,
     #[serde(default)]
@@ -105,6 +107,7 @@ impl Settings {
     pub fn dev(operator: Operator) -> Result<Self, Error> {
         let payments = Payments {
             payers: Payers::Any,
+            allowances: Some(AllowanceSettings::dev()),
             receipt_services: Vec::new(),
             rates: Vec::new(),
             rounding: Rounding::default(),

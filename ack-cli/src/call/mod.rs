@@ -12,6 +12,7 @@ use self::request::Request;
 use crate::failure::{Exit, Failure};
 use crate::files::Draft;
 use crate::folder::Choice;
+use crate::grant::holding::Holding;
 use crate::output::{self, Output};
 use crate::party;
 
@@ -31,6 +32,8 @@ pub(crate) struct Call {
     request: request::Arguments,
     #[command(flatten)]
     choice: Choice,
+    #[command(flatten)]
+    grants: Holding,
     /// Fetch from this machine too. It is implied if that is where the call goes
     #[arg(long)]
     allow_loopback: bool,
@@ -55,6 +58,7 @@ impl Call {
         let receipt_file = self.save_receipt.as_deref().map(Draft::new).transpose()?;
         let agent = if paying.has_budget() { folder.with_store()? } else { folder.agent()? };
         let agent = party::build(agent, allows_loopback)?;
+        self.grants.give_to(&agent, paying.wallet.as_ref())?;
         // The purchase ends when its answer has been printed, so a run that is killed loses none.
         let mut client = paying.client(&agent, paying::ask)?.wait_for_confirmation();
         if let Some(seconds) = self.timeout {

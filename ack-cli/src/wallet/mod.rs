@@ -18,6 +18,7 @@ use crate::call::paying::Paying;
 use crate::failure::{Exit, Failure};
 use crate::files::{self, Draft};
 use crate::folder::{Choice, Folder};
+use crate::grant::holding::Holding;
 use crate::output::{self, Output};
 use crate::{daemon, party};
 
@@ -39,6 +40,8 @@ Examples:
 pub(crate) struct Wallet {
     #[command(flatten)]
     choice: Choice,
+    #[command(flatten)]
+    grants: Holding,
     /// The port on 127.0.0.1, or 0 for any [default: 4100]
     #[arg(long)]
     port: Option<u16>,
@@ -79,6 +82,7 @@ impl Wallet {
             || service.is_some_and(party::is_local);
         let agent = folder.with_store()?.limits(Limits::default().body_bytes(BODY_BYTES));
         let agent = party::build(agent, allows_loopback)?;
+        self.grants.give_to(&agent, self.paying.wallet.as_ref())?;
         let asked = owner.clone();
         let client = self.paying.client(&agent, move |order| asked.clone().approves(order))?;
         let wallet = LocalWallet::new(&agent, client.timeout(TIMEOUT).build()?, service);

@@ -2,6 +2,7 @@
 
 mod call;
 mod credential;
+mod grant;
 mod identity;
 mod inspect;
 mod paying;

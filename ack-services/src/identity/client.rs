@@ -9,8 +9,8 @@ use super::{GRANT_LASTS, PURPOSE};
 use crate::Error;
 use crate::call::Remote;
 
-/// The owner's word to `provider` that `agent` is theirs. It is good for five minutes and for one
-/// credential.
+/// An ownership consent: the owner's word to `provider` that `agent` is theirs. It is good for five
+/// minutes and for one credential. It allows the agent nothing; for that, see [`ack_axum::grant`].
 ///
 /// [`request_credential`] has an example.
 pub async fn grant(owner: &Agent, agent: &Did, provider: &Did) -> Result<Token, Error> {
@@ -26,7 +26,7 @@ pub async fn grant(owner: &Agent, agent: &Did, provider: &Did) -> Result<Token, 
     Ok(owner.sign_jwt(claims).await?)
 }
 
-/// Trades the owner's [`grant`] for a controller credential at the provider with this did:web.
+/// Trades an [ownership consent](grant) for a controller credential at the provider with this did:web.
 ///
 /// ```no_run
 /// # use ack_axum::Agent;

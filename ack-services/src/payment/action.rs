@@ -216,7 +216,7 @@ impl Processor {
             let is_in_time = matches!(record.step, Step::Screening | Step::Held);
             if is_in_time {
                 record.enter(Step::Cancelled);
-                record.log(now, seen.transfer.payer().as_str(), "cancelled", None);
+                record.log(now, seen.ordered_by().as_str(), "cancelled", None);
             }
             Ok(is_in_time)
         })

@@ -8,6 +8,7 @@ use ack_axum::proto::Did;
 use ack_axum::{Agent, Trust};
 use tokio::sync::RwLock;
 
+use super::allowance::settings::Allowances;
 use super::compliance::Compliance;
 use super::conversion::{Rate, Rates, Rounding};
 use super::issuer::{Issuer, Issuers};
@@ -28,6 +29,7 @@ pub struct Builder {
     agent: Agent,
     database: Database,
     payers: Trust,
+    allowances: Option<Allowances>,
     rails: Vec<Box<dyn Rail>>,
     issuers: Vec<Result<Issuer, Error>>,
     compliance: Vec<Box<dyn Compliance>>,
@@ -45,6 +47,7 @@ impl PaymentService {
             agent: agent.clone(),
             database: database.clone(),
             payers,
+            allowances: None,
             rails: Vec::new(),
             issuers: Vec::new(),
             compliance: Vec::new(),
@@ -83,6 +86,11 @@ impl Builder {
         self
     }
 
+    /// Lets agents spend from their owners' accounts, within what those have granted.
+    pub fn allowances(self, allowances: Allowances) -> Self {
+        Self { allowances: Some(allowances), ..self }
+    }
+
     /// Converts currencies at these rates.
     pub fn rates(self, rates: impl Rates, rounding: Rounding) -> Self {
         Self { rates: Box::new(rates), rounding, ..self }
@@ -113,6 +121,7 @@ impl Builder {
             agent,
             database,
             payers,
+            allowances,
             rails,
             issuers,
             compliance,
@@ -141,6 +150,7 @@ impl Builder {
             is_shut: RwLock::default(),
             agent,
             payers,
+            allowances,
             rails,
             issuers,
             compliance,

@@ -93,7 +93,8 @@ impl Limits {
         self
     }
 
-    /// Denies a payment in which `party` is the payer, its owner, the recipient or the seller.
+    /// Denies a payment in which `party` is the payer, its owner, the recipient, the seller, or an
+    /// agent through which its allowance came.
     pub fn block(mut self, party: Did) -> Self {
         self.blocked.push(party);
         self
@@ -105,6 +106,7 @@ fn takes_part(party: &Did, payment: &Payment) -> bool {
     let address = |text: &str| text.rsplit(':').next().unwrap_or_default().to_ascii_lowercase();
     let transfer = payment.transfer();
     [Some(transfer.payer()), payment.owner(), Some(payment.issuer())].contains(&Some(party))
+        || payment.0.agents().any(|agent| agent == party)
         || transfer.is_to(party)
         || (party.method() == "pkh"
             && address(party.as_str()).trim_start_matches("0x")

@@ -47,7 +47,7 @@ fn settlement(record: &Record) -> Settlement {
     Settlement {
         payment_request_token: Token::new(&record.request.token),
         payment_option_id: record.request.option_id.clone(),
-        payer_did: record.transfer.payer().clone(),
+        payer_did: record.ordered_by().clone(),
         network: record.rail.clone(),
         settlement: record.progress.settlement.clone().unwrap_or_default(),
         payment_id: Some(record.id().to_owned()),

@@ -1,6 +1,7 @@
 //! The payment service.
 
 mod action;
+pub(crate) mod allowance;
 mod builder;
 mod compliance;
 mod conversion;
@@ -25,6 +26,10 @@ mod view;
 mod worker;
 
 pub use action::Action;
+pub use allowance::account::{CutOff, OwnerAccount};
+pub use allowance::cut_offs::Spender;
+pub use allowance::settings::Allowances;
+pub use allowance::spending::Spending;
 pub use builder::Builder;
 pub use compliance::{Compliance, Limits, Verdict};
 pub use conversion::{Rate, Rates, Rounding};

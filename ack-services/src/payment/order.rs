@@ -1,10 +1,12 @@
 //! From a payer's order to a stored payment.
 
 use ack_axum::VerifiedPeer;
-use ack_axum::proto::{Did, PaymentOption, Quote, Token};
+use ack_axum::grant::VerifiedGrant;
+use ack_axum::proto::{Did, PaymentOption, Quote, Timestamp, Token};
 use serde::Deserialize;
 use uuid::Uuid;
 
+use super::allowance::chain::Chain;
 use super::conversion::{Conversion, Rounding};
 use super::issuer::names;
 use super::processor::Processor;
@@ -42,6 +44,7 @@ impl Processor {
     pub(super) async fn place(
         &self,
         peer: &VerifiedPeer,
+        grant: Option<&VerifiedGrant>,
         order: &Order,
     ) -> Result<Record, Problem> {
         // Before all checks: whatever has changed since, the payer must learn what it was charged.
@@ -51,7 +54,7 @@ impl Processor {
         let quote = self.verify(order).await?;
         let record = match self.by_request(peer.did(), &quote).await? {
             Some(record) => record,
-            None => self.table.insert(self.draft(peer, order, &quote).await?).await?,
+            None => self.table.insert(self.draft(peer, grant, order, &quote).await?).await?,
         };
         self.tie(record, order, &quote).await
     }
@@ -107,6 +110,7 @@ impl Processor {
     pub(super) async fn draft(
         &self,
         peer: &VerifiedPeer,
+        grant: Option<&VerifiedGrant>,
         order: &Order,
         quote: &Quote,
     ) -> Result<Record, Problem> {
@@ -122,14 +126,22 @@ impl Processor {
         })?;
         // A payer who writes the request could pick amounts that always round its way.
         let rounding = if quote.issuer() == peer.did() { Rounding::Up } else { self.rounding };
-        let (rail, transfer, conversion) = self.route(peer.did(), option, rounding).await?;
+        let allowance = grant.map(Chain::read).transpose()?;
+        let payer = allowance.as_ref().map_or(peer.did(), |chain| &chain.owner);
+        let is_counted = |currency: &str| allowance.iter().all(|chain| chain.counts_in(currency));
+        let (rail, transfer, conversion) = self.route(payer, option, rounding, is_counted).await?;
+        if let Some(chain) = &allowance {
+            let allows_fees = self.allowances.as_ref().is_some_and(|it| it.allows_uncounted_fees);
+            chain.check(self.rail(&rail)?, &transfer, allows_fees)?;
+        }
         if let Some(Sum(most)) = &order.max_charge
             && !transfer.charge().le(most)
         {
             let detail = format!("the charge of {} is not within {most}", transfer.charge());
             return Err(Problem::refused("charge_too_high", detail));
         }
-        let latest = now + self.hold_for;
+        let last_allowed = allowance.as_ref().map(|chain| Timestamp::from_unix(chain.expires_at()));
+        let latest = last_allowed.unwrap_or(Timestamp::MAX).min(now + self.hold_for);
         Ok(Record {
             step: Step::Screening,
             day_total: Sum(transfer.charge().clone()),
@@ -137,6 +149,7 @@ impl Processor {
             rail,
             conversion,
             owner: peer.controller().cloned(),
+            allowance,
             request: Request {
                 token: quote.token().as_str().to_owned(),
                 issuer: quote.issuer().clone(),
@@ -154,28 +167,34 @@ impl Processor {
     }
 
     /// The first rail that can charge the payer, in the option's currency or at a known rate.
-    /// Of its currencies, the first that covers the charge, or else the first.
+    /// Of its currencies, the first that covers the charge, or else the first. A currency in which
+    /// the allowance does not count comes last, and will be refused.
     async fn route(
         &self,
         payer: &Did,
         option: &PaymentOption,
         rounding: Rounding,
+        is_counted: impl Fn(&str) -> bool,
     ) -> Result<(String, Transfer, Option<Conversion>), Problem> {
         let transfer = Transfer::for_option(&Uuid::new_v4().to_string(), payer, option);
         for rail in &self.rails {
-            let mut first = None;
+            let (mut first, mut uncounted) = (None, None);
             for currency in rail.currencies(&transfer).await? {
                 let Some((transfer, conversion)) =
                     self.price(&transfer, &currency, rounding).await?
                 else {
                     continue;
                 };
+                if !is_counted(&currency) {
+                    uncounted.get_or_insert((rail.name().to_owned(), transfer, conversion));
+                    continue;
+                }
                 if rail.covers(&transfer).await? {
                     return Ok((rail.name().to_owned(), transfer, conversion));
                 }
                 first.get_or_insert((rail.name().to_owned(), transfer, conversion));
             }
-            if let Some(first) = first {
+            if let Some(first) = first.or(uncounted) {
                 return Ok(first);
             }
         }

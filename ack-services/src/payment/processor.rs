@@ -7,6 +7,7 @@ use ack_axum::{Agent, Trust};
 use tokio::sync::{Notify, RwLock};
 use url::Url;
 
+use super::allowance::settings::Allowances;
 use super::compliance::Compliance;
 use super::conversion::{Rates, Rounding};
 use super::issuer::Issuers;
@@ -22,6 +23,7 @@ pub(crate) struct Processor {
     pub(crate) table: Table,
     pub(crate) rails: Vec<Box<dyn Rail>>,
     pub(super) payers: Trust,
+    pub(super) allowances: Option<Allowances>,
     pub(super) issuers: Issuers,
     pub(super) compliance: Vec<Box<dyn Compliance>>,
     pub(super) rates: Box<dyn Rates>,

@@ -4,6 +4,7 @@ use ack_axum::proto::{Amount, Did, Money, Timestamp};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::allowance::chain::Chain;
 use super::conversion::Conversion;
 use super::step::{State, Step};
 use crate::Error;
@@ -21,6 +22,9 @@ pub(crate) struct Record {
     pub(crate) conversion: Option<Conversion>,
     pub(crate) day_total: Sum,
     pub(crate) owner: Option<Did>,
+    /// If an agent ordered the payment on the account of the transfer's payer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) allowance: Option<Chain>,
     pub(crate) request: Request,
     pub(crate) receipt_service: Did,
     pub(crate) created_at: u64,
@@ -183,8 +187,18 @@ impl Record {
 
     /// Who may see the payment among those that it received: its recipient, and the seller.
     pub(crate) fn payees(&self) -> impl Iterator<Item = Did> {
-        let seller = Some(self.request.issuer.clone()).filter(|did| did != self.transfer.payer());
+        let seller = Some(self.request.issuer.clone()).filter(|did| did != self.ordered_by());
         self.transfer.recipient().parse().ok().into_iter().chain(seller)
+    }
+
+    /// Whose order it is, and so whom the receipt names.
+    pub(crate) fn ordered_by(&self) -> &Did {
+        self.allowance.as_ref().map_or(self.transfer.payer(), Chain::agent)
+    }
+
+    /// Each agent through which the allowance came, if there is one.
+    pub(crate) fn agents(&self) -> impl Iterator<Item = &Did> {
+        self.allowance.iter().flat_map(|chain| &chain.links).map(|link| &link.agent)
     }
 
     pub(crate) fn id(&self) -> &str {

@@ -37,7 +37,7 @@ use crate::{Database, Error};
 pub struct PaymentService(pub(crate) Arc<Processor>);
 
 impl PaymentService {
-    /// The routes under `/payments` and `/webhooks`.
+    /// The routes under `/payments`, `/allowances` and `/webhooks`.
     pub fn router(&self) -> Router {
         routes::all(&self.0)
     }

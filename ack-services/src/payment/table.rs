@@ -4,6 +4,7 @@ use ack_axum::proto::{Did, Money, Timestamp};
 use serde_json::json;
 use sqlx::AnyConnection;
 
+use super::allowance::totals;
 use super::daily_totals;
 use super::index::{self, Filter};
 use super::payer_totals::change_total;
@@ -13,6 +14,7 @@ use crate::database::{Schema, Transaction};
 use crate::digest::digest;
 use crate::error::QueryResult;
 use crate::money::Sum;
+use crate::problem::Problem;
 use crate::{Database, Error, ErrorKind};
 
 const SCHEMA: Schema = Schema {
@@ -20,6 +22,7 @@ const SCHEMA: Schema = Schema {
     steps: &[
         include_str!("migrations/0001_payments.sql"),
         include_str!("migrations/0002_index.sql"),
+        include_str!("migrations/0003_allowances.sql"),
     ],
 };
 
@@ -88,7 +91,7 @@ impl Table {
         Ok(!rows.is_empty())
     }
 
-    async fn lock(&self, payer: &Did) -> Result<Transaction, Error> {
+    pub(super) async fn lock(&self, payer: &Did) -> Result<Transaction, Error> {
         self.0.lock(payer.canonical()).await
     }
 
@@ -123,16 +126,19 @@ impl Table {
 
     /// Whether the payer has ever had a payment here.
     pub(crate) async fn knows_payer(&self, payer: &Did) -> Result<bool, Error> {
-        let query = sqlx::query("SELECT day FROM payment_totals WHERE payer = $1 LIMIT 1");
+        let query = sqlx::query(
+            "SELECT 1 WHERE EXISTS (SELECT 1 FROM payment_totals WHERE payer = $1)
+             OR EXISTS (SELECT 1 FROM allowance_totals WHERE agent = $1)",
+        );
         Ok(query.bind(payer.canonical()).fetch_optional(self.0.pool()).await.db()?.is_some())
     }
 
     /// Stores a new payment, unless there is one in its place, and returns the one that stands.
-    pub(crate) async fn insert(&self, mut record: Record) -> Result<Record, Error> {
+    pub(crate) async fn insert(&self, mut record: Record) -> Result<Record, Problem> {
         let (payer, Request { token, option_id, issuer, id, .. }) =
-            (record.transfer.payer(), &record.request);
+            (record.ordered_by(), &record.request);
         let (order, request) = (order_key(payer, token, option_id), request_key(payer, issuer, id));
-        let mut transaction = self.lock(payer).await?;
+        let mut transaction = self.lock(record.transfer.payer()).await?;
         for (query, key) in [(BY_ORDER, &order), (BY_REQUEST, &request)] {
             if let Some(first) = one(&mut transaction, query, key).await? {
                 return Ok(first);
@@ -150,6 +156,7 @@ impl Table {
         .fetch_one(&mut *transaction)
         .await
         .db()?;
+        totals::reserve(&mut transaction, &record).await?;
         write_derived(&mut transaction, number, None, &record).await?;
         link(&mut transaction, &order, &record).await?;
         transaction.commit().await.db()?;
@@ -163,7 +170,7 @@ impl Table {
         token: &str,
         option_id: &str,
     ) -> Result<Record, Error> {
-        let order = order_key(record.transfer.payer(), token, option_id);
+        let order = order_key(record.ordered_by(), token, option_id);
         let mut transaction = self.lock(record.transfer.payer()).await?;
         link(&mut transaction, &order, record).await?;
         let record = one(&mut transaction, BY_ORDER, &order).await?.ok_or_else(not_found)?;
@@ -179,34 +186,7 @@ impl Table {
         change: impl FnOnce(&mut Record) -> Result<Option<Timestamp>, E>,
     ) -> Result<Record, E> {
         let mut transaction = self.lock(seen.transfer.payer()).await?;
-        let query = sqlx::query_as("SELECT number, is_indexed, record FROM payments WHERE id = $1");
-        let (number, is_indexed, json): (i64, i64, String) =
-            query.bind(seen.id()).fetch_one(&mut *transaction).await.db()?;
-        let before = Record::read(&json)?;
-        let mut record = before.clone();
-        let Some(due) = change(&mut record)? else { return Ok(record) };
-        if record.step.is_uncharged() && !before.step.is_uncharged() {
-            change_total(&mut transaction, &record, Money::checked_sub).await?;
-        }
-        let due = match record.step {
-            Step::Held => Some(Timestamp::from_unix(record.expires_at)),
-            step => step.is_active().then_some(due),
-        };
-        sqlx::query(
-            "UPDATE payments SET step = $1, uncharged = $2, exception = $3, due_at = $4, record = $5,
-             is_indexed = 1 WHERE id = $6",
-        )
-        .bind(record.step.name())
-        .bind(i64::from(record.step.is_uncharged()))
-        .bind(i64::from(record.progress.exception.is_some()))
-        .bind(due.map(column))
-        .bind(json!(record).to_string())
-        .bind(record.id())
-        .execute(&mut *transaction)
-        .await
-        .db()?;
-        let indexed = (is_indexed == 1).then_some(&before);
-        write_derived(&mut transaction, number, indexed, &record).await?;
+        let record = change_in(&mut transaction, seen.id(), change).await?;
         transaction.commit().await.db()?;
         Ok(record)
     }
@@ -252,6 +232,44 @@ impl Table {
         let next = records.last().filter(|_| has_more).map(|last| last.id().to_owned());
         Ok(Page { records, next })
     }
+}
+
+/// [`Table::update`], for a caller who holds the payer's lock.
+pub(super) async fn change_in<E: From<Error>>(
+    db: &mut AnyConnection,
+    id: &str,
+    change: impl FnOnce(&mut Record) -> Result<Option<Timestamp>, E>,
+) -> Result<Record, E> {
+    let query = sqlx::query_as("SELECT number, is_indexed, record FROM payments WHERE id = $1");
+    let (number, is_indexed, json): (i64, i64, String) =
+        query.bind(id).fetch_one(&mut *db).await.db()?;
+    let before = Record::read(&json)?;
+    let mut record = before.clone();
+    let Some(due) = change(&mut record)? else { return Ok(record) };
+    if record.step.is_uncharged() && !before.step.is_uncharged() {
+        change_total(db, &record, Money::checked_sub).await?;
+    }
+    totals::follow(db, &before, &record).await?;
+    let due = match record.step {
+        Step::Held => Some(Timestamp::from_unix(record.expires_at)),
+        step => step.is_active().then_some(due),
+    };
+    sqlx::query(
+        "UPDATE payments SET step = $1, uncharged = $2, exception = $3, due_at = $4, record = $5,
+             is_indexed = 1 WHERE id = $6",
+    )
+    .bind(record.step.name())
+    .bind(i64::from(record.step.is_uncharged()))
+    .bind(i64::from(record.progress.exception.is_some()))
+    .bind(due.map(column))
+    .bind(json!(record).to_string())
+    .bind(record.id())
+    .execute(&mut *db)
+    .await
+    .db()?;
+    let indexed = (is_indexed == 1).then_some(&before);
+    write_derived(db, number, indexed, &record).await?;
+    Ok(record)
 }
 
 /// Brings the index and the daily totals from what they say of the payment to what it is now.

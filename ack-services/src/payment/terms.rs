@@ -70,7 +70,8 @@ fn amounts(money: &Money) -> [Term; 2] {
 pub(super) fn of(record: &Record) -> BTreeSet<Term> {
     let Record { transfer, request, owner, progress, .. } = record;
     let dids = [Some(transfer.payer()), owner.as_ref(), Some(&request.issuer)];
-    let parties = dids.into_iter().flatten().map(Did::as_str).chain([transfer.recipient()]);
+    let parties = dids.into_iter().flatten().chain(record.agents());
+    let parties = parties.map(Did::as_str).chain([transfer.recipient()]);
     let ids = [
         Some(record.id()),
         record.id().get(..8),

@@ -44,6 +44,12 @@ impl Payment {
         self.0.owner.as_ref()
     }
 
+    /// Who ordered it under an allowance, if anybody did. The transfer's payer is then the owner
+    /// whose account is charged.
+    pub fn agent(&self) -> Option<&Did> {
+        self.0.agents().last()
+    }
+
     /// Who signed the payment request: the seller, or for an invoice the payer.
     pub fn issuer(&self) -> &Did {
         &self.0.request.issuer
@@ -117,7 +123,9 @@ impl Payment {
     /// Says nothing of compliance's reasons.
     fn detail_for_payer(&self) -> Option<&str> {
         match self.0.step {
-            Step::Denied => Some("the payment service denied the payment"),
+            Step::Denied if self.0.progress.failure.is_none() => {
+                Some("the payment service denied the payment")
+            }
             Step::Expired => Some("the payment was not cleared in time"),
             Step::Cancelled => Some("the payer cancelled the payment"),
             _ => self.0.progress.failure.as_ref().map(|failure| &*failure.detail),
@@ -141,7 +149,7 @@ impl Payment {
             "state": self.state(),
             "paymentRequestId": request.id,
             "paymentOptionId": request.option_id,
-            "payer": transfer.payer(),
+            "payer": self.0.ordered_by(),
             "payee": transfer.recipient(),
             "issuer": request.issuer,
             "reference": request.reference,
@@ -166,6 +174,7 @@ impl Payment {
             ("step", json!(step)),
             ("payer", json!(transfer.payer())),
             ("owner", json!(self.owner())),
+            ("agent", json!(self.agent())),
             ("payee", json!(transfer.recipient())),
             ("issuer", json!(request.issuer)),
             ("description", json!(request.description)),

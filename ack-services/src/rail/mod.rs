@@ -84,6 +84,12 @@ pub trait Rail: Send + Sync + 'static {
         Ok(true)
     }
 
+    /// Whether a transfer costs the payer more than its charge, as gas does. An allowance cannot
+    /// count that, so by default it does not pay over such a rail.
+    fn adds_fees(&self) -> bool {
+        false
+    }
+
     /// Makes the transfer, or finds out how it went.
     async fn execute(&self, transfer: &Transfer) -> Result<Outcome, Error>;
 

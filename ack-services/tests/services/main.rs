@@ -1,5 +1,6 @@
 //! Runs on SQLite, or on PostgreSQL if `ACK_TEST_POSTGRES` names a server.
 
+mod allowances;
 mod bodies;
 mod identity;
 #[cfg(all(feature = "evm", feature = "stripe"))]

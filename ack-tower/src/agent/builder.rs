@@ -194,7 +194,8 @@ impl AgentBuilder {
             store: self.store.unwrap_or_else(|| Arc::new(MemoryStore::new())),
             books: self.books,
             reader: Reader::new(&limits),
-            directory: Directory::new(resolver, clock.clone(), &limits, loopback, self.transport),
+            directory: Directory::new(resolver, clock.clone(), &limits, loopback, self.transport)
+                .into(),
             warned_of_memory: Once::new(),
             parts: Default::default(),
             did,

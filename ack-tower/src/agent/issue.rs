@@ -6,7 +6,7 @@ use http::Request;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Agent;
+use super::{Agent, Destination};
 use crate::Error;
 use crate::proto::a2a::tokens::{self, Binding};
 use crate::proto::json::{self, Json, Tree};
@@ -61,8 +61,8 @@ impl Agent {
         }
     }
 
-    /// Adds an RFC 9421 signature, and the agent's credential, to a request with an absolute URL.
-    /// The signature is good for one attempt.
+    /// Adds an RFC 9421 signature, the agent's credential, and the grants that fit, to a request
+    /// with an absolute URL. The signature is good for one attempt.
     ///
     /// ```
     /// # use ack_tower::{Agent, proto::{Algorithm, PrivateKey}};
@@ -79,6 +79,8 @@ impl Agent {
     ) -> Result<(), Error> {
         let (identity, target) = (self.identity(), target_of(request.uri())?);
         let mut headers = request.headers().clone();
+        let to = Destination { url: &target, server: None, is_order: false };
+        self.show_grants(to, &mut headers).await?;
         let (method, body) = (request.method(), Some(request.body().as_ref()));
         let base = identity.unsigned(self.now()).request(method, &target, &mut headers, body)?;
         identity.sign_http(&base, &mut headers).await?;

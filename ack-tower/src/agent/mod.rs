@@ -3,11 +3,13 @@
 mod builder;
 mod folder;
 mod grant;
+mod held;
 mod identity;
 mod issue;
 mod origin;
 mod record;
 mod verify;
+mod worker;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -23,6 +25,7 @@ use crate::{Code, Error, Limits, Refusal};
 
 pub use builder::AgentBuilder;
 pub use folder::KeyFolder;
+pub(crate) use held::Destination;
 pub(crate) use identity::Identity;
 pub(crate) use issue::target_of;
 use origin::Origin;
@@ -53,7 +56,7 @@ struct Shared {
     books: Option<Arc<dyn Books>>,
     limits: Limits,
     reader: Reader,
-    directory: Directory,
+    directory: Arc<Directory>,
     warned_of_memory: Once,
     parts: Mutex<http::Extensions>,
 }

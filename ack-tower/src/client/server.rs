@@ -23,6 +23,10 @@ impl ExpectedServer {
         Self(did)
     }
 
+    pub(super) fn did(&self) -> &Did {
+        &self.0
+    }
+
     /// Refuses a signer who is not the server that was meant.
     pub(super) fn check(
         expected: Option<&Self>,

@@ -3,19 +3,20 @@
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use http::{HeaderMap, Method, Request, Response};
+use http::{Extensions, HeaderMap, Method, Request, Response};
 use tower_layer::Layer;
 use tower_service::Service;
 
 use super::reading::{in_time, read_whole, refusal};
 use super::transport::{Next, Outcome, ResponseFuture};
 use super::{ClientError, ClientErrorKind, ExpectedServer};
-use crate::agent::target_of;
+use crate::agent::{Destination, target_of};
 use crate::body::has_type;
 use crate::proto::httpsig::{self, HttpSignature, RequestView, Unsigned, View};
 use crate::{Agent, Body, BoxError, Refusal, Trust};
 
-/// Signs each request by RFC 9421, with a fresh nonce, and shows the agent's credential.
+/// Signs each request by RFC 9421, with a fresh nonce, and shows the agent's credential and the
+/// [grants](Agent::hold_grant) that fit the server.
 ///
 /// Put it innermost, so that retries and the [`PayLayer`](super::PayLayer) get a new signature for
 /// each attempt. The client under it must not follow redirects. A gRPC request is signed without
@@ -42,6 +43,15 @@ pub struct SignLayer {
 /// In a request's extensions: its proof is in its body.
 #[derive(Clone)]
 pub(super) struct ProofInBody;
+
+/// In a request's extensions: it orders a payment.
+#[derive(Clone)]
+pub(super) struct IsOrder;
+
+fn destination<'a>(url: &'a str, extensions: &'a Extensions) -> Destination<'a> {
+    let server = extensions.get::<ExpectedServer>().map(ExpectedServer::did);
+    Destination { url, server, is_order: extensions.get::<IsOrder>().is_some() }
+}
 
 /// In a response's extensions: the nonce of the request's signature.
 #[derive(Clone)]
@@ -71,6 +81,14 @@ impl SignLayer {
         self.responses.is_some()
     }
 
+    /// A proof in the body cannot cover a grant.
+    fn must_sign(&self, request: &Request<Body>) -> bool {
+        let shows_grant =
+            |url: String| self.agent.has_grant_for(destination(&url, request.extensions()));
+        request.extensions().get::<ProofInBody>().is_none()
+            || target_of(request.uri()).is_ok_and(shows_grant)
+    }
+
     async fn sign(&self, request: Request<Body>) -> Result<(Request<Body>, Sent), ClientError> {
         let (mut head, mut body) = request.into_parts();
         let mut whole = None;
@@ -79,6 +97,7 @@ impl SignLayer {
             body = whole.insert(bytes).clone().into();
         }
         let (identity, target) = (self.agent.identity(), target_of(&head.uri)?);
+        self.agent.show_grants(destination(&target, &head.extensions), &mut head.headers).await?;
         let unsigned = identity.unsigned(self.agent.now());
         let base = unsigned.request(&head.method, &target, &mut head.headers, whole.as_deref())?;
         identity.sign_http(&base, &mut head.headers).await?;
@@ -194,7 +213,7 @@ where
             Ok(inner.call(request).await.map_err(ClientError::from_inner)?.map(Body::new))
         };
         ResponseFuture(Box::pin(async move {
-            if request.extensions().get::<ProofInBody>().is_some() {
+            if !layer.must_sign(&request) {
                 return send(request).await;
             }
             let (request, sent) = layer.sign(request).await?;

@@ -30,3 +30,6 @@ pub use layer::{GrantCheck, GrantLayer, SingleUse, SingleUseLayer};
 pub use owner::Owner;
 pub use owners::Owners;
 pub use verified::VerifiedGrant;
+
+#[doc(hidden)]
+pub use crate::proto::grant::Allowance;

@@ -1,6 +1,7 @@
 //! The layers' checks of a token, one at a time, for `ack inspect`. This is not public API.
 
 mod checks;
+mod grants;
 
 use serde_json::Value;
 
@@ -9,6 +10,8 @@ use crate::proto::encoding::from_base64url;
 use crate::proto::jwt::Kind;
 use crate::proto::{Did, Token, json, vc};
 use crate::{Agent, Refusal};
+
+pub use grants::{describe, read_grant, request_keys};
 
 /// What the receiver of a token would insist on.
 #[derive(Debug, Default)]
@@ -36,6 +39,9 @@ pub struct Report {
 
 /// Checks the token that `text` is or holds. An error means that it holds none.
 pub async fn inspect(agent: &Agent, text: &str, expected: &Expected) -> Result<Report, Refusal> {
+    if grants::is_grant(text) {
+        return Ok(grants::inspect(agent, text, expected).await);
+    }
     let (token, message) = find(text)?;
     let claims = token.payload()?;
     let claims = claims.root();

@@ -129,6 +129,7 @@ impl Layout {
                 p.amount { strong { (transfer.amount()) } " " (state(payment)) (charge(payment)) }
                 dl {
                     dt { "Payer" } dd { (self.party(transfer.payer().as_str())) }
+                    @if let Some(agent) = payment.agent() { dt { "Ordered by" } dd { (self.party(agent.as_str())) } }
                     dt { "Payee" } dd { (self.party(transfer.recipient())) }
                     @if let Some(why) = &why { dt { "Reason" } dd.note { (isolated(why)) } }
                     @if let Some(exception) = exception { dt { "Exception" } dd { (isolated(exception)) } }

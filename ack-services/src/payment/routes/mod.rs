@@ -1,5 +1,7 @@
-//! The payment service's HTTP API for payers, payees and networks.
+//! The payment service's HTTP API for payers, owners, payees and networks.
 
+mod granted;
+mod owner;
 mod payee;
 mod payer;
 mod untrusted;
@@ -27,9 +29,24 @@ pub(super) fn all(service: &Arc<Processor>) -> Router {
     let others: MethodRouter =
         post(payer::follow_or_refuse).route_layer(parties.clone()).with_state(Arc::clone(service));
     let reroute = from_fn_with_state(others, untrusted::reroute);
+    // With a grant, it is the owner who is trusted, and the agent may be anybody.
+    let with_grant = |route: MethodRouter<Arc<Processor>>| {
+        let route: MethodRouter =
+            route.route_layer(parties.clone()).with_state(Arc::clone(service));
+        from_fn_with_state(route, granted::divert)
+    };
+    let ungranted: MethodRouter = post(payer::follow_or_refuse).with_state(Arc::clone(service));
+    let pay_granted = granted::checked(service, post(payer::pay_granted))
+        .route_layer(from_fn_with_state(ungranted, untrusted::reroute));
+    let preview_granted = granted::checked(service, post(payer::preview_granted));
+    let pay = post(payer::pay).route_layer(payers.clone()).route_layer(reroute);
+    let preview = post(payer::preview).route_layer(payers);
     Router::new()
-        .route("/payments", post(payer::pay).route_layer(payers.clone()).route_layer(reroute))
-        .route("/payments/preview", post(payer::preview).route_layer(payers))
+        .route("/payments", pay.route_layer(with_grant(pay_granted)))
+        .route("/payments/preview", preview.route_layer(with_grant(preview_granted)))
+        .route("/allowances", get(owner::list).route_layer(parties.clone()))
+        .route("/allowances/cut-off", post(owner::cut_off).route_layer(parties.clone()))
+        .route("/allowances/restore", post(owner::restore).route_layer(parties.clone()))
         .route("/payments/{id}", get(payer::show).route_layer(parties.clone()))
         .route("/payments/{id}/cancel", post(payer::cancel).route_layer(parties.clone()))
         .route("/payments/received", get(payee::list).route_layer(parties.clone()))

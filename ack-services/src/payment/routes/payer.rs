@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ack_axum::grant::VerifiedGrant;
 use ack_axum::{Refusal, VerifiedPeer};
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
@@ -35,10 +36,20 @@ pub(super) async fn pay(
     State(service): State<Arc<Processor>>,
     Body(order): Body<Order>,
 ) -> Result<Response, Problem> {
-    follow(&service, service.place(&peer, &order).await?).await
+    follow(&service, service.place(&peer, None, &order).await?).await
 }
 
-/// For a payer who is not trusted. It may have been when it first sent the order.
+pub(super) async fn pay_granted(
+    peer: VerifiedPeer,
+    grant: VerifiedGrant,
+    State(service): State<Arc<Processor>>,
+    Body(order): Body<Order>,
+) -> Result<Response, Problem> {
+    follow(&service, service.place(&peer, Some(&grant), &order).await?).await
+}
+
+/// For a payer who is not trusted, or whose grant fails. Neither need have been so when it first
+/// sent the order.
 pub(super) async fn follow_or_refuse(
     peer: VerifiedPeer,
     State(service): State<Arc<Processor>>,
@@ -66,15 +77,26 @@ pub(super) async fn preview(
     State(service): State<Arc<Processor>>,
     Body(order): Body<Order>,
 ) -> Result<Json<Value>, Problem> {
-    let Record { transfer, conversion, .. } =
-        service.draft(&peer, &order, &service.verify(&order).await?).await?;
+    Ok(terms(service.draft(&peer, None, &order, &service.verify(&order).await?).await?))
+}
+
+pub(super) async fn preview_granted(
+    peer: VerifiedPeer,
+    grant: VerifiedGrant,
+    State(service): State<Arc<Processor>>,
+    Body(order): Body<Order>,
+) -> Result<Json<Value>, Problem> {
+    Ok(terms(service.draft(&peer, Some(&grant), &order, &service.verify(&order).await?).await?))
+}
+
+fn terms(Record { transfer, conversion, .. }: Record) -> Json<Value> {
     let (amount, charge) = (Sum(transfer.amount().clone()), Sum(transfer.charge().clone()));
-    Ok(Json(without_nulls(json!({"amount": amount, "charge": charge, "conversion": conversion}))))
+    Json(without_nulls(json!({"amount": amount, "charge": charge, "conversion": conversion})))
 }
 
 async fn own_payment(service: &Processor, peer: &VerifiedPeer, id: &str) -> Result<Record, Error> {
     Some(service.table.get(id).await?)
-        .filter(|record| record.transfer.payer() == peer.did())
+        .filter(|record| record.ordered_by() == peer.did())
         .ok_or_else(not_found)
 }
 

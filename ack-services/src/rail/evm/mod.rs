@@ -82,6 +82,10 @@ impl Rail for Evm {
         Ok(currency.into_iter().collect())
     }
 
+    fn adds_fees(&self) -> bool {
+        true
+    }
+
     async fn execute(&self, transfer: &Transfer) -> Result<Outcome, Error> {
         self.0.check().await?;
         self.sending(transfer)?.run().await

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::client::error::printable;
 use crate::client::reading::{MAX_NOTICE_BYTES, read_whole};
+use crate::client::sign::IsOrder;
 use crate::client::transport::{self, Guarded, Next, TIMEOUT};
 use crate::client::{ClientError, ClientErrorKind, ExpectedServer, SignLayer};
 use crate::proto::{Did, Token, json};
@@ -90,6 +91,7 @@ impl RemoteWallet {
         };
         let body = json!({"paymentRequestToken": order.quote.token(), "paymentOptionId": order.option.id()});
         (request.method("POST").uri(format!("{}{route}", base.trim_end_matches('/'))))
+            .extension(IsOrder)
             .header(CONTENT_TYPE, "application/json")
             .body(json::to_vec(&body).into())
             .map_err(ClientError::request)

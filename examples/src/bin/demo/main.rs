@@ -6,6 +6,7 @@ mod bank;
 mod customer;
 mod model_host;
 mod provider;
+mod team;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -54,6 +55,9 @@ async fn run() -> Result {
     println!("\nA model's output is sold by the token");
     let host = ModelHost::start(&folder.path().join("model"), &provider).await?;
     customer.buys_completions(&host).await?;
+
+    println!("\nAn owner sets limits that its agents cannot pass");
+    team::spends_an_allowance(&folder.path().join("archive"), &provider).await?;
 
     println!("\nThe books");
     host.still_owes(customer.did(), "0.99999235 USD").await?;

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use ack_axum::grant::Owners;
 use ack_axum::proto::{Algorithm, Did, PrivateKey};
 use ack_axum::{Agent, Trust};
 use ack_services::identity::{grant, request_credential};
-use ack_services::payment::{Action, Limits, Listing};
+use ack_services::payment::{Action, Allowances, Limits, Listing};
 use ack_services::rail::Ledger;
 use ack_services::{Database, IdentityProvider, PaymentService, ReceiptService};
 
@@ -14,6 +15,8 @@ use crate::{Result, Site, soon, step};
 pub(crate) struct Provider {
     agent: Agent,
     pub(crate) ledger: Ledger,
+    /// Whose allowances it honours.
+    pub(crate) owners: Owners,
     payments: PaymentService,
 }
 
@@ -24,16 +27,18 @@ impl Provider {
         let ledger = Ledger::open(&database).await?;
         let identity = IdentityProvider::open(agent, &database).await?;
         let receipts = ReceiptService::open(agent, &database).await?;
+        let owners = Owners::new();
         let payments = PaymentService::builder(agent, &database, Trust::issuers([agent.did()])?)
             .rail(ledger.clone())
             .receipts(&receipts)
+            .allowances(Allowances::new(&owners))
             .compliance(Limits::default().hold_above("20 USD".parse()?))
             .build()
             .await?;
         let (agent, _) =
             site.serve(identity.router().merge(receipts.router()).merge(payments.router()));
         println!("  {} issues credentials, pays, and issues receipts", agent.did());
-        Ok(Self { agent, ledger, payments })
+        Ok(Self { agent, ledger, owners, payments })
     }
 
     pub(crate) fn did(&self) -> &Did {
@@ -45,10 +50,10 @@ impl Provider {
         Ok(Trust::issuers([self.did()])?)
     }
 
-    /// The owner signs a grant, and the agent, whose site is up, trades it for a credential.
+    /// The owner signs its consent, and the agent, whose site is up, trades it for a credential.
     pub(crate) async fn enrol(&self, name: &str, owner: &Agent, agent: &Agent) -> Result {
-        let grant = grant(owner, agent.did(), self.did()).await?;
-        agent.set_credential(request_credential(agent, self.did(), &grant).await?)?;
+        let consent = grant(owner, agent.did(), self.did()).await?;
+        agent.set_credential(request_credential(agent, self.did(), &consent).await?)?;
         println!("  {} is the {name}, and has its owner's credential", agent.did());
         Ok(())
     }

@@ -1,0 +1,103 @@
+//! What each grant has spent. Every write is a part of the transaction that writes the payment.
+
+use ack_axum::proto::{Amount, Did, Money};
+use serde_json::json;
+use sqlx::AnyConnection;
+
+use super::chain::Link;
+use super::cut_offs;
+use crate::Error;
+use crate::error::QueryResult;
+use crate::money::{Sum, tidy};
+use crate::payment::record::{Record, from_json};
+use crate::payment::refund;
+use crate::problem::Problem;
+
+/// Counts a payment that was just stored against every link. After a refusal, the transaction must
+/// be dropped.
+pub(crate) async fn reserve(db: &mut AnyConnection, record: &Record) -> Result<(), Problem> {
+    let Some(chain) = &record.allowance else { return Ok(()) };
+    if let Some(link) = cut_offs::find(db, &chain.owner, &chain.links).await? {
+        let detail = format!("the owner has cut off {}, or its grant {}", link.agent, link.id);
+        return Err(Problem::refused("allowance_cut_off", detail));
+    }
+    let charge = record.transfer.charge();
+    for (key, link, links) in chain.counted() {
+        let spent = read(db, &key, charge.currency()).await?;
+        let total = spent.checked_add(charge).map(tidy);
+        let total = total.ok_or_else(|| Error::invalid("the amount does not fit into a total"))?;
+        if let Some(Sum(most)) = link.max_total.as_ref().filter(|most| !total.le(&most.0)) {
+            let agent = &link.agent;
+            let detail = format!("{agent} has spent {spent} of its {most}, and this is {charge}");
+            return Err(Problem::refused("allowance_exceeded", detail));
+        }
+        write(db, &chain.owner, (&key, link, links), total).await?;
+    }
+    let mark = sqlx::query("UPDATE payments SET allowed_by = $1 WHERE id = $2");
+    Ok(mark.bind(chain.owner.canonical()).bind(record.id()).execute(db).await.map(drop).db()?)
+}
+
+/// Frees what a payment turns out not to cost, and counts again a refund that failed late.
+pub(crate) async fn follow(
+    db: &mut AnyConnection,
+    before: &Record,
+    now: &Record,
+) -> Result<(), Error> {
+    let Some(chain) = &now.allowance else { return Ok(()) };
+    let (old, new) = (cost(before)?, cost(now)?);
+    if old == new {
+        return Ok(());
+    }
+    for (key, link, links) in chain.counted() {
+        let spent = read(db, &key, new.currency()).await?;
+        let total = spent.checked_sub(&old).and_then(|rest| rest.checked_add(&new));
+        let total = total.ok_or_else(|| Error::unavailable("a grant's total does not add up"))?;
+        write(db, &chain.owner, (&key, link, links), tidy(total)).await?;
+    }
+    Ok(())
+}
+
+/// What the owner has been or may be charged, less what has come back.
+fn cost(record: &Record) -> Result<Money, Error> {
+    if record.step.is_uncharged() {
+        return nothing(record.transfer.charge().currency());
+    }
+    Ok(refund::left(record)?.1)
+}
+
+fn nothing(currency: &str) -> Result<Money, Error> {
+    Ok(tidy(Money::new(Amount::ZERO, 0, currency)?))
+}
+
+async fn read(db: &mut AnyConnection, key: &str, currency: &str) -> Result<Money, Error> {
+    let query = "SELECT spent FROM allowance_totals WHERE link_key = $1 AND currency = $2";
+    let query = sqlx::query_scalar::<_, String>(query).bind(key).bind(currency);
+    match query.fetch_optional(db).await.db()? {
+        Some(spent) => Ok(from_json::<Sum>(&spent)?.0),
+        None => nothing(currency),
+    }
+}
+
+async fn write(
+    db: &mut AnyConnection,
+    owner: &Did,
+    (key, link, links): (&str, &Link, &[Link]),
+    total: Money,
+) -> Result<(), Error> {
+    sqlx::query(
+        "INSERT INTO allowance_totals (link_key, currency, owner, agent, grant_id, links, spent)
+         VALUES ($1, $2, $3, $4, $5, $6, $7)
+         ON CONFLICT (link_key, currency) DO UPDATE SET spent = excluded.spent",
+    )
+    .bind(key)
+    .bind(total.currency())
+    .bind(owner.canonical())
+    .bind(link.agent.canonical())
+    .bind(&link.id)
+    .bind(json!(links).to_string())
+    .bind(json!(Sum(total.clone())).to_string())
+    .execute(db)
+    .await
+    .map(drop)
+    .db()
+}
