@@ -36,4 +36,4 @@ pub use callback::Callback;
 pub use invoice::Due;
 #[cfg(feature = "serve")]
 pub use serve::{Serve, serve};
-pub use well_known::well_known;
+pub use well_known::{key_directory, well_known};

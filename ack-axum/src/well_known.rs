@@ -25,6 +25,21 @@ pub fn well_known<S: Clone + Send + Sync + 'static>(agent: &Agent) -> Router<S> 
     public_json(agent, &[path], move || owner.document().to_json())
 }
 
+/// Serves the agent's keys to verifiers of Web Bot Auth, for an agent that
+/// [signs as a bot](ack_tower::AgentBuilder::sign_as_bot). Merge it like [`well_known`].
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// let agent = ack_axum::AgentBuilder::from_folder(&folder).origin("https://bot.example.com");
+/// let agent = agent.sign_as_bot().build()?;
+/// let app: axum::Router = ack_axum::well_known(&agent).merge(ack_axum::key_directory(&agent));
+/// # Ok::<(), ack_axum::BoxError>(())
+/// ```
+pub fn key_directory<S: Clone + Send + Sync + 'static>(agent: &Agent) -> Router<S> {
+    let agent = agent.clone();
+    Router::new().route(Agent::KEY_DIRECTORY_PATH, get(async move || agent.key_directory().await))
+}
+
 /// The path of the agent's origin, if it has one.
 fn prefix(agent: &Agent) -> Option<String> {
     let origin: Uri = agent.origin()?.parse().ok()?;

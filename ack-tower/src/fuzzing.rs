@@ -2,6 +2,7 @@
 //! one of its promises, and returns `Some` if the parser accepted them.
 #![allow(clippy::unwrap_used, missing_docs)]
 
+mod bots;
 mod grants;
 #[cfg(all(feature = "x402", feature = "mpp"))]
 mod tokens;
@@ -190,9 +191,11 @@ pub fn signature(input: &[u8]) -> Option<()> {
     };
     let headers: HeaderMap = lines.filter_map(header).collect();
     let request = RequestView { method: &Method::POST, target_uri, headers: &headers };
+    let is_for_bots = bots::check(request, input);
     let response = View { request, response: Some((StatusCode::OK, &headers)) };
     let (read, wanted) = match HttpSignature::read(request.into(), &WINDOW, 16 << 10) {
         Ok(read) => (read, format!("\"@target-uri\": {target_uri}")),
+        Err(_) if is_for_bots => return Some(()),
         Err(_) => {
             (HttpSignature::read(response, &WINDOW, 16 << 10).ok()?, "\"@status\": 200".into())
         }

@@ -37,6 +37,9 @@ pub(crate) struct Call {
     /// Fetch from this machine too. It is implied if that is where the call goes
     #[arg(long)]
     allow_loopback: bool,
+    /// Sign so that verifiers of Web Bot Auth accept the request too
+    #[arg(long)]
+    sign_as_bot: bool,
     /// How long one attempt waits for an answer to start [default: 60, or --wait once it is paid]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     timeout: Option<u32>,
@@ -57,6 +60,7 @@ impl Call {
         folder.ensure()?;
         let receipt_file = self.save_receipt.as_deref().map(Draft::new).transpose()?;
         let agent = if paying.has_budget() { folder.with_store()? } else { folder.agent()? };
+        let agent = if self.sign_as_bot { agent.sign_as_bot() } else { agent };
         let agent = party::build(agent, allows_loopback)?;
         self.grants.give_to(&agent, paying.wallet.as_ref())?;
         // The purchase ends when its answer has been printed, so a run that is killed loses none.

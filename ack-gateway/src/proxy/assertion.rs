@@ -1,5 +1,6 @@
 //! Tells the upstream what the layers have verified: in plain headers, and in a JWT.
 
+use ack_axum::id::VerifiedBot;
 use ack_axum::proto::{Did, PublicKey};
 use ack_axum::{Agent, Code, PaidReceipt, Refusal, VerifiedGrant, VerifiedPeer};
 use http::request::Parts;
@@ -9,13 +10,14 @@ use serde_json::{Map, Value, json};
 const CALLER: &str = "ack-caller";
 const OWNER: &str = "ack-owner";
 const GRANT: &str = "ack-grant";
+const BOT: &str = "ack-bot";
 const PAYMENT: &str = "ack-payment";
 const ASSERTION: &str = "ack-assertion";
 const LIFETIME_SECONDS: u64 = 60;
 
 /// Whether only the proxy may write this header.
 pub(super) fn is_ours(name: &str) -> bool {
-    [CALLER, OWNER, GRANT, PAYMENT, ASSERTION].contains(&name)
+    [CALLER, OWNER, GRANT, BOT, PAYMENT, ASSERTION].contains(&name)
 }
 
 /// Adds nothing to a request that has neither a verified caller nor a payment.
@@ -26,6 +28,7 @@ pub(super) async fn write(agent: &Agent, audience: &str, head: &mut Parts) -> Re
         (CALLER, "sub", peer.map(VerifiedPeer::did).map(did)),
         (OWNER, "owner", peer.and_then(VerifiedPeer::controller).map(did)),
         (GRANT, "grant", head.extensions.get().map(VerifiedGrant::to_json)),
+        (BOT, "bot", head.extensions.get().map(|bot: &VerifiedBot| bot.origin().into())),
         (PAYMENT, "payment", head.extensions.get().map(payment)),
     ];
     let mut claims = Map::new();

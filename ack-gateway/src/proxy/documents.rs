@@ -1,4 +1,4 @@
-//! What the proxy serves by itself, to anybody: its DID document, its JWK set and the agent card.
+//! What the proxy serves by itself, to anybody: its DID document, its keys and the agent card.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use http::{HeaderValue, Method, Request, Response, Uri};
 use serde_json::{Map, Value, json};
 
 use super::assertion;
-use super::settings::{A2a, Route, Sale};
+use super::settings::{A2a, ProxySettings, Route, Sale};
 use super::upstream::{self, Upstream};
 
 pub(super) const CARD: &str = "/.well-known/agent-card.json";
@@ -16,6 +16,7 @@ pub(super) const CARD: &str = "/.well-known/agent-card.json";
 pub(super) struct Documents {
     agent: Agent,
     did_path: &'static str,
+    has_key_directory: bool,
     card: Option<Card>,
 }
 
@@ -28,7 +29,8 @@ struct Card {
 }
 
 impl Documents {
-    pub(super) fn new(agent: &Agent, routes: &[Route]) -> Self {
+    pub(super) fn new(agent: &Agent, settings: &ProxySettings) -> Self {
+        let ProxySettings { routes, has_key_directory, .. } = settings;
         let origin = agent.origin().unwrap_or_default();
         let has_prefix = origin.parse().is_ok_and(|origin: Uri| origin.path() != "/");
         let did_path = if has_prefix { "/did.json" } else { "/.well-known/did.json" };
@@ -42,7 +44,7 @@ impl Documents {
             endpoints: a2a.iter().map(endpoint).collect(),
             is_paid: a2a.iter().any(|route| !matches!(route.sale, Sale::Free)),
         });
-        Self { agent: agent.clone(), did_path, card }
+        Self { agent: agent.clone(), did_path, has_key_directory: *has_key_directory, card }
     }
 
     pub(super) fn has_card(&self) -> bool {
@@ -54,6 +56,9 @@ impl Documents {
             _ if method != Method::GET && method != Method::HEAD => return None,
             _ if path == self.did_path => self.agent.document().to_json(),
             ("/.well-known/jwks.json", _) => assertion::key_set(&self.agent),
+            (Agent::KEY_DIRECTORY_PATH, _) if self.has_key_directory => {
+                return Some(self.agent.key_directory().await.unwrap_or_else(Response::from));
+            }
             (CARD | "/.well-known/agent.json", Some(card)) => match card.fetch(&self.agent).await {
                 Ok(card) => card.into(),
                 Err(refusal) => return Some(refusal.into()),

@@ -64,7 +64,7 @@ struct Reloadable {
 
 impl Reloadable {
     fn new(agent: &Agent, settings: &ProxySettings) -> Result<Self, Error> {
-        let documents = Documents::new(agent, &settings.routes);
+        let documents = Documents::new(agent, settings);
         if let Some(origin) = agent.origin().filter(|_| documents.has_card()) {
             agent.set_service("AgentCard", &format!("{origin}{}", documents::CARD))?;
         }

@@ -78,6 +78,9 @@ fn identity(agent: &Agent, route: &Route, callers: &Callers) -> AckIdLayer {
     if callers.may_be_anonymous {
         layer = layer.optional();
     }
+    if let Some(bots) = &callers.bots {
+        layer = layer.web_bot_auth(bots.clone());
+    }
     if callers.allows_unaddressed {
         layer = layer.allow_unaddressed();
     }

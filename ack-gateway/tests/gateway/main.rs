@@ -1,5 +1,6 @@
 //! The proxy and the wallet, over real sockets on loopback.
 
+mod bots;
 mod connections;
 mod forwarding;
 mod grants;

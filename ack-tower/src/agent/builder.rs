@@ -8,6 +8,7 @@ use super::identity::{Identity, Profile};
 use super::{Agent, KeyFolder, Origin, Shared};
 use crate::body::Reader;
 use crate::books::Books;
+use crate::proto::httpsig::bot::BotOrigin;
 use crate::proto::{Clock, Did, PublicKey, Signer, SystemClock, Token};
 use crate::resolve::network::Transport;
 use crate::resolve::{Directory, Resolver, WebResolver};
@@ -31,6 +32,7 @@ pub struct AgentBuilder {
     origin: Option<String>,
     keeps_prefix: bool,
     shares_folder: bool,
+    signs_as_bot: bool,
     did: Option<Did>,
     controller: Option<Did>,
     credential: Option<Token>,
@@ -67,6 +69,7 @@ impl AgentBuilder {
             origin: None,
             keeps_prefix: false,
             shares_folder: false,
+            signs_as_bot: false,
             did: None,
             controller: None,
             credential: None,
@@ -116,6 +119,13 @@ impl AgentBuilder {
     /// Lists one more key in the DID document. See [`Agent::set_keys`].
     pub fn other_key(mut self, key: PublicKey) -> Self {
         self.other_keys.push(key);
+        self
+    }
+
+    /// Signs requests so that verifiers of the Web Bot Auth draft accept them, as well as ACK's.
+    /// The agent must be the did:web of a whole site, which serves its [`Agent::key_directory`].
+    pub fn sign_as_bot(mut self) -> Self {
+        self.signs_as_bot = true;
         self
     }
 
@@ -186,8 +196,11 @@ impl AgentBuilder {
             }
         };
         let did = did.unwrap_or_else(|| signer.public_key().to_did_key());
+        let no_site = || Error::invalid("Web Bot Auth needs an origin, and one with no path");
+        let bot = self.signs_as_bot.then(|| BotOrigin::of(&did).ok_or_else(no_site)).transpose()?;
         let Self { other_keys, credential, controller, clock, limits, .. } = self;
-        let profile = Profile { signer, other_keys, credential, controller, services: Vec::new() };
+        let profile =
+            Profile { signer, other_keys, credential, controller, services: Vec::new(), bot };
         let (resolver, loopback) = (self.resolver, self.allows_loopback);
         Ok(Agent(Arc::new(Shared {
             identity: RwLock::new(Arc::new(Identity::new(&did, profile)?)),

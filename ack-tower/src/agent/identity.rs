@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::proto::encoding::sha256;
 use crate::proto::httpsig::Unsigned;
+use crate::proto::httpsig::bot::{self, BotOrigin};
 use crate::proto::json::{self, Object};
 use crate::proto::key::normalize;
 use crate::proto::{ControllerCredential, Did, DidDocument, PublicKey, Signer, Timestamp, Token};
@@ -24,6 +25,7 @@ pub(super) struct Profile {
     pub(super) credential: Option<Token>,
     pub(super) controller: Option<Did>,
     pub(super) services: Vec<(String, String)>,
+    pub(super) bot: Option<BotOrigin>,
 }
 
 impl Profile {
@@ -86,6 +88,9 @@ impl Identity {
                 (document, name)
             }
         };
+        if profile.bot.is_some() && bot::registered(key.algorithm()).is_none() {
+            return Err(Error::invalid("Web Bot Auth needs an Ed25519 or a P-256 key"));
+        }
         if let Some(token) = &profile.credential {
             let (credential, _) = ControllerCredential::parse(token.clone())?;
             if credential.subject() != did {
@@ -146,7 +151,8 @@ impl Identity {
     /// Prepares an RFC 9421 signature. Give the text that it yields to [`Self::sign_http`].
     pub(crate) fn unsigned(&self, now: Timestamp) -> Unsigned<'_> {
         let (did, credential) = (self.document.id(), self.credential.as_ref());
-        Unsigned { did, credential, thumbprint: self.key.thumbprint(), now, nonce: random::uuid() }
+        let (key, bot) = (&self.key, self.profile.bot.as_ref());
+        Unsigned { did, credential, key, bot, now, nonce: random::uuid() }
     }
 
     pub(crate) async fn sign_http(

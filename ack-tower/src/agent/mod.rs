@@ -6,6 +6,7 @@ mod grant;
 mod held;
 mod identity;
 mod issue;
+mod key_directory;
 mod origin;
 mod record;
 mod verify;

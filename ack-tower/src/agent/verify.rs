@@ -7,13 +7,14 @@ use url::Url;
 
 use super::Agent;
 use crate::proto::document::Purpose;
+use crate::proto::httpsig::bot::BotOrigin;
 use crate::proto::jwt::{Jwt, Kind};
 use crate::proto::receipt::UnverifiedReceipt;
 use crate::proto::signed::Signed;
 use crate::proto::vc::Validity;
 use crate::proto::{ControllerCredential, Did, DidDocument, Quote, Receipt};
 use crate::proto::{StatusEntry, StatusList, Timestamp, Token, freshness};
-use crate::resolve::{Entry, Standing};
+use crate::resolve::{Entry, Source, Standing};
 use crate::{Code, Refusal};
 
 /// A token of the application's own, as [`Agent::verify_jwt`] found it.
@@ -52,7 +53,7 @@ impl std::fmt::Debug for VerifiedJwt {
 impl Agent {
     /// The document of any DID, from the cache if it is there.
     pub async fn resolve(&self, did: &Did) -> Result<DidDocument, Refusal> {
-        self.look_up(did, Standing::Stranger).await.value
+        self.look_up((Source::Document, did), Standing::Stranger).await.value
     }
 
     /// Checks that one of `issuers` signed a controller credential, and that it is in force. That
@@ -164,6 +165,37 @@ impl Agent {
         purpose: Purpose,
         standing: Standing,
     ) -> Result<(DidDocument, Timestamp), Refusal> {
+        self.check_with_keys((Source::Document, signer), signed, purpose, standing).await
+    }
+
+    /// Checks a signature against the key directory of a bot.
+    pub(crate) async fn check_bot_signature(
+        &self,
+        origin: &BotOrigin,
+        signed: Signed<'_>,
+        standing: Standing,
+    ) -> Result<(), Refusal> {
+        let signer = (Source::KeyDirectory, &origin.name);
+        match self.check_with_keys(signer, signed, Purpose::Authentication, standing).await {
+            Err(refusal) if refusal.code() == Code::SignatureInvalid => {
+                let detail = format!(
+                    "the signature was not made over what was received by a key that is in date in \
+                     the directory of {}, and whose thumbprint is `keyid`",
+                    origin.as_str()
+                );
+                Err(Refusal::new(Code::SignatureInvalid, detail))
+            }
+            outcome => outcome.map(drop),
+        }
+    }
+
+    async fn check_with_keys(
+        &self,
+        signer: (Source, &Did),
+        signed: Signed<'_>,
+        purpose: Purpose,
+        standing: Standing,
+    ) -> Result<(DidDocument, Timestamp), Refusal> {
         let check = |entry: &Entry<DidDocument>| {
             let document = entry.value.clone()?;
             signed.verify(&document, purpose, self.limits().keys_per_token)?;
@@ -183,12 +215,12 @@ impl Agent {
         Ok(self.check_signature(&jwt.issuer, jwt.signed(), Purpose::Assertion, standing).await?.1)
     }
 
-    async fn look_up(&self, did: &Did, standing: Standing) -> Entry<DidDocument> {
-        if did == self.did() {
+    async fn look_up(&self, party: (Source, &Did), standing: Standing) -> Entry<DidDocument> {
+        if party == (Source::Document, self.did()) {
             let value = Ok(self.document());
             return Entry { value, looked_up: Timestamp::MAX, fresh_until: Timestamp::MAX };
         }
-        self.0.directory.document(did, standing).await
+        self.0.directory.document(party, standing).await
     }
 
     async fn is_revoked(&self, issuer: &Did, entries: &[StatusEntry]) -> Result<bool, Refusal> {

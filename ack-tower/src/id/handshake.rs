@@ -4,12 +4,13 @@ use http::Response;
 use http::request::Parts;
 use tracing::Span;
 
+use super::caller::Caller;
 use super::peer::Anonymous;
 use super::proof::{InBody, Proved};
 use super::replay::Fresh;
 use super::session::Session;
 use super::signing::Signing;
-use super::{VerifiedMessage, VerifiedPeer};
+use super::{VerifiedBot, VerifiedMessage, VerifiedPeer};
 use crate::agent::signer_failed;
 use crate::gate::{Entry, SignedKey};
 use crate::proto::a2a::call::Call;
@@ -17,18 +18,27 @@ use crate::proto::a2a::{Message, tokens};
 use crate::proto::{json, random};
 use crate::{Body, Refusal};
 
-/// `None` is an anonymous caller.
 pub(super) async fn admit(
-    caller: Option<Fresh>,
+    Fresh(caller): Fresh,
     head: &mut Parts,
 ) -> Result<Entry<Signing>, Refusal> {
-    let Some(Fresh(proved)) = caller else {
-        // Another agent's layer may have verified somebody, but not by this layer's trust.
-        head.extensions.remove::<VerifiedPeer>();
-        head.extensions.remove::<VerifiedMessage>();
-        head.extensions.insert(Anonymous);
-        return Ok(Entry::Pass(Signing::default(), Span::none()));
+    // Another layer may have verified somebody, but not by this layer's rules.
+    head.extensions.remove::<VerifiedBot>();
+    let bot = match caller {
+        Caller::Peer(proved) => return admit_peer(*proved, head).await,
+        Caller::Bot { proved, .. } => Some(proved.bot),
+        Caller::Anonymous => None,
     };
+    head.extensions.remove::<VerifiedPeer>();
+    head.extensions.remove::<VerifiedMessage>();
+    head.extensions.insert(Anonymous);
+    let Some(bot) = bot else { return Ok(Entry::Pass(Signing::default(), Span::none())) };
+    let span = tracing::info_span!("ack_id", bot = bot.origin());
+    head.extensions.insert(bot);
+    Ok(Entry::Pass(Signing::personal(), span))
+}
+
+async fn admit_peer(proved: Proved, head: &mut Parts) -> Result<Entry<Signing>, Refusal> {
     if let (Some(InBody::Handshake { nonce, .. }), Some(call)) = (&proved.in_body, &proved.call) {
         let reply = Box::pin(greet(&proved, nonce, &call.0)).await?;
         let signing = Signing::new(Proved { call: None, ..proved }, head);

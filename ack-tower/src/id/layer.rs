@@ -7,7 +7,7 @@ use http::request::Parts;
 
 use super::proof::Prover;
 use super::signing::Signing;
-use super::{Trust, handshake};
+use super::{Bots, Trust, handshake};
 use crate::gate::{Entry, Guard, service};
 use crate::{Agent, Body, Refusal};
 
@@ -57,9 +57,17 @@ macro_rules! options {
                 self.with(|prover| prover.endpoints.add_rest(prefix))
             }
 
-            /// Also serves callers that show no proof. A wrong proof is still refused.
+            /// Also serves callers that show no proof. A wrong proof is still refused, but for a
+            /// Web Bot Auth signature, which bots send unasked.
             pub fn optional(self) -> Self {
                 self.with(|prover| prover.is_optional = true)
+            }
+
+            /// Also serves these bots, on a signature by the Web Bot Auth draft. Handlers get a
+            /// [`VerifiedBot`](super::VerifiedBot), and no [`VerifiedPeer`](super::VerifiedPeer).
+            /// It does not hold at A2A endpoints.
+            pub fn web_bot_auth(self, bots: Bots) -> Self {
+                self.with(|prover| prover.bots = Some(bots))
             }
 
             /// Accepts A2A messages that name no recipient, as the TypeScript SDK 0.11 writes
@@ -102,10 +110,7 @@ impl Guard for AllChecks {
         head: &mut Parts,
         body: &mut Body,
     ) -> Result<Entry<Self::Ticket>, Refusal> {
-        let fresh = match self.0.prove(head, body).await? {
-            Some(proved) => Some(proved.spend().await?),
-            None => None,
-        };
+        let fresh = self.0.prove(head, body).await?.spend().await?;
         handshake::admit(fresh, head).await
     }
 

@@ -4,6 +4,8 @@
 //! [`HandshakeLayer`], which can also be stacked by hand, in that order, to put other layers
 //! between them. Only the last one yields a [`VerifiedPeer`].
 
+mod bot;
+mod caller;
 mod handshake;
 mod layer;
 mod message;
@@ -18,6 +20,7 @@ mod signing;
 mod tests;
 mod trust;
 
+pub use bot::{Bots, VerifiedBot};
 pub(crate) use layer::AllChecks;
 pub use layer::{AckId, AckIdLayer};
 pub use message::{Reply, VerifiedMessage};

@@ -6,11 +6,12 @@ use http::Response;
 use http::request::Parts;
 use tracing::Span;
 
+use super::caller::Caller;
 use super::layer::options;
-use super::proof::{Proved, Prover};
+use super::proof::Prover;
 use super::replay::Fresh;
 use super::signing::Signing;
-use super::{Trust, handshake};
+use super::{Bots, Trust, handshake};
 use crate::gate::{Entry, Guard, service};
 use crate::{Agent, Body, Code, Refusal};
 
@@ -72,7 +73,7 @@ service!(ReplayLayer, Replay, ReplayCheck);
 service!(HandshakeLayer, Handshake, Admission);
 
 /// Takes what the part before left in the request's extensions.
-fn handed_on<T: Send + Sync + 'static>(head: &mut Parts) -> Result<Option<T>, Refusal> {
+fn handed_on<T: Send + Sync + 'static>(head: &mut Parts) -> Result<T, Refusal> {
     head.extensions.remove().ok_or_else(|| {
         let detail = "the identity layers are incomplete: stack `ProofLayer`, `ReplayLayer` and \
                       `HandshakeLayer`, the first outermost, or use `AckIdLayer`";
@@ -88,8 +89,8 @@ impl Guard for ProofCheck {
     type Ticket = ();
 
     async fn enter(&self, head: &mut Parts, body: &mut Body) -> Result<Entry<()>, Refusal> {
-        let proved: Option<Proved> = self.0.prove(head, body).await?;
-        head.extensions.insert(proved);
+        let caller = self.0.prove(head, body).await?;
+        head.extensions.insert(caller);
         Ok(Entry::Pass((), Span::none()))
     }
 }
@@ -102,10 +103,7 @@ impl Guard for ReplayCheck {
     type Ticket = ();
 
     async fn enter(&self, head: &mut Parts, _: &mut Body) -> Result<Entry<()>, Refusal> {
-        let fresh = match handed_on::<Proved>(head)? {
-            Some(proved) => Some(proved.spend().await?),
-            None => None,
-        };
+        let fresh = handed_on::<Caller>(head)?.spend().await?;
         head.extensions.insert(fresh);
         Ok(Entry::Pass((), Span::none()))
     }

@@ -13,7 +13,8 @@ use crate::{Code, Refusal};
 ///
 /// Only the identity checks make one. Take it as a handler's argument, or read it with
 /// [`from_extensions`](Self::from_extensions). As an `Option` it is `None` only when an
-/// [optional](super::AckIdLayer::optional) layer saw no proof.
+/// [optional](super::AckIdLayer::optional) layer saw no proof, or the caller is a
+/// [bot](super::VerifiedBot).
 ///
 /// ```
 /// # use ack_tower::VerifiedPeer;
@@ -36,7 +37,7 @@ pub(super) struct Facts {
     pub(super) signature: Option<RequestSignature>,
 }
 
-/// In a request's extensions: an optional layer ran and saw no proof.
+/// In a request's extensions: a layer ran, and let the caller in without a DID.
 #[derive(Clone)]
 pub(super) struct Anonymous;
 

@@ -8,7 +8,7 @@ use http::request::Parts;
 
 use super::request_signature::{NonceRule, RequestSignature};
 use super::session::Session;
-use super::{Trust, VerifiedPeer};
+use super::{Bots, Trust, VerifiedPeer};
 use crate::body::has_type;
 use crate::gate::Framing;
 use crate::gate::endpoint::{A2aCall, Endpoint, Endpoints};
@@ -31,6 +31,7 @@ pub(super) struct Prover {
     pub(super) allows_unaddressed: bool,
     pub(super) allows_grpc: bool,
     pub(super) signs_responses: bool,
+    pub(super) bots: Option<Bots>,
     nonces: NonceRule,
 }
 
@@ -84,12 +85,13 @@ impl Prover {
             allows_unaddressed: false,
             allows_grpc: false,
             signs_responses: false,
+            bots: None,
             nonces: NonceRule::of(agent),
         }
     }
 
-    /// `None` is an anonymous caller at an optional layer.
-    pub(super) async fn prove(
+    /// `None` is a caller without a DID: anybody at an optional layer, or one who may be a bot.
+    pub(super) async fn prove_peer(
         &self,
         head: &mut Parts,
         body: &mut Body,
@@ -112,9 +114,14 @@ impl Prover {
         }
         let reader = self.agent.reader();
         if self.earlier(head).is_none() && is_signed(head) && !is_grpc {
-            reader.check_declared(&head.headers, body)?;
+            let is_in_limit = reader.check_declared(&head.headers, body);
+            is_in_limit
+                .or_else(|refusal| self.is_signed_by_bot(head).then_some(()).ok_or(refusal))?;
         }
         let Some((proved, signature)) = self.prove_head(head).await? else {
+            if head.extensions.get::<A2aCall>().is_none() && self.is_signed_by_bot(head) {
+                return Ok(None);
+            }
             return self
                 .without_proof("the request has no RFC 9421 `Signature` with a `Signature-Agent`");
         };
@@ -132,7 +139,7 @@ impl Prover {
         head.extensions.get::<VerifiedPeer>().filter(|peer| peer.0.verifier == *self.agent.did())
     }
 
-    fn without_proof(&self, why: &str) -> Result<Option<Proved>, Refusal> {
+    pub(super) fn without_proof(&self, why: &str) -> Result<Option<Proved>, Refusal> {
         if self.is_optional { Ok(None) } else { Err(Refusal::new(Code::ProofMissing, why)) }
     }
 
@@ -154,6 +161,15 @@ impl Prover {
         if !is_signed(head) {
             return Ok(None);
         }
+        match self.prove_signature(head).await {
+            // An outage says nothing of the caller, who may well have a DID and a balance.
+            Err(refusal) if !refusal.code().is_outage() && self.is_signed_by_bot(head) => Ok(None),
+            outcome => outcome.map(|(proved, signature)| Some((proved, Some(signature)))),
+        }
+    }
+
+    async fn prove_signature(&self, head: &Parts) -> Result<(Proved, HttpSignature), Refusal> {
+        let agent = &self.agent;
         let target = agent.target_uri(head)?;
         let view =
             RequestView { method: &head.method, target_uri: &target, headers: &head.headers };
@@ -166,7 +182,7 @@ impl Prover {
         let peer = peer.with_signature(Some(RequestSignature::new(&signature)));
         let (once, label) = (signature.once.clone(), signature.label.clone());
         let in_head = InHead { once, label, target, covers_key: signature.covers_key };
-        Ok(Some((self.proved(peer, Some(in_head)), Some(signature))))
+        Ok((self.proved(peer, Some(in_head)), signature))
     }
 
     async fn prove_call(

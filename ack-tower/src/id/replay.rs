@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::caller::Caller;
 use super::proof::Proved;
 use crate::agent::store_failed;
 use crate::proto::Did;
@@ -11,17 +12,32 @@ use crate::{Agent, Code, Refusal};
 
 /// A caller whose proofs hold and have not been seen before.
 #[derive(Clone)]
-pub(super) struct Fresh(pub(super) Proved);
+pub(super) struct Fresh(pub(super) Caller);
+
+impl Caller {
+    pub(super) async fn spend(self) -> Result<Fresh, Refusal> {
+        match &self {
+            Self::Peer(proved) => proved.spend().await?,
+            Self::Bot { proved, may_be_anonymous } => {
+                if let Err(refusal) = proved.spend().await {
+                    return Self::unproved_bot(refusal, *may_be_anonymous).map(Fresh);
+                }
+            }
+            Self::Anonymous => {}
+        }
+        Ok(Fresh(self))
+    }
+}
 
 impl Proved {
-    pub(super) async fn spend(self) -> Result<Fresh, Refusal> {
+    async fn spend(&self) -> Result<(), Refusal> {
         if let Some(in_head) = &self.in_head {
             mark_once(&self.agent, self.peer.did(), "nonce", &in_head.once).await?;
         }
         if let Some(in_body) = &self.in_body {
             mark_once(&self.agent, self.peer.did(), "jti", in_body.once()).await?;
         }
-        Ok(Fresh(self))
+        Ok(())
     }
 }
 

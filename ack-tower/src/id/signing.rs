@@ -31,6 +31,11 @@ pub(crate) struct Signing {
 }
 
 impl Signing {
+    /// Signs nothing, and keeps the response out of shared caches.
+    pub(super) fn personal() -> Self {
+        Self { is_personal: true, ..Self::default() }
+    }
+
     pub(super) fn new(proved: Proved, head: &mut Parts) -> Self {
         let Proved { agent, peer, in_head, in_body, signs_response, call } = proved;
         let call = call.filter(|call| call.0.message.is_some() || call.0.frame.streams);

@@ -7,7 +7,8 @@ use url::Url;
 
 use super::cache::{Cache, Entry};
 use super::network::{Network, Transport};
-use super::{FAILURE_LASTS, Fetcher, Resolver};
+use super::{FAILURE_LASTS, Fetcher, Resolver, key_directory};
+use crate::proto::freshness::Window;
 use crate::proto::{Clock, Did, DidDocument, StatusList, Timestamp};
 use crate::{Code, Limits, Refusal};
 
@@ -24,6 +25,15 @@ pub(crate) enum Standing {
     Trusted,
 }
 
+/// Where a party's keys are. A key from one never counts for the other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    /// In the document of its DID.
+    Document,
+    /// In the Web Bot Auth directory of the origin that has this did:web.
+    KeyDirectory,
+}
+
 pub(crate) struct Directory {
     resolver: Arc<dyn Resolver>,
     clock: Arc<dyn Clock>,
@@ -32,9 +42,9 @@ pub(crate) struct Directory {
     /// For strangers whose document has been read before.
     returning: Fetcher,
     pub(crate) trusted: Fetcher,
-    documents: Cache<Did, DidDocument>,
+    documents: Cache<(Source, Did), DidDocument>,
     /// Apart, or a stranger who names an issuer could make its lookup wait in the strangers' queue.
-    trusted_documents: Cache<Did, DidDocument>,
+    trusted_documents: Cache<(Source, Did), DidDocument>,
     /// By URL and by the issuer who must have signed.
     lists: Cache<(Url, Did), Arc<StatusList>>,
 }
@@ -64,31 +74,37 @@ impl Directory {
         }
     }
 
-    pub(crate) async fn document(&self, did: &Did, standing: Standing) -> Entry<DidDocument> {
+    pub(crate) async fn document(
+        &self,
+        (source, did): (Source, &Did),
+        standing: Standing,
+    ) -> Entry<DidDocument> {
         let now = self.clock.now();
+        let key = (source, did.clone());
         let is_fresh = |entry: &Entry<_>| now < entry.fresh_until;
-        self.documents(standing).get(did, is_fresh, |old| self.look_up(did, standing, old)).await
+        self.documents(standing).get(&key, is_fresh, |old| self.look_up(&key, standing, old)).await
     }
 
     /// A later document than `seen`, if it is time to ask for one.
     pub(crate) async fn recheck(
         &self,
-        did: &Did,
+        (source, did): (Source, &Did),
         standing: Standing,
         seen: &Entry<DidDocument>,
     ) -> Option<Entry<DidDocument>> {
         if seen.fresh_until == Timestamp::MAX || self.clock.now() < seen.looked_up + RECHECK_AFTER {
             return None;
         }
+        let key = (source, did.clone());
         let is_later = |entry: &Entry<_>| entry.looked_up > seen.looked_up;
         Some(
             self.documents(standing)
-                .get(did, is_later, |old| self.look_up(did, standing, old))
+                .get(&key, is_later, |old| self.look_up(&key, standing, old))
                 .await,
         )
     }
 
-    fn documents(&self, standing: Standing) -> &Cache<Did, DidDocument> {
+    fn documents(&self, standing: Standing) -> &Cache<(Source, Did), DidDocument> {
         match standing {
             Standing::Stranger => &self.documents,
             Standing::Trusted => &self.trusted_documents,
@@ -97,7 +113,7 @@ impl Directory {
 
     async fn look_up(
         &self,
-        did: &Did,
+        (source, did): &(Source, Did),
         standing: Standing,
         old: Option<Entry<DidDocument>>,
     ) -> Entry<DidDocument> {
@@ -111,7 +127,14 @@ impl Directory {
             (Standing::Stranger, Some(_)) => &self.returning,
             (Standing::Stranger, None) => &self.strangers,
         };
-        let resolving = self.resolver.resolve(did, fetcher);
+        let Limits { clock_skew: skew, proof_lifetime: lifetime, .. } = self.limits;
+        let window = Window { now: self.clock.now(), skew, lifetime };
+        let resolving = async {
+            match source {
+                Source::Document => self.resolver.resolve(did, fetcher).await,
+                Source::KeyDirectory => key_directory::fetch(did, fetcher, &window).await,
+            }
+        };
         let refuse = |code, why| Err(Refusal::new(code, format!("the document of {did} {why}")));
         let value = match tokio::time::timeout(self.limits.fetch_time, resolving).await {
             Err(_) => refuse(Code::DidUnavailable, "did not arrive in time"),

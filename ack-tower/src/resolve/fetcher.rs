@@ -78,6 +78,18 @@ impl Fetcher {
         .await
     }
 
+    pub(super) async fn get_without_redirects(&self, url: &Url) -> Result<Bytes, FetchError> {
+        self.in_time(async {
+            let response = self.send(url, None).await?;
+            if response.status().is_redirection() {
+                return Err(FetchError::not_allowed("the host redirects"));
+            }
+            succeeded(&response)?;
+            read(response.into_body(), self.0.limits.document_bytes).await
+        })
+        .await
+    }
+
     async fn send(&self, url: &Url, json: Option<Bytes>) -> Result<Response<Body>, FetchError> {
         address::check(url, self.0.allows_loopback)?;
         self.0.transport.send(url, json).await

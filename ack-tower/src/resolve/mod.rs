@@ -5,6 +5,7 @@ mod cache;
 mod directory;
 mod error;
 mod fetcher;
+mod key_directory;
 pub(crate) mod network;
 #[cfg(test)]
 mod tests;
@@ -19,7 +20,7 @@ use crate::Refusal;
 use crate::proto::{Did, DidDocument};
 
 pub(crate) use cache::Entry;
-pub(crate) use directory::{Directory, Standing};
+pub(crate) use directory::{Directory, Source, Standing};
 pub use error::{FetchError, FetchErrorKind};
 pub use fetcher::Fetcher;
 pub use web::WebResolver;

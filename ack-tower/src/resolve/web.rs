@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{FetchError, FetchErrorKind, Fetcher, Resolver};
 use crate::proto::{Did, DidDocument, json};
-use crate::{Code, Refusal};
+use crate::{Code, Error, Refusal};
 
 /// The default [`Resolver`]: did:web and did:jwks, through the guarded [`Fetcher`].
 ///
@@ -38,9 +38,7 @@ impl Resolver for WebResolver {
         let well_known = if base.path() == "/" { ".well-known/" } else { "" };
         let get = async |url: String| -> Result<Value, Refusal> {
             let body = fetcher.get(&url).await.map_err(|error| failed(did, &error))?;
-            // Editors on Windows put a byte order mark first.
-            let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
-            json::parse(body).map_err(|_| unusable(did, "it is not JSON, or has a key twice"))
+            read_json(&body).map_err(|error| unusable(did, &error.to_string()))
         };
         let document = if did.method() == "web" {
             DidDocument::from_json(&get(format!("{base}{well_known}did.json")).await?)
@@ -63,10 +61,19 @@ fn unusable(did: &Did, why: &str) -> Refusal {
 }
 
 fn failed(did: &Did, error: &FetchError) -> Refusal {
-    let code = match error.kind() {
+    Refusal::new(code_of(error), format!("the document of {did} was not fetched: {error}"))
+}
+
+pub(super) fn code_of(error: &FetchError) -> Code {
+    match error.kind() {
         FetchErrorKind::NotAllowed => Code::DidNotAllowed,
         FetchErrorKind::NotFound | FetchErrorKind::TooLarge => Code::DidNotFound,
         FetchErrorKind::Unavailable => Code::DidUnavailable,
-    };
-    Refusal::new(code, format!("the document of {did} was not fetched: {error}"))
+    }
+}
+
+pub(super) fn read_json(body: &[u8]) -> Result<Value, Error> {
+    // Editors on Windows put a byte order mark first.
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    json::parse(body).map_err(|_| Error::invalid("it is not JSON, or has a key twice"))
 }

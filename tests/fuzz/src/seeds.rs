@@ -112,6 +112,10 @@ pub fn signature() -> Vec<String> {
     vec![
         message(r#""@method" "@target-uri" "signature-agent""#, r#""did:web:a.example""#),
         message(derived, r#"ack="https://a.example/u""#),
+        message(r#""@authority" "x";sf "signature-agent";key="b""#, r#"b="https://a.example";type=directory"#)
+            .replace(";alg=", ";tag=\"web-bot-auth\";alg="),
+        r#"https://us.example
+{"keys":[{"kty":"OKP","crv":"Ed25519","x":"JrQLj5P_89iXES9-vFgrIy29clF9CC_oPPsw3c5D0bs","nbf":1743465600000,"exp":1900000000}]}"#.into(),
         message(
             r#""@status" "@method";req "signature-input";req;key="ack" "signature-agent""#,
             r#""did:key:z6""#,

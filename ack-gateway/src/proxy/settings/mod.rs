@@ -50,6 +50,8 @@ struct File {
     #[serde(default)]
     allow_loopback: bool,
     #[serde(default)]
+    key_directory: bool,
+    #[serde(default)]
     trusted_proxies: Vec<Network>,
     tls: Option<Spanned<TlsTable>>,
     #[serde(default)]
@@ -92,6 +94,7 @@ struct LimitsTable {
 pub struct ProxySettings {
     pub(super) fixed: Fixed,
     pub(super) routes: Vec<Route>,
+    pub(super) has_key_directory: bool,
     pub(super) trusted_proxies: Vec<IpNet>,
     pub(super) tls: Option<TlsAcceptor>,
 }
@@ -153,6 +156,7 @@ impl ProxySettings {
         Ok(Self {
             fixed,
             routes,
+            has_key_directory: file.key_directory,
             trusted_proxies: file.trusted_proxies.into_iter().map(|network| network.0).collect(),
             tls: file.tls.map(|table| at(&table, TlsTable::acceptor)).transpose()?,
         })

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ack_axum::Trust;
 use ack_axum::grant::Owners;
+use ack_axum::id::Bots;
 use ack_axum::policy::Rego;
 use http::Method;
 use serde::Deserialize;
@@ -33,6 +34,7 @@ pub(super) struct RouteTable {
     trust: Option<Spanned<TextOr<TrustTable>>>,
     anonymous: Option<bool>,
     grant: Option<Spanned<TextOr<GrantTable>>>,
+    web_bot_auth: Option<Spanned<OneOrMore<String>>>,
     policy: Option<Spanned<OneOrMore<PathBuf>>>,
     sign_responses: Option<bool>,
     a2a: Option<A2a>,
@@ -76,6 +78,7 @@ pub(in crate::proxy) struct Callers {
     pub(in crate::proxy) trust: Trust,
     pub(in crate::proxy) grant: Option<Granting>,
     pub(in crate::proxy) policy: Option<Rego>,
+    pub(in crate::proxy) bots: Option<Bots>,
     pub(in crate::proxy) may_be_anonymous: bool,
     pub(in crate::proxy) allows_unaddressed: bool,
     pub(in crate::proxy) signs_responses: bool,
@@ -116,7 +119,8 @@ impl Route {
         let path = table.path.get_ref().trim().to_owned();
         let verbs = methods.iter().map(Method::as_str).collect::<Vec<_>>().join(",");
         let who = match &callers {
-            Some(callers) if !callers.may_be_anonymous => "trusted callers",
+            Some(Callers { may_be_anonymous: false, bots: None, .. }) => "trusted callers",
+            Some(Callers { may_be_anonymous: false, .. }) => "trusted callers and bots",
             _ => "anybody",
         };
         let verbs = if verbs.is_empty() { "*" } else { &verbs };
@@ -200,6 +204,14 @@ impl RouteTable {
                 "`settle_first` is for a route that costs something, with no `meter`",
             ),
             (
+                self.web_bot_auth.is_some() && (self.open || self.a2a.is_some()),
+                r#"`web_bot_auth` stands without `open` and `a2a`; to serve anybody and know the bots, write `price = "free"` and `anonymous = true`"#,
+            ),
+            (
+                self.web_bot_auth.is_some() && is_sold && self.anonymous != Some(true),
+                "a bot has no identity to buy with, so it needs `anonymous = true` here",
+            ),
+            (
                 self.allow_unaddressed.is_some() && self.a2a.is_none(),
                 "`allow_unaddressed` is for `a2a`",
             ),
@@ -255,6 +267,7 @@ impl RouteTable {
                 .map(|it| at(it, |it| Granting::new(it, owners)))
                 .transpose()?,
             policy: self.policy.as_ref().map(|files| at(files, open)).transpose()?,
+            bots: self.web_bot_auth.as_ref().map(|list| at(list, OneOrMore::bots)).transpose()?,
             may_be_anonymous: self.anonymous == Some(true),
             allows_unaddressed: self.allow_unaddressed == Some(true),
             signs_responses: self.sign_responses == Some(true),

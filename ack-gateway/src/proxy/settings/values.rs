@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::net::{IpAddr, SocketAddr};
 
+use ack_axum::id::Bots;
 use ack_axum::proto::Did;
 use ack_axum::{Error, Trust};
 use http::Method;
@@ -48,6 +49,15 @@ impl<T: Clone> OneOrMore<T> {
     pub(super) fn at_least_one(&self) -> Result<Vec<T>, Error> {
         let items = Some(self.0.clone()).filter(|items| !items.is_empty());
         items.ok_or_else(|| Error::invalid("the list is empty; fill it, or leave the key out"))
+    }
+}
+
+impl OneOrMore<String> {
+    pub(super) fn bots(&self) -> Result<Bots, Error> {
+        match self.0.as_slice() {
+            [word] if word.trim().eq_ignore_ascii_case("any") => Ok(Bots::any()),
+            origins => Bots::origins(origins),
+        }
     }
 }
 

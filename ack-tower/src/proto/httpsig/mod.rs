@@ -1,7 +1,9 @@
 //! HTTP message signatures (RFC 9421) and content digests (RFC 9530).
 
 mod base;
+pub(crate) mod bot;
 pub(crate) mod digest;
+mod input;
 mod read;
 #[cfg(test)]
 mod vectors;

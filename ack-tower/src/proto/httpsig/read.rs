@@ -1,13 +1,13 @@
 //! Reads a message's signature, and checks that it covers what identifies a call.
 
 use http::{HeaderMap, HeaderName};
-use sfv::{InnerList, Item, ListEntry};
 
-use super::base::{View, has_flag, name_of, text_parameter};
+use super::base::{View, name_of, text_parameter};
+use super::input::{self, Input};
 use super::{bare_item, dictionary, field};
 use crate::proto::encoding::sha256;
 use crate::proto::freshness::{Once, Window};
-use crate::proto::headers::{ACK_CREDENTIAL, SIGNATURE, SIGNATURE_AGENT, SIGNATURE_INPUT};
+use crate::proto::headers::{ACK_CREDENTIAL, SIGNATURE, SIGNATURE_INPUT};
 use crate::proto::refusal::{Code, Refusal};
 use crate::proto::signed::{KeyHint, Signed};
 use crate::proto::{Algorithm, Did, Timestamp, Token};
@@ -25,11 +25,6 @@ pub(crate) enum Nonce {
     Optional,
 }
 
-/// Whether a component stands for all of a header of the signed message.
-fn is_all_of_field(component: &Item) -> bool {
-    component.params.len() == usize::from(has_flag(component, "sf"))
-}
-
 /// A signature with its coverage and times checked. Its key and the body's digest are still to be.
 pub(crate) struct HttpSignature {
     pub(crate) label: String,
@@ -39,7 +34,7 @@ pub(crate) struct HttpSignature {
     pub(crate) credential: Option<Token>,
     pub(crate) covers_body: bool,
     pub(crate) covers_key: bool,
-    input: InnerList,
+    input: Input,
     base: Vec<u8>,
     signature: Vec<u8>,
     keyid: String,
@@ -62,72 +57,71 @@ impl HttpSignature {
         if !is_present(headers) {
             return Err(Refusal::new(Code::ProofMissing, "there is no RFC 9421 `Signature`"));
         }
-        for name in [SIGNATURE_INPUT, SIGNATURE, SIGNATURE_AGENT, ACK_CREDENTIAL] {
-            if headers.get_all(&name).iter().map(|line| line.len()).sum::<usize>() > max_bytes {
-                return Err(Refusal::new(
-                    Code::TooLarge,
-                    format!("`{name}` is over {max_bytes} bytes"),
-                ));
-            }
-        }
-        let is_agent = |c: &Item| name_of(c) == "signature-agent" && !c.params.contains_key("req");
-        let (label, input, agent) = (dictionary(headers, &SIGNATURE_INPUT)?.into_iter())
-            .find_map(|(label, entry)| {
-                let ListEntry::InnerList(input) = entry else { return None };
-                let agent = input.items.iter().find(|c| is_agent(c))?.clone();
-                Some((label.as_str().to_owned(), input, agent))
-            })
-            .ok_or_else(|| Refusal::proof_invalid("no signature covers `signature-agent`"))?;
-
-        let whole =
-            |name: &str| input.items.iter().any(|c| name_of(c) == name && c.params.is_empty());
         let mut required = match view.response {
             Some(_) => vec!["@status"],
             None => vec!["@method", "@target-uri"],
         };
         required.extend(headers.contains_key(ACK_CREDENTIAL).then_some("ack-credential"));
-        if let Some(name) = required.into_iter().find(|name| !whole(name)) {
-            return Err(Refusal::proof_invalid(format!("the signature does not cover `{name}`")));
+        let lacks = |input: &Input| required.iter().find(|name| !input.covers(name));
+        // A gateway may sign by Web Bot Auth before or after the caller whom it serves.
+        let input = (Input::all(headers, max_bytes)?.into_iter().filter(Input::names_agent))
+            .min_by_key(|input| input.has_bot_tag() && lacks(input).is_some())
+            .ok_or_else(|| Refusal::proof_invalid("no signature covers `signature-agent`"))?;
+        if let Some(name) = lacks(&input) {
+            let hint = if input.has_bot_tag() { "; Web Bot Auth is not enough here" } else { "" };
+            let detail = format!("the signature does not cover `{name}`{hint}");
+            return Err(Refusal::proof_invalid(detail));
         }
+        Self::new(view, input, window, nonce, |input| signer(headers, input))
+    }
 
+    /// Reads the signature of `input`, whose coverage has been judged.
+    pub(super) fn new(
+        view: View<'_>,
+        input: Input,
+        window: &Window,
+        nonce: Nonce,
+        signer: impl FnOnce(&Input) -> Result<Did, Refusal>,
+    ) -> Result<Self, Refusal> {
+        let (headers, parameters) = (view.headers(), &input.list.params);
         let missing =
             |name| Refusal::proof_invalid(format!("the signature has no usable `{name}`"));
-        let text = |name| text_parameter(&input.params, name).ok_or_else(|| missing(name));
+        let text = |name| text_parameter(parameters, name).ok_or_else(|| missing(name));
         let time = |name| {
-            let seconds = input.params.get(name).and_then(|value| value.as_integer());
+            let seconds = parameters.get(name).and_then(|value| value.as_integer());
             let seconds = seconds.and_then(|seconds| u64::try_from(i64::from(seconds)).ok());
             seconds.map(Timestamp::from_unix).ok_or_else(|| missing(name))
         };
         let created = time("created")?;
-        let expires = input.params.contains_key("expires").then(|| time("expires")).transpose()?;
+        let expires = parameters.contains_key("expires").then(|| time("expires")).transpose()?;
         let end = expires.unwrap_or(Timestamp::MAX).min(created + window.lifetime);
-        let once = if nonce == Nonce::Optional && !input.params.contains_key("nonce") {
-            window.admit(&hex::encode(sha256(&view.base(&input)?)), created, end)?
+        let once = if nonce == Nonce::Optional && !parameters.contains_key("nonce") {
+            window.admit(&hex::encode(sha256(&view.base(&input.list)?)), created, end)?
         } else {
             window.admit(text("nonce")?, created, end)?
         };
-        let algorithm = input.params.contains_key("alg").then(|| algorithm(text("alg")?));
+        let algorithm = parameters.contains_key("alg").then(|| algorithm(text("alg")?));
 
         let signatures = dictionary(headers, &SIGNATURE)?;
-        let signature = (signatures.get(label.as_str()).and_then(bare_item))
+        let signature = (signatures.get(input.label.as_str()).and_then(bare_item))
             .and_then(|item| item.as_byte_sequence())
             .ok_or_else(|| {
                 Refusal::proof_invalid("`Signature` lacks the label of `Signature-Input`")
             })?;
+        let covers_body = input.whole_components().any(|name| name == "content-digest");
         Ok(Self {
-            base: view.base(&input)?,
-            signer: signer(headers, text_parameter(&agent.params, "key").unwrap_or(&label))?,
+            base: view.base(&input.list)?,
+            signer: signer(&input)?,
             credential: field(headers, &ACK_CREDENTIAL)
                 .map(|text| Token::from_header(&text))
                 .transpose()?,
-            covers_body: (input.items.iter())
-                .any(|c| name_of(c) == "content-digest" && is_all_of_field(c)),
-            covers_key: whole("idempotency-key"),
+            covers_body,
+            covers_key: input.covers("idempotency-key"),
             signature: signature.to_vec(),
             keyid: text("keyid")?.to_owned(),
             algorithm: algorithm.transpose()?,
             once,
-            label,
+            label: input.label.clone(),
             input,
         })
     }
@@ -135,7 +129,7 @@ impl HttpSignature {
     /// Whether a response's signature covers the request's signature with this label, and so its
     /// nonce.
     pub(crate) fn answers(&self, label: &str) -> bool {
-        self.input.items.iter().any(|component| {
+        self.input.list.items.iter().any(|component| {
             name_of(component) == "signature-input"
                 && component.params.contains_key("req")
                 && text_parameter(&component.params, "key").is_none_or(|key| key == label)
@@ -148,8 +142,7 @@ impl HttpSignature {
 
     /// The headers of which all is covered.
     pub(crate) fn fields(&self) -> impl Iterator<Item = HeaderName> {
-        let whole = self.input.items.iter().filter(|component| is_all_of_field(component));
-        whole.filter_map(|component| name_of(component).parse().ok())
+        self.input.whole_components().filter_map(|name| name.parse().ok())
     }
 
     /// Checks the body against the digest that the signature covers.
@@ -186,20 +179,8 @@ fn algorithm(name: &str) -> Result<Algorithm, Refusal> {
     }
 }
 
-/// Reads `Signature-Agent`: a string, or a dictionary with this key or with only one.
-fn signer(headers: &HeaderMap, key: &str) -> Result<Did, Refusal> {
-    let value = field(headers, &SIGNATURE_AGENT).unwrap_or_default();
-    let item = match sfv::Parser::new(&value).parse::<Item>() {
-        Ok(item) => Some(item.bare_item),
-        Err(_) => dictionary(headers, &SIGNATURE_AGENT).ok().and_then(|members| {
-            let only = members.values().next().filter(|_| members.len() == 1);
-            bare_item(members.get(key).or(only)?).cloned()
-        }),
-    };
-    let text = item.as_ref().and_then(|item| item.as_string()).map(|text| text.as_str());
-    let text = text.ok_or_else(|| {
-        Refusal::unreadable("`Signature-Agent` must be a quoted string, or a dictionary of them")
-    })?;
-    let did = if text.starts_with("did:") { text.parse() } else { Did::from_url(text) };
+fn signer(headers: &HeaderMap, input: &Input) -> Result<Did, Refusal> {
+    let (text, _) = input::agent(headers, input.agent_keys().next().unwrap_or_default())?;
+    let did = if text.starts_with("did:") { text.parse() } else { Did::from_url(&text) };
     did.map_err(|error| Refusal::proof_invalid(format!("`Signature-Agent`: {error}")))
 }

@@ -3,6 +3,7 @@
 pub(crate) mod kit;
 
 mod answers;
+mod bots;
 mod deployment;
 mod documents;
 mod folder;
