@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ack_axum::sql;
-use sqlx::AnyPool;
 use tempfile::TempDir;
 
 use crate::Error;
@@ -56,7 +55,7 @@ impl Database {
         Ok(self.sql.try_writing().await?)
     }
 
-    pub(crate) fn pool(&self) -> &AnyPool {
+    pub(crate) fn pool(&self) -> &sql::Pool {
         self.sql.pool()
     }
 

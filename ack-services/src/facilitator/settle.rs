@@ -5,8 +5,6 @@ use std::time::Duration;
 use ack_axum::Agent;
 use ack_axum::evm::Reason;
 use alloy_primitives::U256;
-use sqlx::Any;
-use sqlx::pool::PoolConnection;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::order::Order;
@@ -46,12 +44,8 @@ enum Start {
     Behind(String),
 }
 
-async fn connection(order: &Order<'_>) -> Result<PoolConnection<Any>, Error> {
-    order.scope.chain.database.pool().acquire().await.db()
-}
-
 async fn find(order: &Order<'_>) -> Result<Option<Row>, Error> {
-    table::find(&mut *connection(order).await?, order).await
+    table::find(&mut *order.scope.chain.database.pool().reader().await.db()?, order).await
 }
 
 impl Settler {
@@ -184,7 +178,10 @@ impl Settler {
         {
             sleep(LONGEST_PAUSE).await;
         }
-        if !table::tell(&mut *connection(order).await?, order, self.agent.now()).await? {
+        let mut db = order.scope.chain.database.pool().begin().await.db()?;
+        let is_told = table::tell(&mut db, order, self.agent.now()).await?;
+        db.commit().await.db()?;
+        if !is_told {
             return Ok(Ending::Refused(Reason::NONCE_USED, Some(hash)));
         }
         tracing::info!(transaction = hash, "settled an authorisation");

@@ -96,7 +96,7 @@ impl Table {
     }
 
     async fn find(&self, query: &'static str, key: &str) -> Result<Option<Record>, Error> {
-        one(&mut *self.0.pool().acquire().await.db()?, query, key).await
+        one(&mut *self.0.pool().reader().await.db()?, query, key).await
     }
 
     pub(crate) async fn get(&self, id: &str) -> Result<Record, Error> {

@@ -7,7 +7,7 @@ use sqlx::AnyConnection;
 
 use super::Outcome;
 use crate::error::QueryResult;
-use crate::{Error, ErrorKind};
+use crate::{Database, Error, ErrorKind};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Decision {
@@ -66,6 +66,13 @@ impl Decision {
         .await
         .db()?;
         Self::read(db, id).await?.ok_or_else(|| Error::unavailable("a rail's record is missing"))
+    }
+
+    /// [`propose`](Self::propose), outside any other transaction.
+    pub(super) async fn propose_alone(self, database: &Database, id: &str) -> Result<Self, Error> {
+        let mut transaction = database.pool().begin().await.db()?;
+        let decision = self.propose(&mut transaction, id).await?;
+        transaction.commit().await.db().map(|()| decision)
     }
 
     /// The rail's note, or how the transfer ended.

@@ -5,6 +5,8 @@
 //! Queries are written once for both engines: parameters are `$1`, `$2`, ..., and columns are
 //! `TEXT` or `BIGINT`.
 
+mod pool;
+mod postgres;
 mod probe;
 mod schema;
 #[cfg(test)]
@@ -15,27 +17,18 @@ use std::path::Path;
 use std::time::Duration;
 
 use sqlx::any::AnyPoolOptions;
-use sqlx::{Any, AnyPool};
 use url::Url;
 
+use self::pool::Engine;
 use crate::proto::error::{Error, ErrorKind};
 
+pub use pool::{Pool, Reader, Transaction};
 pub use schema::Schema;
-
-/// A transaction on either engine.
-pub type Transaction = sqlx::Transaction<'static, Any>;
 
 /// A SQLite file or a PostgreSQL database. A clone shares the connections.
 #[derive(Clone)]
 pub struct Database {
-    pool: AnyPool,
-    engine: Engine,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Engine {
-    Sqlite,
-    Postgres,
+    pool: Pool,
 }
 
 impl Database {
@@ -44,7 +37,10 @@ impl Database {
     pub async fn open(location: &str) -> Result<Self, Error> {
         match file_of(location)? {
             Some(path) => Self::sqlite(path).await,
-            None => Self::connect(location.trim(), Engine::Postgres).await,
+            None => {
+                sqlx::any::install_default_drivers();
+                Ok(Self { pool: postgres::connect(location.trim()).await? })
+            }
         }
     }
 
@@ -58,25 +54,17 @@ impl Database {
         }
         let url = create_file(path)
             .map_err(|error| Error::invalid(format!("cannot create {path:?}: {error}")))?;
-        let database =
-            Self::connect(&format!("sqlite://{}?mode=rw", url.path()), Engine::Sqlite).await?;
+        sqlx::any::install_default_drivers();
+        let options = AnyPoolOptions::new().after_connect(|connection, _| {
+            let setup = sqlx::raw_sql("PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL");
+            Box::pin(async move { setup.execute(connection).await.map(drop) })
+        });
+        let url = format!("sqlite://{}?mode=rw", url.path());
+        let connections = options.connect(&url).await.map_err(failed)?;
+        let pool = Pool { connections, engine: Engine::Sqlite, is_behind_pgbouncer: false };
+        let database = Self { pool };
         database.use_write_ahead_log().await?;
         Ok(database)
-    }
-
-    async fn connect(url: &str, engine: Engine) -> Result<Self, Error> {
-        sqlx::any::install_default_drivers();
-        let options = AnyPoolOptions::new().after_connect(move |connection, _| {
-            Box::pin(async move {
-                // A lock is taken first and the data read after it, which needs a fresh view.
-                let setup = match engine {
-                    Engine::Sqlite => "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL",
-                    Engine::Postgres => "SET default_transaction_isolation = 'read committed'",
-                };
-                sqlx::raw_sql(setup).execute(connection).await.map(drop)
-            })
-        });
-        Ok(Self { pool: options.connect(url).await.map_err(failed)?, engine })
     }
 
     /// SQLite does not wait for its lock in this one statement, so two that start at once retry.
@@ -96,15 +84,15 @@ impl Database {
     }
 
     /// The connections.
-    pub fn pool(&self) -> &AnyPool {
+    pub fn pool(&self) -> &Pool {
         &self.pool
     }
 
     /// Begins a transaction that no other one with the same `name` overlaps, on any instance.
     /// Do no network I/O, and use no second connection, while it is open.
     pub async fn lock(&self, name: &str) -> Result<Transaction, Error> {
-        if self.engine == Engine::Sqlite {
-            return self.pool.begin_with("BEGIN IMMEDIATE").await.map_err(failed);
+        if self.pool.engine == Engine::Sqlite {
+            return self.pool.connections.begin_with("BEGIN IMMEDIATE").await.map_err(failed);
         }
         let mut transaction = self.pool.begin().await.map_err(failed)?;
         sqlx::query("SELECT 1 FROM pg_advisory_xact_lock(hashtextextended($1, 0))")
@@ -152,6 +140,6 @@ fn create_file(path: &Path) -> std::io::Result<Url> {
 
 impl fmt::Debug for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Database").field("engine", &self.engine).finish_non_exhaustive()
+        f.debug_struct("Database").field("engine", &self.pool.engine).finish_non_exhaustive()
     }
 }

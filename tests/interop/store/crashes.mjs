@@ -1,11 +1,12 @@
-// Kills the file store's server, and then Redis under two servers, at random moments of paid traffic.
+// Kills the file store's server, then Redis under two servers, and then a primary that Sentinel
+// replaces, at random moments of paid traffic.
 // Usage: node crashes.mjs [--kills N] [--restarts N] [--seed N] -- AGENT_COMMAND...
 // The seed fixes the delays and each caller's choices; the operating system decides the rest.
 import { parseArgs } from "node:util"
 
 import * as kit from "../peer/kit.mjs"
 import { dice } from "./dice.mjs"
-import { startRedis } from "./redis.mjs"
+import { startRedis, startWithSentinel } from "./redis.mjs"
 
 const { assert, assertStatus, sleep } = kit
 const CALLERS = 8
@@ -130,18 +131,22 @@ async function underFaults(name, count, victim, servers) {
   return traffic
 }
 
+async function fleetUnderFaults(name, count, redis) {
+  const fleet = { trust: false, flags: ["--store", redis.url] }
+  const first = await kit.startAgent(fleet)
+  const second = await kit.startAgent({ ...fleet, twinOf: first })
+  const { purchases, servedProofs } = await underFaults(name, count, redis, [first, second])
+  const answers = purchases.reduce((total, { served, failed }) => total + served + failed, 0)
+  const runs = (await first.runs()) + (await second.runs())
+  assert.equal(runs, answers + servedProofs.length, "a handler ran for a request that was refused")
+}
+
 try {
   const alone = await kit.startAgent({ trust: false, flags: ["--store", `file:${kit.scratch()}`] })
   await underFaults("file store", Number(values.kills), alone, [alone])
 
-  const redis = await startRedis()
-  const fleet = { trust: false, flags: ["--store", redis.url] }
-  const first = await kit.startAgent(fleet)
-  const second = await kit.startAgent({ ...fleet, twinOf: first })
-  const { purchases, servedProofs } = await underFaults("Redis", Number(values.restarts), redis, [first, second])
-  const answers = purchases.reduce((total, { served, failed }) => total + served + failed, 0)
-  const runs = (await first.runs()) + (await second.runs())
-  assert.equal(runs, answers + servedProofs.length, "a handler ran for a request that was refused")
+  await fleetUnderFaults("Redis", Number(values.restarts), await startRedis())
+  await fleetUnderFaults("Redis with Sentinel", 1, await startWithSentinel())
 } catch (error) {
   console.error(error)
   process.exitCode = 1

@@ -12,7 +12,7 @@ use crate::{Error, ErrorKind};
 impl Chain {
     /// Records a refusal, unless the transfer has a decision, and returns the one that stands.
     pub(super) async fn refuse(&self, id: &str, refusal: Decision) -> Result<Decision, Error> {
-        refusal.propose(&mut *self.database.pool().acquire().await.db()?, id).await
+        refusal.propose_alone(&self.database, id).await
     }
 
     /// Declines, unless the transfer was begun under earlier settings.

@@ -138,8 +138,9 @@ impl Outbox<'_> {
         let Some(dearer) = dearer else { return Ok(false) };
         let can_pay = self.chain.can_pay(self.wallet.address, &dearer).await?;
         if can_pay {
-            let mut db = self.chain.database.pool().acquire().await.db()?;
+            let mut db = self.chain.database.pool().begin().await.db()?;
             self.store(&mut db, job, &dearer).await?;
+            db.commit().await.db()?;
         }
         Ok(can_pay)
     }

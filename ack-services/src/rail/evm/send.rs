@@ -19,7 +19,7 @@ pub(super) struct Sending<'a> {
 impl Sending<'_> {
     pub(super) async fn run(&self) -> Result<Outcome, Error> {
         let pool = self.outbox.chain.database.pool();
-        let decided = Decision::read(&mut *pool.acquire().await.db()?, self.id).await?;
+        let decided = Decision::read(&mut *pool.reader().await.db()?, self.id).await?;
         let is_new = decided.is_none();
         let decision = match decided {
             Some(decision) => decision,

@@ -181,7 +181,7 @@ async fn accounts_of(db: &mut AnyConnection, owner: &str) -> Result<Accounts, Er
 }
 
 pub(super) async fn balances(database: &Database, owner: &str) -> Result<Vec<Money>, Error> {
-    let accounts = accounts_of(&mut *database.pool().acquire().await.db()?, owner).await?;
+    let accounts = accounts_of(&mut *database.pool().reader().await.db()?, owner).await?;
     let balance = |((_, currency), totals): ((_, String), Totals)| {
         let left = totals.credits.checked_sub(totals.debits).ok_or_else(|| broken(owner))?;
         Ok(tidy(Money::new(left, DECIMALS, &currency)?))

@@ -52,12 +52,12 @@ impl Account {
         create: impl Future<Output = Result<Decision, Error>>,
     ) -> Result<Result<String, Outcome>, Error> {
         let (pool, id) = (self.database.pool(), transfer.id());
-        let decided = Decision::read(&mut *pool.acquire().await.db()?, id).await?;
+        let decided = Decision::read(&mut *pool.reader().await.db()?, id).await?;
         if let Some(decision) = decided {
             return Ok(decision.note());
         }
         let decision = create.await?;
-        Ok(decision.propose(&mut *pool.acquire().await.db()?, id).await?.note())
+        Ok(decision.propose_alone(&self.database, id).await?.note())
     }
 
     pub(super) async fn create_intent(&self, transfer: &Transfer) -> Result<Decision, Error> {

@@ -68,7 +68,7 @@ impl Account {
         let Some((about, kind, detail)) = news(object) else { return Ok(None) };
         let [id, status] = ["id", "status"].map(|name| object[name].as_str().unwrap_or_default());
         let id = format!("setback/{id}/{status}");
-        let mut db = self.database.pool().acquire().await.db()?;
+        let mut db = self.database.pool().reader().await.db()?;
         if Decision::read(&mut db, &id).await?.is_some() {
             return Ok(None);
         }
@@ -79,7 +79,9 @@ impl Account {
     }
 
     pub(super) async fn acknowledge(&self, setback: &Setback) -> Result<(), Error> {
-        let mut db = self.database.pool().acquire().await.db()?;
-        Decision::Go("acknowledged".into()).propose(&mut db, setback.id()).await.map(drop)
+        Decision::Go("acknowledged".into())
+            .propose_alone(&self.database, setback.id())
+            .await
+            .map(drop)
     }
 }

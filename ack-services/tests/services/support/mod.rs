@@ -47,7 +47,11 @@ impl Place {
         if let Ok(server) = std::env::var("ACK_TEST_POSTGRES") {
             let name = format!("test_{}", uuid::Uuid::new_v4().simple());
             run_sql(&server, &format!("CREATE DATABASE {name}")).await;
-            location = format!("{}/{name}", server.rsplit_once('/').unwrap().0);
+            location = {
+                let mut url = url::Url::parse(&server).unwrap();
+                url.set_path(&name);
+                url.into()
+            };
         }
         Self { location, _folder: folder }
     }
@@ -59,8 +63,8 @@ impl Place {
     #[cfg(all(feature = "evm", feature = "stripe"))]
     pub(crate) async fn count(&self, rows: &str) -> u64 {
         let mut connection = sqlx::AnyConnection::connect(&self.location).await.unwrap();
-        let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT COUNT(*) FROM {rows}")));
-        let count: i64 = query.fetch_one(&mut connection).await.unwrap();
+        let query = sqlx::raw_sql(AssertSqlSafe(format!("SELECT COUNT(*) FROM {rows}")));
+        let count: i64 = sqlx::Row::get(&query.fetch_one(&mut connection).await.unwrap(), 0);
         connection.close().await.unwrap();
         count.unsigned_abs()
     }

@@ -1,9 +1,10 @@
 //! A query as SQL whose cost depends on the page and not on the table.
 
-use sqlx::{AnyPool, AssertSqlSafe};
+use sqlx::AssertSqlSafe;
 
 use crate::books::{Kind, Position, Query};
 use crate::proto::Timestamp;
+use crate::sql::Pool;
 
 /// Whatever comes from outside is a parameter.
 pub(super) struct Select {
@@ -71,7 +72,7 @@ impl Select {
         format!("${}", self.bounds.len() + self.texts.len())
     }
 
-    pub(super) async fn fetch<Row>(self, pool: &AnyPool) -> Result<Vec<Row>, sqlx::Error>
+    pub(super) async fn fetch<Row>(self, pool: &Pool) -> Result<Vec<Row>, sqlx::Error>
     where
         Row: for<'r> sqlx::FromRow<'r, sqlx::any::AnyRow> + Send + Unpin,
     {

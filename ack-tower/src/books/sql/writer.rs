@@ -1,10 +1,11 @@
 //! The task that writes: all that arrives during one commit shares the next.
 
-use sqlx::{AnyPool, AssertSqlSafe};
+use sqlx::AssertSqlSafe;
 use tokio::sync::{mpsc, oneshot};
 
 use super::in_time;
 use crate::books::{BooksError, Entry};
+use crate::sql::Pool;
 
 /// How many calls share a commit, and how many more may queue.
 const MAX_CALLS: usize = 1024;
@@ -23,7 +24,7 @@ struct Call {
 pub(super) struct Writer(mpsc::Sender<Call>);
 
 impl Writer {
-    pub(super) fn start(pool: AnyPool) -> Self {
+    pub(super) fn start(pool: Pool) -> Self {
         let (sender, mut receiver) = mpsc::channel(MAX_CALLS);
         tokio::spawn(async move {
             let mut calls = Vec::new();
@@ -44,7 +45,7 @@ impl Writer {
 
 /// If the shared commit fails, each call that still waits gets its own, so that one entry which
 /// the database refuses, or a deadlock with another server, fails no other call.
-async fn serve(pool: &AnyPool, calls: Vec<Call>) {
+async fn serve(pool: &Pool, calls: Vec<Call>) {
     let is_written = commit(pool, calls.iter().flat_map(|call| &call.entries).collect()).await;
     for call in calls {
         let outcome = match &is_written {
@@ -59,11 +60,11 @@ async fn serve(pool: &AnyPool, calls: Vec<Call>) {
     }
 }
 
-async fn commit(pool: &AnyPool, entries: Vec<&Entry>) -> Result<(), BooksError> {
+async fn commit(pool: &Pool, entries: Vec<&Entry>) -> Result<(), BooksError> {
     in_time(async { insert(pool, &entries).await.map_err(BooksError::new) }).await
 }
 
-async fn insert(pool: &AnyPool, entries: &[&Entry]) -> Result<(), sqlx::Error> {
+async fn insert(pool: &Pool, entries: &[&Entry]) -> Result<(), sqlx::Error> {
     let mut transaction = pool.begin().await?;
     for rows in entries.chunks(ROWS_PER_STATEMENT) {
         let mut insert = sqlx::query(AssertSqlSafe(statement(rows.len())));

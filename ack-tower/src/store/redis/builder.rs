@@ -6,15 +6,18 @@ use std::time::Duration;
 
 use redis::cluster::ClusterClient;
 use redis::io::tcp::TcpSettings;
+use redis::sentinel::{SentinelClient, SentinelClientBuilder, SentinelServerType};
 use redis::{
     Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisResult,
-    TlsCertificates,
+    TlsCertificates, TlsMode,
 };
+use tokio::sync::Mutex;
 use url::{Position, Url};
 
 use super::link::{Link, Target};
 use super::repairs::Repairs;
 use super::script::Script;
+use super::topology::Topology;
 use super::{RedisStore, settings};
 use crate::Error;
 use crate::proto::Timestamp;
@@ -87,9 +90,9 @@ impl RedisStoreBuilder {
         if self.prefix.contains(['{', '}']) {
             return Err(Error::invalid("a Redis prefix cannot hold braces: they choose the node"));
         }
-        let first = self.node(&self.url)?;
+        let (first, topology) = (self.node(&self.url)?, Topology::read(&self.url)?);
         let mut nodes = vec![first.clone()];
-        for url in &self.more_nodes {
+        for url in self.more_nodes.iter().chain(&topology.more_nodes) {
             nodes.push(self.node(url)?);
         }
         let link = |target: RedisResult<Target>| match target {
@@ -100,14 +103,25 @@ impl RedisStoreBuilder {
         };
 
         let single = link(self.single(first.clone()))?;
-        let is_cluster = nodes.len() > 1 || {
-            single.ready().await?;
-            settings::info(&single).await.iter().any(|info| info.get("cluster_enabled") == Some(1))
+        let link = match &topology.sentinel {
+            Some(name) => link(
+                nodes
+                    .iter()
+                    .map(|node| self.sentinel(node, name, &topology))
+                    .collect::<RedisResult<_>>()
+                    .map(Target::Sentinels),
+            )?,
+            None if nodes.len() > 1 || settings::is_cluster(&single).await? => {
+                link(self.cluster(nodes))?
+            }
+            None => single,
         };
-        let link = if is_cluster { link(self.cluster(nodes))? } else { single };
 
-        let script = Arc::new(Script { link, prefix: self.prefix });
-        script.get(Key::new(&["may we run scripts?"]), Timestamp::MAX).await?;
+        let script = Arc::new(Script { link, prefix: self.prefix, wait: topology.wait });
+        // Several keys, in case this is a node of a cluster that would not say so.
+        for n in 0..8 {
+            script.get(Key::new(&["may we run scripts?", &n.to_string()]), Timestamp::MAX).await?;
+        }
         settings::warn(&script.link).await;
         Ok(RedisStore { repairs: Arc::new(Repairs::new(script.clone())), script })
     }
@@ -141,6 +155,42 @@ impl RedisStoreBuilder {
             None => Client::open(node),
         };
         Ok(Target::Node(client?.into()))
+    }
+
+    /// The URL's user, password and database are the primary's.
+    fn sentinel(
+        &self,
+        node: &ConnectionInfo,
+        name: &str,
+        topology: &Topology,
+    ) -> RedisResult<Arc<Mutex<SentinelClient>>> {
+        let (address, login) = (node.addr().clone(), node.redis_settings());
+        let mut client = SentinelClientBuilder::new([address], name, SentinelServerType::Master)?
+            .set_client_to_redis_db(login.db())
+            .set_client_to_redis_tcp_settings(tcp());
+        if let Some(user) = login.username() {
+            client = client.set_client_to_redis_username(user);
+        }
+        if let Some(password) = login.password() {
+            client = client.set_client_to_redis_password(password);
+        }
+        if let Some(user) = &topology.sentinel_user {
+            client = client.set_client_to_sentinel_username(user);
+        }
+        if let Some(password) = &topology.sentinel_password {
+            client = client.set_client_to_sentinel_password(password);
+        }
+        if matches!(node.addr(), ConnectionAddr::TcpTls { .. }) {
+            client = client
+                .set_client_to_redis_tls_mode(TlsMode::Secure)
+                .set_client_to_sentinel_tls_mode(TlsMode::Secure);
+        }
+        if let Some(certificates) = &self.tls {
+            client = client
+                .set_client_to_redis_certificates(certificates.clone())
+                .set_client_to_sentinel_certificates(certificates.clone());
+        }
+        Ok(Arc::new(Mutex::new(client.build()?)))
     }
 
     fn cluster(&self, nodes: Vec<ConnectionInfo>) -> RedisResult<Target> {

@@ -7,6 +7,7 @@ mod script;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod topology;
 
 use std::fmt;
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use crate::proto::{Timestamp, random};
 
 pub use self::builder::RedisStoreBuilder;
 
-/// A store in Redis or Valkey, one node or a cluster, for several servers that act as one agent.
+/// A store in Redis or Valkey, one node, a cluster or behind sentinels, for several servers that act as one agent.
 ///
 /// Each call is one atomic step and one round trip. Receipts stay spent only if the server runs
 /// with `appendonly yes`, `appendfsync always` and `maxmemory-policy noeviction`; connecting logs
@@ -48,6 +49,9 @@ impl RedisStore {
 
     /// Settings for the server at `redis://user:password@host:port/database`, or `rediss://` for
     /// TLS. All but the host may be left out. Any node of a cluster leads to the others.
+    ///
+    /// In the query, `sentinel=NAME` says that the host is a sentinel, `node=host:port` names one
+    /// more sentinel or node, and `wait=N` counts a change only once N replicas have it.
     pub fn builder(url: impl Into<String>) -> RedisStoreBuilder {
         RedisStoreBuilder::new(url.into())
     }

@@ -1,5 +1,6 @@
 //! Names the keys and arguments of `step.lua`, and runs it.
 
+use std::num::NonZeroU8;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
@@ -22,6 +23,7 @@ pub(super) enum ClaimStep {
 pub(super) struct Script {
     pub(super) link: Link,
     pub(super) prefix: String,
+    pub(super) wait: Option<NonZeroU8>,
 }
 
 impl Script {
@@ -107,9 +109,17 @@ impl Script {
             command.arg(script).arg(head).arg(&rest);
             command
         };
-        match self.link.send(&command("EVALSHA", &HASH)).await {
+        let send = |command| async move {
+            match (self.wait, keys.first()) {
+                (Some(replicas), Some(key)) if step != "get" => {
+                    self.link.send_and_wait(&command, key, replicas).await
+                }
+                _ => self.link.send(&command).await,
+            }
+        };
+        match send(command("EVALSHA", &HASH)).await {
             Err(error) if error.kind() == ErrorKind::Server(ServerErrorKind::NoScript) => {
-                self.link.send(&command("EVAL", SOURCE)).await
+                send(command("EVAL", SOURCE)).await
             }
             answer => answer,
         }

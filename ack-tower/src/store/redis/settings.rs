@@ -3,6 +3,7 @@
 use redis::{InfoDict, Value};
 
 use super::link::Link;
+use crate::store::StoreError;
 
 /// What `INFO` says on each primary. Nothing, where the user may not ask.
 pub(super) async fn info(link: &Link) -> Vec<InfoDict> {
@@ -11,6 +12,15 @@ pub(super) async fn info(link: &Link) -> Vec<InfoDict> {
         answer => Vec::from_iter(answer.ok()),
     };
     texts.into_iter().filter_map(|text| redis::from_redis_value(text).ok()).collect()
+}
+
+/// A managed service may spread its keys behind one address, and forbid `CLUSTER` or `INFO`.
+pub(super) async fn is_cluster(link: &Link) -> Result<bool, StoreError> {
+    link.ready().await?;
+    if info(link).await.iter().any(|info| info.get("cluster_enabled") == Some(0)) {
+        return Ok(false);
+    }
+    Ok(link.send::<Value>(redis::cmd("CLUSTER").arg("SLOTS")).await.is_ok())
 }
 
 pub(super) async fn warn(link: &Link) {

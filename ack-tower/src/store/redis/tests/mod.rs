@@ -1,5 +1,6 @@
 //! Tests against real servers, which `tests/interop/run store` installs.
 
+mod failover;
 mod faults;
 mod proxy;
 mod server;

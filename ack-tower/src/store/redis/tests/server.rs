@@ -25,9 +25,11 @@ impl Server {
         let [port, bus_port, tls_port] = free.map(|socket| socket.local_addr().unwrap().port());
         let dir = tempfile::tempdir().unwrap();
         let settings = format!(
-            "bind 127.0.0.1\nport {port}\ncluster-port {bus_port}\nappendonly yes\n\
-             appendfsync always\n{}\n",
-            settings.replace("TLS_PORT", &tls_port.to_string()),
+            "bind 127.0.0.1\nport {port}\nappendonly yes\nappendfsync always\n\
+             repl-diskless-sync-delay 0\n{}\n",
+            settings
+                .replace("TLS_PORT", &tls_port.to_string())
+                .replace("BUS_PORT", &bus_port.to_string()),
         );
         std::fs::write(dir.path().join("redis.conf"), settings).unwrap();
         let program = std::env::var_os("ACK_TEST_REDIS").unwrap_or("redis-server".into());
@@ -40,7 +42,9 @@ impl Server {
 
     /// Starts three primaries that share all slots.
     pub(super) async fn cluster(settings: &str) -> [Self; 3] {
-        let nodes = [(); 3].map(|()| Self::start(&format!("cluster-enabled yes\n{settings}")));
+        let nodes = [(); 3].map(|()| {
+            Self::start(&format!("cluster-enabled yes\ncluster-port BUS_PORT\n{settings}"))
+        });
         for (node, slots) in nodes.iter().zip(["0 5000", "5001 11000", "11001 16383"]) {
             node.run::<()>(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
         }
