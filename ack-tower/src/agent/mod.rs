@@ -31,7 +31,6 @@ pub(crate) use identity::Identity;
 pub(crate) use issue::target_of;
 use origin::Origin;
 pub(crate) use origin::sent_uri;
-pub(crate) use record::books_failed;
 pub use verify::VerifiedJwt;
 
 /// One party, as a server or as a caller: a cheap handle on its keys, resolver, clock and store.

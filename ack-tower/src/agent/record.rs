@@ -49,7 +49,7 @@ fn barred_by(kind: Kind) -> Option<(Kind, Code, &'static str)> {
 }
 
 /// Logs the cause, which the caller does not get to see.
-pub(crate) fn books_failed(error: BooksError) -> Refusal {
+fn books_failed(error: BooksError) -> Refusal {
     tracing::error!(%error, "the books failed");
     Refusal::new(Code::BooksUnavailable, "the server cannot keep its books; try again")
 }

@@ -42,6 +42,7 @@ impl Agent {
             credential: None,
             controller: None,
             services: Vec::new(),
+            bot: None,
         };
         let worker = Self(Arc::new(Shared {
             identity: RwLock::new(Arc::new(Identity::new(&did, profile)?)),

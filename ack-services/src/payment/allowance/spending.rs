@@ -68,7 +68,7 @@ pub(crate) struct Page {
 
 /// In the order of their first payments, so a grant comes after its parent.
 pub(crate) async fn page(database: &Database, owner: &Did, after: i64) -> Result<Page, Error> {
-    let mut db = database.pool().acquire().await.db()?;
+    let mut db = database.pool().reader().await.db()?;
     let query = "SELECT number, links, spent FROM allowance_totals WHERE owner = $1 AND number > $2
                  ORDER BY number LIMIT $3";
     let query = sqlx::query_as(query).bind(owner.canonical()).bind(after).bind(PAGE as i64);

@@ -4,7 +4,6 @@ use super::account::address_on;
 use super::chain::Chain;
 use super::mined::Progress;
 use super::outbox::newest;
-use crate::error::QueryResult;
 use crate::rail::Outcome;
 use crate::rail::decision::{Decision, has_charged};
 use crate::{Error, ErrorKind};

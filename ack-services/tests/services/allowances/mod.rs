@@ -45,7 +45,7 @@ async fn agent(
 
 /// The payment once it is no longer pending, or the problem.
 async fn send(world: &World, agent: &Agent, order: &Value) -> Value {
-    eventually("the payment's outcome", async || {
+    eventually("the payment's outcome", move || async move {
         let (_, answer) = world.call(agent, "/payments", order).await;
         (!matches!(answer["state"].as_str(), Some("pending" | "refunding"))).then_some(answer)
     })

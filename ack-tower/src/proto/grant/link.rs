@@ -212,7 +212,7 @@ pub(super) fn audience(text: &str) -> Option<String> {
 }
 
 /// What a scope word that is a wildcard lets its children's words start with.
-pub(super) fn wildcard_prefix(word: &str) -> Option<&str> {
+pub(crate) fn wildcard_prefix(word: &str) -> Option<&str> {
     word.strip_suffix('*').filter(|prefix| prefix.is_empty() || prefix.ends_with(':'))
 }
 

@@ -7,6 +7,7 @@ use futures_util::future::join_all;
 
 use super::{Web, document, refusal};
 use crate::Code::*;
+use crate::resolve::Source;
 
 const DID: &str = "did:web:a.example";
 const URL: &str = "https://a.example/.well-known/did.json";
@@ -70,13 +71,15 @@ async fn a_stranger_who_names_an_issuer_does_not_make_its_lookup_wait() {
     (0..100).for_each(|n| web.serve(&format!("https://slow.example/{n}/did.json"), 0, ""));
     let dids = (0..100).map(|n| format!("did:web:slow.example:{n}")).chain([DID.to_owned()]);
     let dids: Vec<_> = dids.map(|did| did.parse().unwrap()).collect();
-    let mut flood: Vec<_> =
-        dids.iter().map(|did| Box::pin(directory.document(did, Standing::Stranger))).collect();
+    let mut flood: Vec<_> = dids
+        .iter()
+        .map(|did| Box::pin(directory.document((Source::Document, did), Standing::Stranger)))
+        .collect();
     for lookup in &mut flood {
         assert!(lookup.now_or_never().is_none());
         tokio::task::yield_now().await;
     }
-    let trusted = directory.document(&dids[100], Standing::Trusted);
+    let trusted = directory.document((Source::Document, &dids[100]), Standing::Trusted);
     let entry = tokio::time::timeout(Duration::from_secs(2), trusted).await.unwrap();
     assert!(entry.value.is_ok());
 }

@@ -135,7 +135,7 @@ impl Challenge {
     }
 
     /// The value of that header.
-    pub(super) fn pay(&self, asset: &Asset, signed: &SignedAuthorization) -> Option<HeaderValue> {
+    pub(crate) fn pay(&self, asset: &Asset, signed: &SignedAuthorization) -> Option<HeaderValue> {
         let mut payload = signed.authorization().to_json();
         payload["type"] = "authorization".into();
         payload["signature"] = signed.signature_text().into();
@@ -150,8 +150,8 @@ impl Challenge {
 /// A challenge's echo, and the authorization that pays it.
 #[derive(Debug, Clone)]
 pub(crate) struct Credential {
-    pub(super) challenge: Challenge,
-    pub(super) signed: SignedAuthorization,
+    pub(crate) challenge: Challenge,
+    pub(crate) signed: SignedAuthorization,
 }
 
 impl Credential {
