@@ -45,11 +45,15 @@ async fn agent(
 
 /// The payment once it is no longer pending, or the problem.
 async fn send(world: &World, agent: &Agent, order: &Value) -> Value {
-    eventually("the payment's outcome", move || async move {
+    // With `eventually`, the compiler cannot tell that this future may be spawned.
+    for _ in 0..6000 {
         let (_, answer) = world.call(agent, "/payments", order).await;
-        (!matches!(answer["state"].as_str(), Some("pending" | "refunding"))).then_some(answer)
-    })
-    .await
+        if !matches!(answer["state"].as_str(), Some("pending" | "refunding")) {
+            return answer;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    panic!("waited in vain for the payment's outcome");
 }
 
 /// The payment's state, or the problem's code.
