@@ -13,7 +13,7 @@ use ack_services::payment::OwnerAccount;
 use serde_json::{Value, json};
 
 use crate::support::world::{World, key, text};
-use crate::support::{eventually, money};
+use crate::support::money;
 
 fn settings(world: &World) -> Value {
     let mut settings = crate::support::world::settings();
