@@ -4,22 +4,26 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ack_axum::proto::{Did, NewCredential, Token};
-use ack_services::{IdentityProvider, identity};
+use ack_services::IdentityProvider;
+use ack_services::identity::{self, Renewal};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
 use crate::failure::{Exit, Failure};
 use crate::folder::{Choice, Folder};
-use crate::output::Output;
+use crate::output::{self, Output};
 use crate::serve::Config;
 use crate::{files, party};
 
-/// Issue, get and revoke controller credentials, which say who owns an agent
+/// How long a command waits for a renewal before it goes on with the credential that it has.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Issue, get, renew and revoke controller credentials, which say who owns an agent
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   ack credential issue did:web:agent.example.com --agent ./owner > credential.jwt
-  ack credential consent did:web:agent.example.com https://id.example.com --agent ./owner > consent.jwt
+  ack credential consent did:web:agent.example.com https://id.example.com --name buyer --agent ./owner > consent.jwt
   ack credential request https://id.example.com consent.jwt
   ack credential revoke credential.jwt --agent ./owner")]
 pub(crate) struct Credential {
@@ -53,6 +57,9 @@ enum Action {
         /// The identity provider's DID or URL
         #[arg(value_parser = party::did)]
         provider: Did,
+        /// What `ack agents` calls it
+        #[arg(long)]
+        name: Option<String>,
     },
     /// As the agent, trade an ownership consent for a credential that can be revoked, and keep it
     Request {
@@ -63,7 +70,10 @@ enum Action {
         #[arg(value_name = "CONSENT")]
         grant: PathBuf,
     },
-    /// As the agent or the owner, have the identity provider revoke a credential
+    /// As the agent, renew your credential now. `ack call` and `ack wallet` do so when it is due
+    Renew,
+    /// As the agent or the owner, have the identity provider revoke a credential. An owner who does
+    /// not hold it uses `ack agents stop`
     Revoke {
         /// The file that holds the credential [default: your own credential]
         file: Option<PathBuf>,
@@ -94,8 +104,12 @@ impl Credential {
                 let token = issuer.issue_credential(&new.expires_at(expires_at)).await?;
                 out.result(&json!({"credential": token}), [token.as_str()])
             }
-            Action::Grant { subject, provider } => {
-                let grant = identity::grant(&folder.agent()?.build()?, &subject, &provider).await?;
+            Action::Grant { subject, provider, name } => {
+                let owner = folder.agent()?.build()?;
+                let grant = match name {
+                    Some(name) => identity::named_grant(&owner, &subject, &provider, &name).await?,
+                    None => identity::grant(&owner, &subject, &provider).await?,
+                };
                 out.result(&json!({"grant": grant}), [grant.as_str()])
             }
             Action::Request { provider, grant } => {
@@ -109,12 +123,39 @@ impl Credential {
                 let id = claim(&token, "jti")?;
                 out.result(&json!({"id": id}), [&id])
             }
+            Action::Renew => {
+                let none = || Failure::file(&folder.dir, "the identity has no credential");
+                let renewal = renewal(&folder)?.ok_or_else(none)?;
+                let id = claim(&renewal.now().await.map_err(of_provider)?, "jti")?;
+                out.result(&json!({"id": id}), [&id])
+            }
             Action::Revoke { file, config, id } => {
                 let id = revoke(&folder, file, config, id).await?;
                 out.result(&json!({"id": id}), [format!("revoked {id}")])
             }
         }
     }
+}
+
+/// `None` if the identity has no credential.
+fn renewal(folder: &Folder) -> Result<Option<Renewal>, Failure> {
+    let keys = folder.keys()?;
+    let Some(credential) = keys.credential()? else { return Ok(None) };
+    let issuer = claim(&credential, "iss")?.parse()?;
+    let agent = party::build(folder.agent()?, party::is_local(&issuer))?;
+    Ok(Some(Renewal::new(&agent).store_in(keys)))
+}
+
+/// For a command that is about to show the credential. A failure stops nothing.
+pub(crate) async fn renew_if_due(folder: &Folder) -> Result<(), Failure> {
+    let Some(renewal) = renewal(folder)? else { return Ok(()) };
+    let outcome = tokio::time::timeout(PATIENCE, renewal.if_due()).await;
+    match outcome.map_err(|late| late.to_string()).and_then(|it| it.map_err(|it| it.to_string())) {
+        Ok(None) => {}
+        Ok(Some(_)) => output::note("renewed the credential"),
+        Err(why) => output::note(format_args!("the credential was not renewed: {why}")),
+    }
+    Ok(())
 }
 
 fn claim(credential: &Token, name: &str) -> Result<String, Failure> {

@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::failure::Failure;
 use crate::folder::{Choice, Folder, Profile};
 use crate::output::{self, Output};
+use crate::retirement::Retirement;
 use crate::{files, key, party};
 
 /// Make an identity, print its did.json, and rotate its key
@@ -68,8 +69,8 @@ enum Step {
     Stage(key::Source),
     /// Sign with the staged key. The old one stays listed
     Promote,
-    /// Stop listing old keys. What they signed no longer verifies
-    Retire,
+    /// Stop listing old keys. What they signed no longer verifies, and a service says how much that is
+    Retire(Retirement),
 }
 
 impl Names {
@@ -89,8 +90,12 @@ fn is_published(profile: &Profile) -> bool {
 }
 
 impl Identity {
-    pub(crate) fn run(self, out: Output) -> Result<(), Failure> {
+    pub(crate) async fn run(self, out: Output) -> Result<(), Failure> {
         let folder = self.choice.folder()?;
+        let breaks = match &self.action {
+            Action::Rotate(Step::Retire(retirement)) => retirement.check(&folder).await?,
+            _ => None,
+        };
         match self.action {
             Action::Show => return out.json(&folder.agent()?.build()?.document().to_json()),
             Action::New { names, source } => {
@@ -116,7 +121,10 @@ impl Identity {
         let (agent, keys) = (folder.agent()?.build()?, folder.keys()?);
         let others: Vec<_> = keys.other_keys().iter().map(|k| k.thumbprint().to_owned()).collect();
         let signer = keys.signer();
-        let json = json!({"did": agent.did(), "key": signer.public_key().thumbprint(), "otherKeys": others});
+        let mut json = json!({"did": agent.did(), "key": signer.public_key().thumbprint(), "otherKeys": others});
+        if let Some(breaks) = breaks {
+            json["breaks"] = json!(breaks);
+        }
         out.result(&json, [agent.did()])
     }
 }
@@ -139,7 +147,7 @@ impl Step {
                 keys.promote()?;
                 "; once nothing that the old key signed matters, retire it"
             }
-            Self::Retire => keys.retire().map(|()| "")?,
+            Self::Retire(_) => keys.retire().map(|()| "")?,
         };
         output::note(format_args!(
             "publish the document, or reload the agent that serves it{next}"

@@ -1,6 +1,9 @@
 //! The `ack` command.
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod account;
+mod agents;
+mod amount;
 mod call;
 mod credential;
 mod daemon;
@@ -19,6 +22,7 @@ mod party;
 mod payments;
 mod proxy;
 mod purchases;
+mod retirement;
 mod sales;
 mod serve;
 mod settings_file;
@@ -65,6 +69,8 @@ enum Command {
     Identity(identity::Identity),
     Resolve(identity::Resolve),
     Credential(credential::Credential),
+    Agents(agents::Agents),
+    Account(account::Account),
     Grant(grant::Grants),
     Inspect(inspect::Inspect),
     Serve(serve::Serve),
@@ -80,9 +86,11 @@ impl Command {
             Self::Call(command) => command.run(out).await,
             Self::Purchases(command) => command.run(out).await,
             Self::Sales(command) => command.run(out).await,
-            Self::Identity(command) => command.run(out),
+            Self::Identity(command) => command.run(out).await,
             Self::Resolve(command) => command.run(out).await,
             Self::Credential(command) => command.run(out).await,
+            Self::Agents(command) => command.run(out).await,
+            Self::Account(command) => command.run(out).await,
             Self::Grant(command) => command.run(out).await,
             Self::Inspect(command) => command.run(out).await,
             Self::Serve(command) => command.run(out).await,

@@ -5,6 +5,7 @@
 //! from [`Settings`], and with the feature `evm` an x402 facilitator too.
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+pub mod account;
 mod call;
 mod database;
 mod digest;
@@ -13,14 +14,17 @@ mod error;
 mod facilitator;
 mod guesses;
 pub mod identity;
+mod key_use;
 mod money;
 mod operator;
 pub mod payment;
+mod period;
 pub mod policy;
 mod problem;
 pub mod rail;
 mod receipt;
 mod register;
+mod roster;
 mod secret;
 mod services;
 mod settings;
@@ -29,6 +33,7 @@ mod typed;
 pub use database::Database;
 pub use error::{Error, ErrorKind};
 pub use identity::IdentityProvider;
+pub use key_use::KeyUse;
 pub use payment::PaymentService;
 pub use payment::operators::Operator;
 pub use receipt::ReceiptService;

@@ -5,6 +5,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::Error;
+
 /// Written as `{amount, decimals, currency}`, and read from that or from `"0.05 USD"`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Sum(pub(crate) Money);
@@ -35,6 +37,20 @@ impl<'de> Deserialize<'de> for Sum {
         };
         money.map(Self).map_err(D::Error::custom)
     }
+}
+
+/// Money as elsewhere, except that its text may be finer than the currency's usual decimals.
+pub(crate) fn exact(amount: Value) -> Result<Money, Error> {
+    if let Some(text) = amount.as_str()
+        && let [first, second] = *text.split_whitespace().take(3).collect::<Vec<_>>()
+    {
+        let is_turned = first.starts_with(char::is_alphabetic);
+        let (number, currency) = if is_turned { (second, first) } else { (first, second) };
+        let places = number.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+        return Ok(Money::with_decimals(number, places.try_into().unwrap_or(u8::MAX), currency)?);
+    }
+    let sum = serde_json::from_value(amount).map_err(|error| Error::invalid(error.to_string()));
+    sum.map(|Sum(money)| money)
 }
 
 /// The same value with no more decimals than it, or its currency, needs.

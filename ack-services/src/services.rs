@@ -6,6 +6,7 @@ use ack_axum::Agent;
 use ack_axum::proto::StatusEncoding;
 use axum::Router;
 
+use crate::account::AccountService;
 #[cfg(feature = "evm")]
 use crate::facilitator::Facilitator;
 use crate::payment::Builder;
@@ -33,6 +34,7 @@ pub struct Services {
     payments: Option<PaymentService>,
     policy: Option<PolicyService>,
     ledger: Option<Ledger>,
+    accounts: Option<AccountService>,
     #[cfg(feature = "evm")]
     facilitator: Option<Facilitator>,
 }
@@ -118,6 +120,7 @@ impl Services {
             payments: None,
             policy: None,
             ledger: None,
+            accounts: None,
             #[cfg(feature = "evm")]
             facilitator: None,
         };
@@ -139,7 +142,8 @@ impl Services {
         }
         if let Some(settings) = settings.ledger {
             let grants = settings.play_money.into_iter().map(|sum| sum.0);
-            let ledger = grants.fold(Ledger::open(database).await?, Ledger::play_money);
+            let ledger =
+                grants.fold(Ledger::open(database).await?.timed_by(agent), Ledger::play_money);
             users.add(services.ledger.insert(ledger).clone());
         }
         #[cfg(feature = "evm")]
@@ -161,6 +165,11 @@ impl Services {
         if let Some(builder) = users.payments {
             services.payments = Some(builder.build().await.map_err(at("payments"))?);
         }
+        if services.identity.is_some() || services.payments.is_some() {
+            let accounts = AccountService::open(agent, database).await?;
+            let accounts = services.payments.iter().fold(accounts, AccountService::payments);
+            services.accounts = Some(services.ledger.iter().fold(accounts, AccountService::ledger));
+        }
         Ok(Self { receipts: users.receipts, ..services })
     }
 
@@ -171,6 +180,7 @@ impl Services {
             self.receipts.as_ref().map(ReceiptService::router),
             self.payments.as_ref().map(PaymentService::router),
             self.payments.as_ref().map(PaymentService::operator_router),
+            self.accounts.as_ref().map(AccountService::router),
             self.policy.as_ref().map(PolicyService::router),
             #[cfg(feature = "evm")]
             self.facilitator.as_ref().map(Facilitator::router),

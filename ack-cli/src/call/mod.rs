@@ -58,6 +58,7 @@ impl Call {
         let (request, folder) = (Request::new(self.request)?, self.choice.folder()?);
         let (paying, allows_loopback) = (self.paying, self.allow_loopback || request.is_local());
         folder.ensure()?;
+        crate::credential::renew_if_due(&folder).await?;
         let receipt_file = self.save_receipt.as_deref().map(Draft::new).transpose()?;
         let agent = if paying.has_budget() { folder.with_store()? } else { folder.agent()? };
         let agent = if self.sign_as_bot { agent.sign_as_bot() } else { agent };

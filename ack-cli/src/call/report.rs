@@ -100,8 +100,9 @@ impl Report {
             if !out.json {
                 let what =
                     if purchase.is_earlier() { "used the earlier payment of" } else { "paid" };
-                let recipient = purchase.option().recipient();
-                output::note(format_args!("{what} {} to {recipient}", purchase.amount()));
+                let (amount, recipient) = (purchase.amount(), purchase.option().recipient());
+                let id = purchase.quote().request().id();
+                output::note(format_args!("{what} {amount} to {recipient}, with the id {id}"));
             }
         }
         let printed = if out.json { self.collect().await } else { self.stream().await };

@@ -9,6 +9,7 @@ use std::time::Duration;
 use ack_axum::Limits;
 use ack_gateway::LocalWallet;
 use ack_services::Operator;
+use ack_services::identity::Renewal;
 use serde_json::json;
 use url::Url;
 use zeroize::Zeroizing;
@@ -77,12 +78,14 @@ impl Wallet {
         }
         let folder = self.choice.folder()?;
         folder.ensure()?;
+        crate::credential::renew_if_due(&folder).await?;
         let service = self.paying.wallet.as_ref();
         let allows_loopback = self.allow.iter().chain(&self.to).any(party::is_local_url)
             || service.is_some_and(party::is_local);
         let agent = folder.with_store()?.limits(Limits::default().body_bytes(BODY_BYTES));
         let agent = party::build(agent, allows_loopback)?;
         self.grants.give_to(&agent, self.paying.wallet.as_ref())?;
+        tokio::spawn(Renewal::new(&agent).store_in(folder.keys()?).run());
         let asked = owner.clone();
         let client = self.paying.client(&agent, move |order| asked.clone().approves(order))?;
         let wallet = LocalWallet::new(&agent, client.timeout(TIMEOUT).build()?, service);

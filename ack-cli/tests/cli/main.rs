@@ -1,5 +1,6 @@
 //! The built `ack` command, run as a user runs it.
 
+mod accounts;
 mod call;
 mod credential;
 mod grant;

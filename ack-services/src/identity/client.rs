@@ -6,16 +6,44 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::{GRANT_LASTS, PURPOSE};
-use crate::Error;
 use crate::call::Remote;
+use crate::{Error, roster};
 
-/// An ownership consent: the owner's word to `provider` that `agent` is theirs. It is good for five
-/// minutes and for one credential. It allows the agent nothing; for that, see [`ack_axum::grant`].
+/// An ownership consent: the owner's word to `provider` that `agent` is theirs. Within five
+/// minutes it gives one credential, which then [renews](super::Renewal) until the owner revokes it.
+/// It allows the agent nothing; for that, see [`ack_axum::grant`].
 ///
 /// [`request_credential`] has an example.
 pub async fn grant(owner: &Agent, agent: &Did, provider: &Did) -> Result<Token, Error> {
+    consent(owner, agent, provider, None).await
+}
+
+/// An [ownership consent](grant) that also gives the agent a name in its owner's
+/// [list](crate::account::Account::agents).
+///
+/// ```
+/// # use ack_axum::{Agent, proto::Did};
+/// # async fn example(owner: Agent, agent: Did, provider: Did) -> Result<(), ack_services::Error> {
+/// let consent = ack_services::identity::named_grant(&owner, &agent, &provider, "buyer").await?;
+/// # Ok(()) }
+/// ```
+pub async fn named_grant(
+    owner: &Agent,
+    agent: &Did,
+    provider: &Did,
+    name: &str,
+) -> Result<Token, Error> {
+    consent(owner, agent, provider, Some(roster::checked_name(name)?)).await
+}
+
+async fn consent(
+    owner: &Agent,
+    agent: &Did,
+    provider: &Did,
+    name: Option<String>,
+) -> Result<Token, Error> {
     let now = owner.now();
-    let claims = json!({
+    let mut claims = json!({
         "purpose": PURPOSE,
         "sub": agent,
         "aud": provider,
@@ -23,6 +51,9 @@ pub async fn grant(owner: &Agent, agent: &Did, provider: &Did) -> Result<Token, 
         "iat": now.unix(),
         "exp": (now + GRANT_LASTS).unix(),
     });
+    if let Some(name) = name {
+        claims["name"] = name.into();
+    }
     Ok(owner.sign_jwt(claims).await?)
 }
 
@@ -47,7 +78,8 @@ pub async fn request_credential(
         .await
 }
 
-/// Has its issuer revoke a credential. `party` is the agent that it is about, or the owner.
+/// Has its issuer revoke a credential. `party` is the agent that it is about, or the owner. The
+/// owner also ends its consent, and so revokes what the agent has renewed since.
 ///
 /// ```
 /// # use ack_axum::{Agent, proto::Token};
@@ -56,14 +88,18 @@ pub async fn request_credential(
 /// # Ok(()) }
 /// ```
 pub async fn revoke_credential(party: &Agent, credential: &Token) -> Result<(), Error> {
-    let claims = credential.unverified_claims().unwrap_or_default();
-    let issuer = claims["iss"].as_str().and_then(|did| did.parse().ok());
-    let id = claims["jti"].as_str().and_then(|id| Uuid::try_parse(id).ok());
-    let (issuer, id): (Did, _) = issuer.zip(id).ok_or_else(|| {
-        Error::invalid("this is not a credential of an identity provider of this kind")
-    })?;
+    let (issuer, id) = issuer_and_id(credential)?;
     Remote::new(party, &issuer)?
         .post(&format!("credentials/{id}/revoke"), &json!({}))
         .await
         .map(drop)
+}
+
+pub(super) fn issuer_and_id(credential: &Token) -> Result<(Did, Uuid), Error> {
+    let claims = credential.unverified_claims().unwrap_or_default();
+    let issuer = claims["iss"].as_str().and_then(|did| did.parse().ok());
+    let id = claims["jti"].as_str().and_then(|id| Uuid::try_parse(id).ok());
+    issuer.zip(id).ok_or_else(|| {
+        Error::invalid("this is not a credential of an identity provider of this kind")
+    })
 }

@@ -1,6 +1,9 @@
 //! The identity provider, and the calls that owners and agents make to it.
 
 mod client;
+mod consent;
+mod issuing;
+mod renewal;
 mod routes;
 
 use std::sync::Arc;
@@ -9,11 +12,14 @@ use std::time::Duration;
 use ack_axum::Agent;
 use ack_axum::proto::{Did, StatusEncoding};
 use axum::Router;
+use axum::http::StatusCode;
 
+use crate::problem::Problem;
 use crate::register::Register;
-use crate::{Database, Error};
+use crate::{Database, Error, roster};
 
-pub use client::{grant, request_credential, revoke_credential};
+pub use client::{grant, named_grant, request_credential, revoke_credential};
+pub use renewal::Renewal;
 
 /// The `purpose` claim of an owner's grant, which no other token of the owner's has.
 const PURPOSE: &str = "ack-controller-grant";
@@ -22,7 +28,8 @@ const GRANT_LASTS: Duration = Duration::from_secs(300);
 /// Issues a controller credential once owner and agent have both proved their keys.
 ///
 /// It vouches that the two agreed, and not for who the owner is in law. To stand for more, list
-/// the owners whom you have vetted.
+/// the owners whom you have vetted. An agent keeps its owner until that one
+/// [releases](crate::account::Account::release) it, and a new credential revokes its earlier ones.
 ///
 /// ```no_run
 /// # use ack_services::{Database, IdentityProvider};
@@ -34,6 +41,7 @@ const GRANT_LASTS: Duration = Duration::from_secs(300);
 #[derive(Debug, Clone)]
 pub struct IdentityProvider {
     register: Register,
+    database: Database,
     owners: Option<Arc<[Did]>>,
     lifetime: Duration,
 }
@@ -42,7 +50,9 @@ impl IdentityProvider {
     /// Issues credentials as `agent`, which must have an origin, for any owner.
     pub async fn open(agent: &Agent, database: &Database) -> Result<Self, Error> {
         let register = Register::open(agent, database, "credentials").await?;
-        Ok(Self { register, owners: None, lifetime: Duration::from_secs(90 * 86_400) })
+        roster::open(database).await?;
+        let (database, lifetime) = (database.clone(), Duration::from_secs(90 * 86_400));
+        Ok(Self { register, database, owners: None, lifetime })
     }
 
     /// Serves these owners alone.
@@ -61,9 +71,18 @@ impl IdentityProvider {
         self
     }
 
-    /// Revokes the credential with this id, its `jti`, on the provider's own account.
+    /// Revokes the credential with this id, its `jti`, on the provider's own account. The agent
+    /// then needs a new consent of its owner's.
     pub async fn revoke(&self, id: &str) -> Result<(), Error> {
-        self.register.revoke(&self.register.get(id).await?).await
+        self.revoke_as(None, id).await
+    }
+
+    fn check_served(&self, owner: &Did) -> Result<(), Problem> {
+        if self.owners.as_ref().is_some_and(|owners| !owners.contains(owner)) {
+            let detail = format!("{owner} is not served here");
+            return Err(Problem::new(StatusCode::FORBIDDEN, "not_trusted", detail));
+        }
+        Ok(())
     }
 
     /// The routes under `/credentials`.

@@ -14,15 +14,19 @@ use super::accounts::{self, AccountsQuery};
 use super::export;
 use super::selection::{Selection, read_query};
 use super::totals::{Totals, TotalsQuery};
-use crate::money::Sum;
-use crate::payment::period::date;
+use crate::money::{Sum, exact};
+use crate::payment::action::checked_note;
+use crate::payment::refund::RefundOrder;
+use crate::payment::view::refund_json;
 use crate::payment::{Action, Payment, PaymentService};
+use crate::period::date;
 use crate::problem::{Body, Problem};
 
 pub(super) fn routes() -> Router<PaymentService> {
     Router::new()
         .route("/operator/api/payments", get(list))
         .route("/operator/api/payments/{id}", get(show))
+        .route("/operator/api/payments/{id}/refunds", post(refund_part))
         .route("/operator/api/payments/{id}/{action}", post(decide))
         .route("/operator/api/totals", get(totals))
         .route("/operator/api/accounts", get(accounts))
@@ -83,6 +87,28 @@ async fn decide(
     let Path((id, action)) = path.map_err(Problem::unreadable)?;
     let payment = service.decide(&id, action, &operator, &note.unwrap_or_default()).await?;
     Ok(Json(payment.json_for_operator()))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Part {
+    key: String,
+    amount: Value,
+    note: Option<String>,
+}
+
+async fn refund_part(
+    KeyHolder(operator): KeyHolder,
+    State(service): State<PaymentService>,
+    Path(id): Path<String>,
+    Body(Part { key, amount, note }): Body<Part>,
+) -> Result<Json<Value>, Problem> {
+    let (amount, note) = (Some(exact(amount)?), checked_note(&note.unwrap_or_default())?);
+    let order = RefundOrder { by: &operator, key: Some(&key), amount, note };
+    let payment = Payment(service.0.refund_part(&id, &order).await?);
+    let mut json = payment.json_for_operator();
+    json["refund"] = json!(order.find_in(&payment.0).map(refund_json));
+    Ok(Json(json))
 }
 
 async fn totals(

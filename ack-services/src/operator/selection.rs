@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use crate::Error;
 use crate::payment::index::Filter;
-use crate::payment::period::Period;
 use crate::payment::{Listing, Payment, PaymentService, State};
+use crate::period::Period;
 
 pub(super) const PAGE_SIZE: u16 = 50;
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::Error;
 use crate::payment::PaymentService;
 use crate::payment::daily_totals::{self, DailyTotal};
-use crate::payment::period::{DAY, Period};
+use crate::period::{DAY, Period};
 
 const USUAL_DAYS: u64 = 30;
 const MOST_DAYS: u64 = 366;

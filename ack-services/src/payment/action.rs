@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::processor::Processor;
 use super::record::{Event, Failure, Record, SERVICE};
-use super::refund;
+use super::refund::{self, RefundOrder};
 use super::step::Step;
+use crate::problem::Problem;
 use crate::{Error, ErrorKind};
 
 const MAX_NOTE: usize = 1000;
@@ -16,6 +17,7 @@ const MAX_NOTE: usize = 1000;
 const REPEAT_WINDOW: u64 = 3600;
 /// The history's word for a note whose decision changed nothing.
 const NOTED: &str = "noted";
+pub(super) const APPROVED: &str = "approved";
 
 /// An operator's decision.
 ///
@@ -66,7 +68,7 @@ impl Action {
     /// The word for it in a payment's history.
     fn word(self) -> &'static str {
         match self {
-            Self::Approve => "approved",
+            Self::Approve => APPROVED,
             Self::Deny => "denied",
             Self::Refund => refund::ORDERED,
             Self::Retry => "retried",
@@ -126,6 +128,10 @@ struct Decision<'a> {
 
 impl Decision<'_> {
     fn is_repeat(&self, record: &Record, now: Timestamp) -> bool {
+        let is_after_part = record.progress.refunds.last().is_some_and(|last| !last.is_final);
+        if self.action == Action::Refund && is_after_part {
+            return false;
+        }
         last_decision(record).is_some_and(|last| {
             let is_recent = now.unix() < last.at.saturating_add(REPEAT_WINDOW);
             (last.by == self.operator && last.action == self.action.word())
@@ -165,7 +171,26 @@ impl Decision<'_> {
     }
 }
 
+pub(crate) fn checked_note(note: &str) -> Result<Option<String>, Error> {
+    let note = note.trim().replace("\r\n", "\n");
+    let length = note.chars().count();
+    if length > MAX_NOTE {
+        let why = format!("a note has at most {MAX_NOTE} characters, and this has {length}");
+        return Err(Error::invalid(why));
+    }
+    Ok((length > 0).then_some(note))
+}
+
 impl Processor {
+    /// An operator's refund of a part.
+    pub(crate) async fn refund_part(
+        self: &Arc<Self>,
+        id: &str,
+        order: &RefundOrder<'_>,
+    ) -> Result<Record, Problem> {
+        self.change(&self.table.look_up(id).await?, |record, now| order.place(record, now)).await
+    }
+
     pub(super) async fn decide(
         self: &Arc<Self>,
         id: &str,
@@ -173,14 +198,9 @@ impl Processor {
         operator: &str,
         note: &str,
     ) -> Result<Record, Error> {
-        let note = note.trim().replace("\r\n", "\n");
-        let length = note.chars().count();
-        if length > MAX_NOTE {
-            let why = format!("a note has at most {MAX_NOTE} characters, and this has {length}");
-            return Err(Error::invalid(why));
-        }
-        let decision = Decision { action, operator, note: Some(&*note).filter(|_| length > 0) };
-        let seen = self.table.get(id).await?;
+        let note = checked_note(note)?;
+        let decision = Decision { action, operator, note: note.as_deref() };
+        let seen = self.table.look_up(id).await?;
         let decided = self.carry_out(&decision, &seen).await;
         if decided.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict) {
             let now = self.agent.now();
@@ -207,7 +227,18 @@ impl Processor {
                 rail.write_off(&seen.transfer).await?;
             }
         }
-        self.change(seen, |record, now| decision.take(record, now)).await
+        let is_approval = action == Action::Approve;
+        let denied = if is_approval { self.deny_if_revoked(seen).await? } else { None };
+        let record = match denied {
+            Some(denied) => denied,
+            None => self.change(seen, |record, now| decision.take(record, now)).await?,
+        };
+        match &record.progress.failure {
+            Some(Failure { detail, .. }) if is_approval && record.step == Step::Denied => {
+                Err(Error::new(ErrorKind::Conflict, format!("the payment is denied: {detail}")))
+            }
+            _ => Ok(record),
+        }
     }
 
     /// For the payer. Too late is no error: the payment is returned as it stands.

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sqlx::AnyConnection;
 
-use super::period::{DAY, Period};
 use super::record::{Record, from_json};
 use crate::error::QueryResult;
 use crate::money::{Sum, tidy};
+use crate::period::{DAY, Period};
 use crate::{Database, Error};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

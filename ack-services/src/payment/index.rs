@@ -6,11 +6,11 @@ use ack_axum::proto::Did;
 use serde::{Deserialize, Serialize};
 use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::period::Period;
 use super::record::Record;
 use super::step::State;
 use super::terms::{self, Term};
 use crate::error::QueryResult;
+use crate::period::Period;
 use crate::{Database, Error};
 
 /// Which payments to list.

@@ -9,14 +9,16 @@ use ack_axum::proto::{Timestamp, Token};
 use ack_axum::resolve::{FetchError, FetchErrorKind};
 use serde_json::json;
 
+use super::action::APPROVED;
 use super::compliance::Verdict;
 use super::processor::Processor;
 use super::record::{Failure, Record, RefundOutcome};
-use super::refund;
 use super::step::Step;
 use super::view::Payment;
+use super::{refund, shortfall};
 use crate::Error;
-use crate::rail::Outcome;
+use crate::rail::{Outcome, Rail};
+use crate::roster::halt::Halt;
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 /// With the waits below, about a day.
@@ -27,13 +29,31 @@ const PATIENCE: u32 = 25;
 /// What the work of a step found.
 enum StepResult {
     Verdict(Verdict),
-    Rail(Outcome),
+    /// With the network's name for the settlement.
+    Settled(String),
+    Unsettled,
+    /// The money did not move, and never will.
+    Refused(Failure),
     Receipt(Token),
     Notified,
     /// The callback's URL is one that is never posted to.
     Unreachable(String),
     Revoked,
     Nothing,
+}
+
+impl StepResult {
+    async fn of(outcome: Outcome, rail: &dyn Rail, record: &Record) -> Self {
+        match outcome {
+            Outcome::Settled(settlement) => Self::Settled(settlement),
+            Outcome::Pending => Self::Unsettled,
+            Outcome::Declined(reason) => Self::Refused(Failure::declined(&reason)),
+            Outcome::InsufficientFunds => Self::Refused(Failure {
+                code: "insufficient_funds".into(),
+                detail: shortfall::explain(rail, record).await,
+            }),
+        }
+    }
 }
 
 impl Processor {
@@ -78,10 +98,11 @@ impl Processor {
             Step::Screening => StepResult::Verdict(self.review(&Payment(record.clone())).await?),
             Step::Charging => {
                 let rail = self.rail(&record.rail)?;
-                if record.has_expired(self.agent.now()) {
+                if record.has_expired(self.agent.now()) || record.progress.is_cut_off {
                     rail.abandon(&record.transfer).await?;
                 }
-                StepResult::Rail(rail.execute(&record.transfer).await?)
+                let outcome = rail.execute(&record.transfer_on(APPROVED)).await?;
+                StepResult::of(outcome, rail, record).await
             }
             Step::Receipting => {
                 StepResult::Receipt(self.issuers.of(record)?.issue(&self.agent, record).await?)
@@ -94,7 +115,8 @@ impl Processor {
                 Err(error) => return Err(Error::unavailable(error.to_string())),
             },
             Step::Refunding => {
-                StepResult::Rail(refund::send(self.rail(&record.rail)?, record).await?)
+                let rail = self.rail(&record.rail)?;
+                StepResult::of(refund::send(rail, record).await?, rail, record).await
             }
             Step::Revoking => self
                 .issuers
@@ -138,7 +160,9 @@ fn apply(
     match result {
         Err(error) => return retry(record, Some(error), now),
         Ok(StepResult::Nothing) => {}
-        Ok(StepResult::Rail(outcome)) => return apply_outcome(record, outcome, now),
+        Ok(StepResult::Unsettled) => return retry(record, None, now),
+        Ok(StepResult::Settled(settlement)) => apply_outcome(record, Ok(settlement), now),
+        Ok(StepResult::Refused(failure)) => apply_outcome(record, Err(failure), now),
         Ok(StepResult::Verdict(Verdict::Allow)) => {
             record.reach(Step::Charging, now, "allowed", None)
         }
@@ -170,29 +194,30 @@ fn apply(
     None
 }
 
-fn apply_outcome(record: &mut Record, outcome: Outcome, now: Timestamp) -> Option<Duration> {
-    match (record.step, Failure::of(&outcome), outcome) {
-        (Step::Charging, _, Outcome::Settled(settlement)) => {
+fn apply_outcome(record: &mut Record, outcome: Result<String, Failure>, now: Timestamp) {
+    match (record.step, outcome) {
+        (Step::Charging, Ok(settlement)) => {
             record.reach(Step::Receipting, now, "charged", Some(&settlement));
             record.progress.settlement = Some(settlement);
         }
-        (Step::Charging, Some(failure), _) => {
+        (Step::Charging, Err(mut failure)) => {
+            if record.progress.is_cut_off {
+                failure = Halt::stopped(record.transfer.payer()).into();
+            }
             record.reach(Step::Failed, now, "failed", Some(&failure.detail));
             record.progress.failure = Some(failure);
         }
-        (_, _, Outcome::Settled(settlement)) => {
+        (_, Ok(settlement)) => {
             let is_final = refund::end(record, RefundOutcome::Done(settlement.clone()));
             let next = if is_final { Step::Revoking } else { record.step_after_charge() };
             record.reach(next, now, "money returned", Some(&settlement));
         }
-        (_, Some(failure), _) => {
+        (_, Err(failure)) => {
             refund::end(record, RefundOutcome::Failed(failure.detail.clone()));
             record.reach(record.step_after_charge(), now, "refund failed", Some(&failure.detail));
             record.progress.exception = Some(format!("the refund failed: {}", failure.detail));
         }
-        _ => return retry(record, None, now),
     }
-    None
 }
 
 /// Waits of 1, 2, 4, ... seconds, up to a bound.
@@ -220,8 +245,7 @@ fn notice_late_charge(
     result: &Result<StepResult, Error>,
     now: Timestamp,
 ) -> Option<Timestamp> {
-    let (Step::Failed, Ok(StepResult::Rail(Outcome::Settled(settlement)))) = (record.step, result)
-    else {
+    let (Step::Failed, Ok(StepResult::Settled(settlement))) = (record.step, result) else {
         return None;
     };
     record.progress.exception = Some(format!("written off, but it settled as {settlement}"));

@@ -1,10 +1,11 @@
 //! The payment service.
 
-mod action;
+pub(crate) mod action;
 pub(crate) mod allowance;
 mod builder;
 mod compliance;
 mod conversion;
+pub(crate) mod cut_off;
 pub(crate) mod daily_totals;
 pub(crate) mod index;
 mod issuer;
@@ -12,17 +13,18 @@ mod machine;
 pub(crate) mod operators;
 mod order;
 mod payer_totals;
-pub(crate) mod period;
 mod processor;
 pub(crate) mod record;
 pub(crate) mod refund;
 mod routes;
 mod service;
 mod setbacks;
+mod shortfall;
+mod standing;
 mod step;
-mod table;
+pub(crate) mod table;
 mod terms;
-mod view;
+pub(crate) mod view;
 mod worker;
 
 pub use action::Action;

@@ -128,6 +128,7 @@ impl Processor {
         let rounding = if quote.issuer() == peer.did() { Rounding::Up } else { self.rounding };
         let allowance = grant.map(Chain::read).transpose()?;
         let payer = allowance.as_ref().map_or(peer.did(), |chain| &chain.owner);
+        let credential = self.admit(peer, payer).await?;
         let is_counted = |currency: &str| allowance.iter().all(|chain| chain.counts_in(currency));
         let (rail, transfer, conversion) = self.route(payer, option, rounding, is_counted).await?;
         if let Some(chain) = &allowance {
@@ -149,6 +150,7 @@ impl Processor {
             rail,
             conversion,
             owner: peer.controller().cloned(),
+            credential,
             allowance,
             request: Request {
                 token: quote.token().as_str().to_owned(),

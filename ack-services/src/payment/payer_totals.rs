@@ -4,11 +4,11 @@ use ack_axum::proto::Money;
 use serde_json::json;
 use sqlx::AnyConnection;
 
-use super::period::DAY;
 use super::record::{Record, from_json};
 use crate::Error;
 use crate::error::QueryResult;
 use crate::money::{Sum, tidy};
+use crate::period::DAY;
 
 pub(super) async fn change_total(
     db: &mut AnyConnection,

@@ -1,6 +1,6 @@
 //! A payment as it is stored. Fields that are added later need a default.
 
-use ack_axum::proto::{Amount, Did, Money, Timestamp};
+use ack_axum::proto::{Amount, Did, Money, Timestamp, Token};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,8 @@ use super::conversion::Conversion;
 use super::step::{State, Step};
 use crate::Error;
 use crate::money::{Sum, tidy};
-use crate::rail::{Outcome, Transfer};
+use crate::rail::Transfer;
+use crate::roster::halt::Halt;
 
 /// Who is named in the history when no person or peer decided.
 pub(crate) const SERVICE: &str = "service";
@@ -22,6 +23,9 @@ pub(crate) struct Record {
     pub(crate) conversion: Option<Conversion>,
     pub(crate) day_total: Sum,
     pub(crate) owner: Option<Did>,
+    /// The payer's controller credential, if another database than this one holds its status.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) credential: Option<Token>,
     /// If an agent ordered the payment on the account of the transfer's payer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) allowance: Option<Chain>,
@@ -56,6 +60,9 @@ pub(crate) struct Progress {
     pub(crate) receipt: Option<String>,
     pub(crate) notified: bool,
     pub(crate) is_revoked: bool,
+    /// The payer was stopped while the payment was being charged.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_cut_off: bool,
     /// How many refunds were begun. The last one's id at the rail ends in this number.
     #[serde(rename = "refunds")]
     pub(crate) refunds_begun: u32,
@@ -106,16 +113,11 @@ impl Failure {
     pub(crate) fn declined(detail: &str) -> Self {
         Self { code: "declined".into(), detail: detail.into() }
     }
+}
 
-    pub(crate) fn of(outcome: &Outcome) -> Option<Self> {
-        match outcome {
-            Outcome::Settled(_) | Outcome::Pending => None,
-            Outcome::Declined(reason) => Some(Self::declined(reason)),
-            Outcome::InsufficientFunds => Some(Self {
-                code: "insufficient_funds".into(),
-                detail: "the balance is too low".into(),
-            }),
-        }
+impl From<Halt> for Failure {
+    fn from(Halt { code, detail }: Halt) -> Self {
+        Self { code: code.into(), detail }
     }
 }
 
@@ -222,6 +224,19 @@ impl Record {
     pub(crate) fn reach(&mut self, step: Step, now: Timestamp, action: &str, note: Option<&str>) {
         self.enter(step);
         self.log(now, SERVICE, action, note);
+    }
+
+    /// Ends the payment uncharged, for a reason that the payer is told.
+    pub(crate) fn deny(&mut self, now: Timestamp, by: &str, failure: Failure) {
+        self.enter(Step::Denied);
+        self.log(now, by, "denied", Some(&failure.detail));
+        self.progress.failure = Some(failure);
+    }
+
+    /// The transfer, on the word of whoever last took this action, or else of the service.
+    pub(crate) fn transfer_on(&self, action: &str) -> Transfer {
+        let event = self.progress.history.iter().rfind(|event| event.action == action);
+        self.transfer.clone().decided_by(event.map(|event| event.by.clone()))
     }
 
     /// What is left to do for a payment that was charged.

@@ -1,6 +1,6 @@
 //! Refunds. One is under way at a time, and together they never pass the payment.
 
-use ack_axum::proto::{Amount, Did, Money, Timestamp};
+use ack_axum::proto::{Amount, Money, Timestamp};
 use axum::http::StatusCode;
 
 use super::conversion::{Rate, Rounding};
@@ -8,7 +8,7 @@ use super::record::{Record, Refund, RefundOutcome};
 use super::step::{State, Step};
 use crate::money::{Sum, tidy};
 use crate::problem::Problem;
-use crate::rail::{Outcome, Rail, Transfer};
+use crate::rail::{Outcome, Rail};
 use crate::{Error, ErrorKind};
 
 /// The history's word for the start of a refund.
@@ -70,18 +70,12 @@ pub(super) async fn send(rail: &dyn Rail, record: &Record) -> Result<Outcome, Er
         progress.refunds.last().ok_or_else(|| Error::unavailable("no refund is stored"))?;
     let id = format!("{}/refund/{}", record.id(), progress.refunds_begun);
     let settlement = progress.settlement.as_deref().unwrap_or_default();
-    let whole = record.transfer.clone().with_id(id);
+    let whole = record.transfer_on(ORDERED).with_id(id);
     if refund.amount.0 == *whole.amount() {
         return rail.refund(&whole, settlement).await;
     }
-    let part = Transfer::new(
-        whole.id(),
-        whole.payer().clone(),
-        whole.recipient(),
-        refund.amount.0.clone(),
-    );
-    let part = whole.network().into_iter().fold(part, Transfer::on);
-    rail.refund_part(&part.charging(refund.charge.0.clone()), settlement).await
+    rail.refund_part(&whole.part(refund.amount.0.clone(), refund.charge.0.clone()), settlement)
+        .await
 }
 
 /// Writes down how the pending refund ended. Returns whether it was for all that was left.
@@ -106,23 +100,29 @@ fn conflict(why: impl Into<String>) -> Problem {
     Error::new(ErrorKind::Conflict, why).into()
 }
 
-/// A recipient's wish to give money back.
-pub(super) struct RefundOrder<'a> {
-    pub(super) by: &'a Did,
-    pub(super) key: Option<&'a str>,
+/// A recipient's or an operator's wish to give money back.
+pub(crate) struct RefundOrder<'a> {
+    pub(crate) by: &'a str,
+    pub(crate) key: Option<&'a str>,
     /// Without one, all that is left.
-    pub(super) amount: Option<Money>,
+    pub(crate) amount: Option<Money>,
+    pub(crate) note: Option<String>,
 }
 
 impl RefundOrder<'_> {
     /// The refund that answers this order: the one with its key, or without a key the latest.
-    pub(super) fn find_in<'r>(&self, record: &'r Record) -> Option<&'r Refund> {
+    pub(crate) fn find_in<'r>(&self, record: &'r Record) -> Option<&'r Refund> {
         let mut refunds = record.progress.refunds.iter();
         refunds.rfind(|refund| self.key.is_none() || refund.key.as_deref() == self.key)
     }
 
     /// Begins the refund, unless that was done. Returns whether the payment changed.
     pub(super) fn place(&self, record: &mut Record, now: Timestamp) -> Result<bool, Problem> {
+        let is_unfit =
+            |key: &str| !(1..=200).contains(&key.len()) || key.contains(char::is_control);
+        if self.key.is_some_and(is_unfit) {
+            return Err(Problem::unreadable("a key is one line of 1 to 200 bytes"));
+        }
         if self.is_placed(record)? {
             return Ok(false);
         }
@@ -138,7 +138,8 @@ impl RefundOrder<'_> {
         }
         let left = left(record)?;
         let part = self.amount.clone().map(tidy).filter(|amount| *amount != left.0);
-        let note = part.as_ref().map(Money::to_string);
+        let note: Vec<_> = part.iter().map(Money::to_string).chain(self.note.clone()).collect();
+        let note = Some(note.join(": ")).filter(|note| !note.is_empty());
         match part {
             None => begin(record, self.key, left, true),
             Some(part) => {
@@ -146,7 +147,7 @@ impl RefundOrder<'_> {
                 begin(record, self.key, (part, charge), false);
             }
         }
-        record.log(now, self.by.as_str(), ORDERED, note.as_deref());
+        record.log(now, self.by, ORDERED, note.as_deref());
         Ok(true)
     }
 

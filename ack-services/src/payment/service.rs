@@ -7,10 +7,10 @@ use axum::Router;
 
 use super::action::Action;
 use super::index::{Filter, Listing};
-use super::period::Period;
 use super::processor::Processor;
 use super::routes;
 use super::view::Payment;
+use crate::period::Period;
 use crate::{Database, Error};
 
 /// Pays quotes for agents: it checks, converts, charges once, and returns a receipt.
@@ -52,9 +52,9 @@ impl PaymentService {
         &self.0.table.0
     }
 
-    /// One payment.
+    /// One payment, by its id or by that of its payment request.
     pub async fn payment(&self, id: &str) -> Result<Payment, Error> {
-        self.0.table.get(id).await.map(Payment)
+        self.0.table.look_up(id).await.map(Payment)
     }
 
     /// Up to `limit` payments, newest first. For the next page, pass the last one's id as `before`.

@@ -6,15 +6,17 @@ use sqlx::AnyConnection;
 
 use super::allowance::totals;
 use super::daily_totals;
-use super::index::{self, Filter};
+use super::index::{self, Filter, Listing};
 use super::payer_totals::change_total;
-use super::record::{Record, Request};
+use super::record::{Record, Request, SERVICE};
 use super::step::Step;
 use crate::database::{Schema, Transaction};
 use crate::digest::digest;
 use crate::error::QueryResult;
 use crate::money::Sum;
+use crate::period::Period;
 use crate::problem::Problem;
+use crate::roster::{self, halt::Halt};
 use crate::{Database, Error, ErrorKind};
 
 const SCHEMA: Schema = Schema {
@@ -26,6 +28,7 @@ const SCHEMA: Schema = Schema {
     ],
 };
 
+#[derive(Clone)]
 pub(crate) struct Table(pub(crate) Database);
 
 /// One page of a list.
@@ -67,6 +70,7 @@ const BY_REQUEST: &str = "SELECT record FROM payments WHERE request_key = $1 AND
 
 impl Table {
     pub(crate) async fn open(database: &Database) -> Result<Self, Error> {
+        roster::open(database).await?;
         database.migrate(&SCHEMA).await?;
         let table = Self(database.clone());
         while table.index_older_payments().await? {}
@@ -102,6 +106,27 @@ impl Table {
     pub(crate) async fn get(&self, id: &str) -> Result<Record, Error> {
         uuid::Uuid::try_parse(id).map_err(|_| not_found())?;
         self.find(BY_ID, id).await?.ok_or_else(not_found)
+    }
+
+    /// By its own id, or by that of its payment request, which is the one that payer and seller see.
+    /// Of several tries at one request, it is the one that counts, or else the latest.
+    pub(crate) async fn look_up(&self, id: &str) -> Result<Record, Error> {
+        match self.get(id).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            found => return found,
+        }
+        let filter = Filter::new(Listing::All, id, None, Period::ALWAYS);
+        let mut tries = index::read(&self.0, &filter, None, 100).await?;
+        tries.retain(|record| record.request.id == id);
+        tries.sort_by_key(|record| record.step.is_uncharged());
+        let parties =
+            |record: &Record| (record.ordered_by().clone(), record.request.issuer.clone());
+        if tries.len() == 100 || tries.windows(2).any(|two| parties(&two[0]) != parties(&two[1])) {
+            let why =
+                "several payments have a request with this id; search for it, and give one's own";
+            return Err(Error::new(ErrorKind::Conflict, why));
+        }
+        tries.into_iter().next().ok_or_else(not_found)
     }
 
     /// The payment with which this very order was answered.
@@ -246,6 +271,14 @@ pub(super) async fn change_in<E: From<Error>>(
     let before = Record::read(&json)?;
     let mut record = before.clone();
     let Some(due) = change(&mut record)? else { return Ok(record) };
+    // Every charge begins here, under the lock that a stop takes too.
+    if (record.step == Step::Charging && before.step != Step::Charging)
+        && let Some(halt) = Halt::of(db, record.transfer.payer()).await?
+    {
+        let now = record.progress.history.last().map_or(due, |last| Timestamp::from_unix(last.at));
+        record = before.clone();
+        record.deny(now, SERVICE, halt.into());
+    }
     if record.step.is_uncharged() && !before.step.is_uncharged() {
         change_total(db, &record, Money::checked_sub).await?;
     }

@@ -194,7 +194,7 @@ impl Payment {
     }
 }
 
-pub(super) fn refund_json(refund: &Refund) -> Value {
+pub(crate) fn refund_json(refund: &Refund) -> Value {
     let (state, settlement, detail) = match &refund.outcome {
         RefundOutcome::Pending => ("pending", None, None),
         RefundOutcome::Done(settlement) => ("done", Some(settlement), None),

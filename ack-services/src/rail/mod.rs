@@ -7,7 +7,7 @@ mod decision;
 pub(crate) mod evm;
 #[cfg(any(feature = "evm", feature = "stripe"))]
 mod http;
-mod ledger;
+pub(crate) mod ledger;
 mod setback;
 #[cfg(feature = "stripe")]
 mod stripe;
@@ -23,7 +23,7 @@ use crate::{Error, ErrorKind};
 
 #[cfg(feature = "evm")]
 pub use evm::{Evm, EvmSettings};
-pub use ledger::Ledger;
+pub use ledger::{Ledger, Report};
 pub use setback::{Setback, SetbackKind};
 #[cfg(feature = "stripe")]
 pub use stripe::{Stripe, StripeSettings};

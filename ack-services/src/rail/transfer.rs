@@ -23,13 +23,24 @@ pub struct Transfer {
     network: Option<String>,
     amount: Sum,
     charge: Sum,
+    /// Who approved the payment or ordered the refund, for the books of a rail.
+    #[serde(skip)]
+    pub(super) decided_by: Option<String>,
 }
 
 impl Transfer {
     /// A transfer that names no network and charges the payer what the recipient gets.
     pub fn new(id: &str, payer: Did, recipient: &str, amount: Money) -> Self {
         let (id, recipient, amount) = (id.to_owned(), recipient.to_owned(), Sum(amount));
-        Self { id, payer, recipient, network: None, charge: amount.clone(), amount }
+        Self {
+            id,
+            payer,
+            recipient,
+            network: None,
+            charge: amount.clone(),
+            amount,
+            decided_by: None,
+        }
     }
 
     /// Names the network.
@@ -45,6 +56,15 @@ impl Transfer {
     pub(crate) fn for_option(id: &str, payer: &Did, option: &PaymentOption) -> Self {
         let transfer = Self::new(id, payer.clone(), option.recipient(), option.amount().clone());
         Self { network: option.network().map(str::to_owned), ..transfer }
+    }
+
+    pub(crate) fn decided_by(self, decided_by: Option<String>) -> Self {
+        Self { decided_by, ..self }
+    }
+
+    /// The same transfer for a part of the money.
+    pub(crate) fn part(self, amount: Money, charge: Money) -> Self {
+        Self { amount: Sum(amount), charge: Sum(charge), ..self }
     }
 
     pub(crate) fn with_id(self, id: String) -> Self {

@@ -18,7 +18,7 @@ use crate::error::QueryResult;
 use crate::problem::Problem;
 use crate::{Database, Error, ErrorKind};
 
-const SCHEMA: Schema =
+pub(crate) const SCHEMA: Schema =
     Schema { name: "register", steps: &[include_str!("migrations/0001_register.sql")] };
 const LIST_SIZE: i64 = 131_072;
 /// How long a copy of a list from before a revocation can still be passed off.

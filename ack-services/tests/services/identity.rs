@@ -23,14 +23,15 @@ async fn one_grant_gives_one_credential_that_either_party_can_revoke() {
     let verified = world.shop.verify_credential(&first, &provider).await.unwrap();
     assert_eq!((verified.subject(), verified.controller()), (agent.did(), owner.did()));
 
+    let others = [world.stranger(), world.stranger(), world.stranger()];
     let [second, third, kept] = [
-        enrol(&world, &owner, agent).await,
-        enrol(&world, &owner, agent).await,
-        enrol(&world, &owner, agent).await,
+        enrol(&world, &owner, &others[0]).await,
+        enrol(&world, &owner, &others[1]).await,
+        enrol(&world, &owner, &others[2]).await,
     ];
     revoke_credential(&world.shop, &kept).await.unwrap_err();
     revoke_credential(&owner, &first).await.unwrap();
-    revoke_credential(agent, &second).await.unwrap();
+    revoke_credential(&others[0], &second).await.unwrap();
     services
         .identity()
         .unwrap()

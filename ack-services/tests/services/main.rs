@@ -1,5 +1,6 @@
 //! Runs on SQLite, or on PostgreSQL if `ACK_TEST_POSTGRES` names a server.
 
+mod accounts;
 mod allowances;
 mod bodies;
 mod identity;

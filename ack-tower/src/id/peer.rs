@@ -53,6 +53,11 @@ impl VerifiedPeer {
         self.0.controller.as_ref()
     }
 
+    /// The credential that names the [`controller`](Self::controller).
+    pub fn credential(&self) -> Option<&Token> {
+        self.0.controller.as_ref().and(self.0.credential.as_ref())
+    }
+
     /// The caller of the request that has these extensions.
     pub fn from_extensions(extensions: &Extensions) -> Result<Self, Refusal> {
         Self::find(extensions)?

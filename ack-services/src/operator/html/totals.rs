@@ -11,7 +11,7 @@ use super::layout::{Layout, TOTALS};
 use super::text::{isolated, query};
 use crate::operator::totals::Totals;
 use crate::payment::daily_totals::{DailyTotal, Sums};
-use crate::payment::period::{DAY, Period, date};
+use crate::period::{DAY, Period, date};
 
 /// A bar's height, from 0 to 100. Anything but nothing shows.
 fn percent(part: &Money, whole: &Money) -> u64 {

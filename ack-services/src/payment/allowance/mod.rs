@@ -7,5 +7,5 @@ pub(super) mod account;
 pub(crate) mod chain;
 pub(super) mod cut_offs;
 pub(crate) mod settings;
-pub(super) mod spending;
+pub(crate) mod spending;
 pub(super) mod totals;

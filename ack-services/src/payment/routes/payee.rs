@@ -11,15 +11,16 @@ use axum::extract::{Path, Query, State};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::money::Sum;
+use crate::money::exact;
 use crate::payment::index::Filter;
-use crate::payment::period::Period;
 use crate::payment::processor::Processor;
 use crate::payment::record::Record;
 use crate::payment::refund::RefundOrder;
 use crate::payment::table::not_found;
 use crate::payment::view::{Payment, refund_json};
+use crate::period::Period;
 use crate::problem::{Body, InTime, Problem};
+use crate::roster::halt::Halt;
 use crate::{Error, ErrorKind};
 
 const USUAL_PAGE: u16 = 100;
@@ -87,7 +88,7 @@ pub(super) async fn refund_all(
             "this route returns all of the money; for a part, post to /payments/{id}/refunds";
         return Err(Problem::unreadable(detail));
     }
-    refund(&service, &id, RefundOrder { by: peer.did(), key: None, amount: None }).await
+    refund(&service, &id, peer.did(), None, None).await
 }
 
 #[derive(Deserialize)]
@@ -97,31 +98,13 @@ pub(super) struct Part {
     amount: Option<Value>,
 }
 
-/// Money as elsewhere, except that its text may be finer than the currency's usual decimals.
-fn exact(amount: Value) -> Result<Money, Problem> {
-    if let Some(text) = amount.as_str()
-        && let [first, second] = *text.split_whitespace().take(3).collect::<Vec<_>>()
-    {
-        let is_turned = first.starts_with(char::is_alphabetic);
-        let (number, currency) = if is_turned { (second, first) } else { (first, second) };
-        let places = number.split_once('.').map_or(0, |(_, fraction)| fraction.len());
-        let money = Money::with_decimals(number, places.try_into().unwrap_or(u8::MAX), currency);
-        return money.map_err(Problem::unreadable);
-    }
-    serde_json::from_value(amount).map(|Sum(money)| money).map_err(Problem::unreadable)
-}
-
 pub(super) async fn refund_part(
     peer: VerifiedPeer,
     State(service): State<Arc<Processor>>,
     Path(id): Path<String>,
     Body(Part { key, amount }): Body<Part>,
 ) -> Result<Json<Value>, Problem> {
-    if !(1..=200).contains(&key.len()) || key.contains(char::is_control) {
-        return Err(Problem::unreadable("a key is one line of 1 to 200 bytes"));
-    }
-    let amount = amount.map(exact).transpose()?;
-    refund(&service, &id, RefundOrder { by: peer.did(), key: Some(&key), amount }).await
+    refund(&service, &id, peer.did(), Some(&key), amount.map(exact).transpose()?).await
 }
 
 /// The money is the recipient's to return. Anybody can write a request that names a recipient, so
@@ -129,17 +112,21 @@ pub(super) async fn refund_part(
 async fn refund(
     service: &Arc<Processor>,
     id: &str,
-    order: RefundOrder<'_>,
+    by: &Did,
+    key: Option<&str>,
+    amount: Option<Money>,
 ) -> Result<Json<Value>, Problem> {
     let seen = service.table.get(id).await?;
-    let is_recipient = is_recipient(service, &seen, order.by);
-    if !is_recipient && is_payee(&seen, order.by) {
+    let is_recipient = is_recipient(service, &seen, by);
+    if !is_recipient && is_payee(&seen, by) {
         let detail =
             format!("only its recipient, {}, refunds this payment", seen.transfer.recipient());
         return Err(Error::new(ErrorKind::NotFound, detail).into());
     } else if !is_recipient {
         return Err(not_found().into());
     }
+    Halt::check(&service.table.0, by).await?;
+    let order = RefundOrder { by: by.as_str(), key, amount, note: None };
     let record = service.change(&seen, |record, now| order.place(record, now)).await?;
     let refund = order.find_in(&record).map(refund_json);
     let mut json = Payment(record).json_for_payee();

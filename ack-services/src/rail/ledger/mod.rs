@@ -1,14 +1,47 @@
 //! Prepaid balances in the services' own database.
 
+mod audit;
 mod books;
+mod lines;
+mod moving;
+mod payout;
+mod payouts;
+mod report;
+mod statement;
 
+use std::time::SystemTime;
+
+use ack_axum::Agent;
 use ack_axum::proto::{Did, Money};
 use async_trait::async_trait;
 
-use self::books::{CASH, EXCHANGE, Entry};
+use self::books::{CASH, EXCHANGE, Entry, Stamp};
 use super::decision::{Decision, has_charged};
-use super::{Outcome, Rail, SCHEMA, Transfer};
-use crate::{Database, Error, ErrorKind};
+use super::{Outcome, Rail, Transfer};
+use crate::database::Schema;
+use crate::error::QueryResult;
+use crate::period::Period;
+use crate::{Database, Error, roster};
+
+pub use payout::{Payout, PayoutState};
+pub use report::Report;
+pub use statement::Statement;
+
+/// What the ledger adds to the rails' first tables.
+const SCHEMA: Schema =
+    Schema { name: "ledger", steps: &[include_str!("migrations/0001_ledger.sql")] };
+
+fn check_line(what: &str, text: &str) -> Result<(), Error> {
+    if !(1..=1024).contains(&text.len()) || text.contains(char::is_control) {
+        return Err(Error::invalid(format!("{what} is one line of 1 to 1024 bytes")));
+    }
+    Ok(())
+}
+
+fn is_on_ledger(transfer: &Transfer) -> bool {
+    (transfer.network().is_none() || transfer.is_on("ledger"))
+        && transfer.recipient().parse::<Did>().is_ok()
+}
 
 /// A double-entry ledger of prepaid balances, with one account per DID and currency.
 ///
@@ -27,13 +60,35 @@ use crate::{Database, Error, ErrorKind};
 pub struct Ledger {
     database: Database,
     play_money: Vec<Money>,
+    operator: String,
+    /// Whose clock dates the entries, in place of the system's.
+    agent: Option<Agent>,
 }
 
 impl Ledger {
     /// Opens the ledger in this database.
     pub async fn open(database: &Database) -> Result<Self, Error> {
+        database.migrate(&super::SCHEMA).await?;
         database.migrate(&SCHEMA).await?;
-        Ok(Self { database: database.clone(), play_money: Vec::new() })
+        roster::open(database).await?;
+        let (database, operator) = (database.clone(), "service".to_owned());
+        Ok(Self { database, play_money: Vec::new(), operator, agent: None })
+    }
+
+    /// Names who is at work, in the entries that this handle books. The default is `service`.
+    pub fn operator(self, name: &str) -> Result<Self, Error> {
+        check_line("an operator's name", name)?;
+        Ok(Self { operator: name.to_owned(), ..self })
+    }
+
+    pub(crate) fn timed_by(self, agent: &Agent) -> Self {
+        Self { agent: Some(agent.clone()), ..self }
+    }
+
+    /// Call it under the lock, so that times rise with the entries' numbers.
+    fn stamp<'a>(&self, operator: &'a str) -> Stamp<'a> {
+        let at = self.agent.as_ref().map_or_else(|| SystemTime::now().into(), Agent::now);
+        Stamp { at, operator }
     }
 
     /// Gives every payer this much for nothing, once. For development only: DIDs are free.
@@ -47,20 +102,18 @@ impl Ledger {
         self.move_cash("deposit", reference, Entry::new(CASH, to.canonical(), money)).await
     }
 
-    /// Debits money that is paid out. Repeating a `reference` gives the first result again.
+    /// Debits money that is paid out. Repeating a `reference` changes nothing, and one that was
+    /// refused can be used again.
     pub async fn withdraw(&self, reference: &str, from: &Did, money: &Money) -> Result<(), Error> {
         self.move_cash("withdrawal", reference, Entry::new(from.canonical(), CASH, money)).await
     }
 
     async fn move_cash(&self, kind: &str, reference: &str, entry: Entry) -> Result<(), Error> {
-        if !(1..=1024).contains(&reference.len()) || reference.contains(char::is_control) {
-            return Err(Error::invalid("a reference is one line of 1 to 1024 bytes"));
-        }
-        match books::post(&self.database, &format!("{kind}/{reference}"), &[entry]).await? {
-            Outcome::Settled(_) => Ok(()),
-            Outcome::Declined(reason) => Err(Error::invalid(reason)),
-            _ => Err(Error::new(ErrorKind::Conflict, "the balance was too low for this reference")),
-        }
+        check_line("a reference", reference)?;
+        let mut transaction = books::lock(&self.database).await?;
+        let (stamp, id) = (self.stamp(&self.operator), format!("{kind}/{reference}"));
+        books::insist(&mut transaction, stamp, &id, &[entry]).await?;
+        transaction.commit().await.db()
     }
 
     /// What `owner` has, in each currency that it ever held.
@@ -69,9 +122,38 @@ impl Ledger {
     }
 
     /// Adds up every entry, and fails unless each account holds what its entries say and none is
-    /// overdrawn. Payments wait while it runs.
+    /// overdrawn.
     pub async fn audit(&self) -> Result<(), Error> {
-        books::audit(&self.database).await
+        audit::run(&self.database, |_| Ok(())).await
+    }
+
+    /// [Audits](Self::audit) the ledger, and reports on a period. Each bound is a month or a day in
+    /// UTC, which is included, an RFC 3339 time, or empty.
+    pub async fn report(&self, from: &str, to: &str) -> Result<Report, Error> {
+        Report::read(&self.database, Period::read(from, to)?).await
+    }
+
+    /// The entries of one account, in a period as for [`report`](Self::report).
+    pub async fn statement(&self, holder: &Did, from: &str, to: &str) -> Result<Statement, Error> {
+        let (period, mut after) = (Period::read(from, to)?, None);
+        let mut statement = Statement::new(holder);
+        loop {
+            let page = self.page_of_statement(holder, period, after).await?;
+            after = page.next;
+            statement.add(page)?;
+            if after.is_none() {
+                return Ok(statement);
+            }
+        }
+    }
+
+    pub(crate) async fn page_of_statement(
+        &self,
+        holder: &Did,
+        period: Period,
+        after: Option<i64>,
+    ) -> Result<statement::Page, Error> {
+        statement::Page::read(&self.database, holder, period, after).await
     }
 
     async fn post(&self, transfer: &Transfer, backwards: bool) -> Result<Outcome, Error> {
@@ -79,10 +161,6 @@ impl Ledger {
             return Ok(Outcome::Declined("the recipient is not a DID".into()));
         };
         let (payer, recipient) = (transfer.payer().canonical(), recipient.canonical());
-        // It would back a receipt for money that nobody has, or collect the exchange's rounding.
-        if payer == recipient {
-            return Ok(Outcome::Declined("the payer is the recipient".into()));
-        }
         let mut entries = if transfer.charge() == transfer.amount() {
             vec![Entry::new(payer, recipient, transfer.amount())]
         } else {
@@ -92,7 +170,10 @@ impl Ledger {
         if backwards {
             entries = entries.into_iter().map(Entry::reversed).collect();
         }
-        books::post(&self.database, transfer.id(), &entries).await
+        let mut transaction = books::lock(&self.database).await?;
+        let stamp = self.stamp(transfer.decided_by.as_deref().unwrap_or(&self.operator));
+        let outcome = books::post(&mut transaction, stamp, transfer.id(), &entries).await?;
+        transaction.commit().await.db().map(|()| outcome)
     }
 }
 
@@ -103,8 +184,7 @@ impl Rail for Ledger {
     }
 
     async fn currencies(&self, transfer: &Transfer) -> Result<Vec<String>, Error> {
-        let is_ours = transfer.network().is_none() || transfer.is_on("ledger");
-        if !is_ours || transfer.recipient().parse::<Did>().is_err() {
+        if !is_on_ledger(transfer) {
             return Ok(Vec::new());
         }
         let payer = transfer.payer();
@@ -115,6 +195,17 @@ impl Rail for Ledger {
         let mut balances = self.balances(payer).await?;
         balances.sort_by_key(|balance| balance.currency() != transfer.amount().currency());
         Ok(balances.iter().map(|balance| balance.currency().to_owned()).collect())
+    }
+
+    fn objection(&self, transfer: &Transfer) -> Option<String> {
+        let amount = transfer.amount();
+        is_on_ledger(transfer).then(|| {
+            format!(
+                "the payer has no account here that can pay {amount}; the service's operator \
+                 opens one with `ack ledger deposit {} \"{amount}\" --reference NAME`",
+                transfer.payer()
+            )
+        })
     }
 
     async fn covers(&self, transfer: &Transfer) -> Result<bool, Error> {

@@ -202,10 +202,8 @@ async fn a_refund_that_fails_leaves_the_receipt_good_and_can_be_tried_again() {
     world.decide(&payment, "refund").await;
     assert_eq!(world.outcome(&order).await, payment);
     let stored = services.payments().unwrap().payment(text(&payment["id"])).await.unwrap();
-    assert_eq!(
-        (stored.state(), stored.exception()),
-        (State::Paid, Some("the refund failed: the balance is too low"))
-    );
+    assert_eq!(stored.state(), State::Paid);
+    assert!(stored.exception().unwrap().starts_with("the refund failed: the balance is too low"));
     world.verify(&payment["receipt"]).await.unwrap();
 
     world.ledger.deposit("back", world.shop.did(), &money("1 USD")).await.unwrap();

@@ -98,9 +98,9 @@ async fn a_part_that_failed_stays_failed_and_failures_are_bounded() {
     world.ledger.withdraw("payout", world.shop.did(), &money("1 USD")).await.unwrap();
     for n in 0..10 {
         let answer = refund(&world, &paid, &n.to_string(), "0.50 USD").await;
-        assert_eq!(
-            [&answer["refund"]["state"], &answer["refund"]["detail"]],
-            ["failed", "the balance is too low"]
+        assert_eq!(answer["refund"]["state"], "failed");
+        assert!(
+            text(&answer["refund"]["detail"]).contains("has 0.00 USD, and this takes 0.50 USD")
         );
     }
     world.ledger.deposit("back", world.shop.did(), &money("1 USD")).await.unwrap();

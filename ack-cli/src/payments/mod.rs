@@ -1,5 +1,7 @@
 //! `ack payments`, over the operators' API.
 
+mod refund;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,6 +12,7 @@ use serde_json::{Value, json};
 use url::Url;
 use zeroize::Zeroizing;
 
+use self::refund::Refund;
 use crate::failure::{Exit, Failure};
 use crate::output::{self, Output};
 use crate::{files, party, serve};
@@ -26,6 +29,7 @@ Examples:
   ack payments list
   ack payments approve 6f1c2b1e-8a55-4a39-9f0e-0c6d7c1d2e3f --note \"agreed by phone\"
   ack payments list --search INV-7
+  ack payments refund 6f1c2b1e-8a55-4a39-9f0e-0c6d7c1d2e3f --amount \"0.40 USD\" --reference ticket-7
   ack payments list --all --service https://pay.example.com --key operator.key")]
 pub(crate) struct Payments {
     /// The service's URL or did:web
@@ -45,15 +49,20 @@ enum Action {
     List(List),
     /// Print one payment with its history
     Show {
-        /// The payment's id
+        /// The payment's id, or the one that `ack call` printed
         id: String,
     },
     /// Let a held payment go ahead
     Approve(Decision),
     /// End a held payment
     Deny(Decision),
-    /// Return all of the money that is left, and revoke the receipt
-    Refund(Decision),
+    /// Return all of the money that is left, and revoke the receipt. Or return a part
+    Refund {
+        #[command(flatten)]
+        decision: Decision,
+        #[command(flatten)]
+        refund: Refund,
+    },
     /// Try now what an exception is about
     Retry(Decision),
     /// Clear the exception of a payment on which no more work is done
@@ -104,7 +113,7 @@ impl List {
 
 #[derive(Args)]
 struct Decision {
-    /// The payment's id
+    /// The payment's id, or the one that `ack call` printed
     id: String,
     /// A remark for the payment's history
     #[arg(long)]
@@ -133,15 +142,27 @@ impl Payments {
             Action::Show { id } => return out.json(&send(client.get(url(&[id])), &key).await?),
             Action::Approve(decision) => (decision, "approve"),
             Action::Deny(decision) => (decision, "deny"),
-            Action::Refund(decision) => (decision, "refund"),
+            Action::Refund { decision, refund } => {
+                (decision, if refund.amount.is_some() { "refunds" } else { "refund" })
+            }
             Action::Retry(decision) => (decision, "retry"),
             Action::Dismiss(decision) => (decision, "dismiss"),
             Action::WriteOff(decision) => (decision, "write-off"),
         };
+        let mut body = json!({"note": decision.note});
+        if let Action::Refund { refund: Refund { amount: Some(part), reference, .. }, .. } =
+            &self.action
+        {
+            (body["amount"], body["key"]) = (output::money(part), json!(reference));
+        }
         let request = (client.post(url(&[&decision.id, verb])))
             .header("content-type", "application/json")
-            .body(json!({"note": decision.note}).to_string());
-        let payment = send(request, &key).await?;
+            .body(body.to_string());
+        let mut payment = send(request, &key).await?;
+        if let Action::Refund { refund, .. } = &self.action {
+            let read = async || send(client.get(url(&[&decision.id])), &key).await;
+            payment = refund.outcome(payment, read).await?;
+        }
         out.result(&payment, [summary(&payment)])
     }
 
@@ -202,15 +223,17 @@ fn print_page(out: Output, page: &Value) -> Result<(), Failure> {
 
 fn summary(payment: &Value) -> String {
     let text = |name: &str| payment[name].as_str().unwrap_or_default();
-    let charge = &payment["charge"];
-    let money = || {
-        let decimals = charge["decimals"].as_u64()?.try_into().ok()?;
-        let amount = serde_json::from_value(charge["amount"].clone()).ok()?;
-        Money::new(amount, decimals, charge["currency"].as_str()?).ok()
+    let money = |sum: &Value| {
+        let decimals = sum["decimals"].as_u64()?.try_into().ok()?;
+        let amount = serde_json::from_value(sum["amount"].clone()).ok()?;
+        Money::new(amount, decimals, sum["currency"].as_str()?).ok()
     };
-    let money = money().map_or_else(|| charge.to_string(), |money| money.to_string());
+    let (charge, returned) = (&payment["charge"], money(&payment["refunded"]));
+    let money = money(charge).map_or_else(|| charge.to_string(), |money| money.to_string());
+    let part = returned.filter(|_| payment["state"] != "refunded");
+    let part = part.map(|part| format!("  {part} returned")).unwrap_or_default();
     let [id, state, payer, payee] = ["id", "state", "payer", "payee"].map(text);
     let why = ["exception", "detail", "reason"].map(text).into_iter().find(|why| !why.is_empty());
     let why = why.map(|why| format!("  ({why})")).unwrap_or_default();
-    format!("{id}  {state:9} {money:>12}  {payer} -> {payee}{why}")
+    format!("{id}  {state:9} {money:>12}  {payer} -> {payee}{part}{why}")
 }
