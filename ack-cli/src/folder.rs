@@ -13,6 +13,8 @@ use crate::files::{self, Draft};
 use crate::output;
 
 const PROFILE: &str = "identity.json";
+pub(crate) const STORE: &str = "store.redb";
+pub(crate) const STORE_LOCK: &str = "store.lock";
 const VERSION: u32 = 1;
 
 /// A folder under the command's own, which only its owner can enter.
@@ -27,6 +29,11 @@ pub(crate) fn create(dir: &Path) -> Result<(), Failure> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(dir).map_err(|cause| Failure::file(dir, cause))
+}
+
+/// The folder that holds `path`.
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
 }
 
 #[derive(clap::Args)]
@@ -64,7 +71,19 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    fn has_keys(&self) -> bool {
+    pub(crate) fn at(dir: &Path) -> Self {
+        Self { dir: dir.to_owned(), is_default: false }
+    }
+
+    pub(crate) fn has_store(&self) -> bool {
+        self.dir.join(STORE).symlink_metadata().is_ok()
+    }
+
+    pub(crate) fn has_profile(&self) -> bool {
+        self.dir.join(PROFILE).symlink_metadata().is_ok()
+    }
+
+    pub(crate) fn has_keys(&self) -> bool {
         self.dir.join("keys.json").symlink_metadata().is_ok()
     }
 
@@ -105,7 +124,7 @@ impl Folder {
 
     pub(crate) fn profile(&self) -> Result<Profile, Failure> {
         let path = self.dir.join(PROFILE);
-        if path.symlink_metadata().is_err() {
+        if !self.has_profile() {
             return Ok(Profile::default());
         }
         match serde_json::from_str(&files::text(&path)?) {

@@ -116,7 +116,10 @@ impl Identity {
                 credential.map(|token| keys.set_credential(&token)).transpose()?;
                 folder.set_profile(profile)?;
             }
-            Action::Rotate(step) => step.take(&folder)?,
+            Action::Rotate(step) => {
+                step.take(&folder)?;
+                crate::serve::state::Marker::follow_keys(&folder.dir)?;
+            }
         }
         let (agent, keys) = (folder.agent()?.build()?, folder.keys()?);
         let others: Vec<_> = keys.other_keys().iter().map(|k| k.thumbprint().to_owned()).collect();

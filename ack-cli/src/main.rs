@@ -4,6 +4,7 @@
 mod account;
 mod agents;
 mod amount;
+mod backup;
 mod call;
 mod credential;
 mod daemon;
@@ -13,6 +14,7 @@ mod folder;
 mod grant;
 mod health;
 mod identity;
+mod init;
 mod inspect;
 mod key;
 mod ledger;
@@ -73,7 +75,10 @@ enum Command {
     Account(account::Account),
     Grant(grant::Grants),
     Inspect(inspect::Inspect),
+    Init(init::Init),
     Serve(serve::Serve),
+    Backup(backup::Backup),
+    Restore(backup::Restore),
     Proxy(proxy::Proxy),
     Wallet(wallet::Wallet),
     Payments(payments::Payments),
@@ -93,7 +98,10 @@ impl Command {
             Self::Account(command) => command.run(out).await,
             Self::Grant(command) => command.run(out).await,
             Self::Inspect(command) => command.run(out).await,
+            Self::Init(command) => command.run(out).await,
             Self::Serve(command) => command.run(out).await,
+            Self::Backup(command) => command.run(out).await,
+            Self::Restore(command) => command.run(out).await,
             Self::Proxy(command) => command.run(out).await,
             Self::Wallet(command) => command.run(out).await,
             Self::Payments(command) => command.run(out).await,

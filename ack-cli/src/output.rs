@@ -66,7 +66,16 @@ pub(crate) fn line(text: &str) -> String {
     escape(text, "")
 }
 
-/// The same for text of many lines.
+/// A path as one word of a shell's command.
+pub(crate) fn word(path: &std::path::Path) -> String {
+    let text = path.to_string_lossy();
+    match text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        true => text.into_owned(),
+        false => format!("'{}'", text.replace('\'', "'\\''")),
+    }
+}
+
+/// The same as [`line`] for text of many lines.
 pub(crate) fn page(text: &str) -> String {
     escape(&text.replace("\r\n", "\n"), "\n\t")
 }

@@ -55,6 +55,20 @@ impl Database {
         Ok(self.sql.try_writing().await?)
     }
 
+    /// Closes the connections. All that a SQLite database holds is then in its one file.
+    #[doc(hidden)]
+    pub async fn close(self) -> Result<(), Error> {
+        Ok(self.sql.close().await?)
+    }
+
+    pub(crate) fn sql(&self) -> &sql::Database {
+        &self.sql
+    }
+
+    pub(crate) async fn has(&self, schema: &Schema) -> Result<bool, Error> {
+        Ok(self.sql.version(schema).await? > 0)
+    }
+
     pub(crate) fn pool(&self) -> &sql::Pool {
         self.sql.pool()
     }

@@ -7,6 +7,7 @@
 
 pub mod account;
 mod call;
+mod conflicts;
 mod database;
 mod digest;
 mod error;
@@ -28,6 +29,8 @@ mod roster;
 mod secret;
 mod services;
 mod settings;
+#[doc(hidden)]
+pub mod state;
 mod typed;
 
 pub use database::Database;

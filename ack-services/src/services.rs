@@ -9,7 +9,7 @@ use axum::Router;
 use crate::account::AccountService;
 #[cfg(feature = "evm")]
 use crate::facilitator::Facilitator;
-use crate::payment::Builder;
+use crate::payment::{Builder, CurrentLimits};
 use crate::policy::PolicyService;
 use crate::rail::{Ledger, Rail};
 use crate::settings::{Identity, Payments, Receipts};
@@ -35,6 +35,7 @@ pub struct Services {
     policy: Option<PolicyService>,
     ledger: Option<Ledger>,
     accounts: Option<AccountService>,
+    limits: CurrentLimits,
     #[cfg(feature = "evm")]
     facilitator: Option<Facilitator>,
 }
@@ -90,9 +91,8 @@ fn payments(
     receipts: Option<&ReceiptService>,
 ) -> Result<Builder, Error> {
     let payers = settings.payers.trust().map_err(|error| error.at("payments.payers"))?;
-    let mut builder = PaymentService::builder(agent, database, payers)
-        .rates(settings.rates, settings.rounding)
-        .compliance(settings.limits);
+    let mut builder =
+        PaymentService::builder(agent, database, payers).rates(settings.rates, settings.rounding);
     if let Some(allowances) = settings.allowances {
         builder = builder.allowances(allowances.into_allowances());
     }
@@ -121,6 +121,7 @@ impl Services {
             policy: None,
             ledger: None,
             accounts: None,
+            limits: CurrentLimits::default(),
             #[cfg(feature = "evm")]
             facilitator: None,
         };
@@ -138,7 +139,9 @@ impl Services {
                 Some(receipts(agent, database, settings).await.map_err(at("receipts"))?);
         }
         if let Some(settings) = settings.payments {
-            users.payments = Some(payments(agent, database, settings, users.receipts.as_ref())?);
+            services.limits.replace(settings.limits.clone());
+            let builder = payments(agent, database, settings, users.receipts.as_ref())?;
+            users.payments = Some(builder.compliance(services.limits.clone()));
         }
         if let Some(settings) = settings.ledger {
             let grants = settings.play_money.into_iter().map(|sum| sum.0);
@@ -171,6 +174,20 @@ impl Services {
             services.accounts = Some(services.ledger.iter().fold(accounts, AccountService::ledger));
         }
         Ok(Self { receipts: users.receipts, ..services })
+    }
+
+    /// Takes from new settings the operators, the limits with their blocked parties, and the owners
+    /// of allowances. All else stays as it is, and after an error these do too.
+    pub fn reload(&self, settings: Settings) -> Result<(), Error> {
+        let Some(PaymentService(service)) = &self.payments else { return Ok(()) };
+        let gone = || Error::invalid("payments: only a restart takes the service away");
+        let settings = settings.payments.ok_or_else(gone)?;
+        service.operators.replace(settings.operators).map_err(|error| error.at("payments"))?;
+        self.limits.replace(settings.limits);
+        if let Some(allowances) = &service.allowances {
+            allowances.owners.replace(settings.allowances.unwrap_or_default().owners);
+        }
+        Ok(())
     }
 
     /// The routes of all services, the operators' included. Add the agent's `well_known` routes.

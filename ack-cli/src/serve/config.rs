@@ -8,7 +8,8 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
-use crate::failure::Failure;
+use super::state::Places;
+use crate::failure::{Exit, Failure};
 use crate::{party, settings_file};
 
 const KEYS: [&str; 6] = ["origin", "listen", "agent", "database", "redis", "allow_loopback"];
@@ -19,13 +20,18 @@ pub(crate) struct Config {
     pub(crate) origin: String,
     #[serde(default = "loopback", deserialize_with = "address")]
     pub(super) listen: SocketAddr,
-    pub(super) agent: Option<PathBuf>,
+    agent: Option<PathBuf>,
     database: Option<Secret>,
     pub(super) redis: Option<Secret>,
     #[serde(default)]
     pub(super) allow_loopback: bool,
     #[serde(skip)]
     pub(super) services: Settings,
+    /// The file as the user named it, and all that it says.
+    #[serde(skip)]
+    pub(super) name: PathBuf,
+    #[serde(skip)]
+    pub(super) table: toml::Table,
 }
 
 fn loopback() -> SocketAddr {
@@ -49,10 +55,20 @@ impl Config {
     pub(crate) fn load(path: &Path) -> Result<Self, Failure> {
         let text = settings_file::read(path, path)?;
         settings_file::enter_folder(path)?;
-        Self::parse(&text).map_err(|error| {
+        Self::from_text(&text, path)
+    }
+
+    /// Reads the file at `path`, in the working folder, which the user knows as `name`.
+    pub(crate) fn read(path: &Path, name: &Path) -> Result<Self, Failure> {
+        Self::from_text(&settings_file::read(path, name)?, name)
+    }
+
+    fn from_text(text: &str, name: &Path) -> Result<Self, Failure> {
+        let config = Self::parse(text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            settings_file::mistake(path, &text, offset, &explain(error.message()))
-        })
+            settings_file::mistake(name, text, offset, &explain(error.message()))
+        })?;
+        Ok(Self { name: name.to_owned(), ..config })
     }
 
     /// `#[serde(flatten)]` would lose both the places of errors and the check for unknown keys.
@@ -63,11 +79,30 @@ impl Config {
             .partition(|(key, _)| KEYS.contains(&key.get_ref().as_ref()));
         let part = |table| Deserializer::from(Spanned::new(span.clone(), table));
         let services = Settings::deserialize(part(tables))?;
-        Ok(Self { services, ..Self::deserialize(part(own))? })
+        Ok(Self { services, table: text.parse()?, ..Self::deserialize(part(own))? })
     }
 
+    pub(crate) fn places(&self) -> Result<Places, Failure> {
+        Ok(Places {
+            config: self.name.clone(),
+            did: party::onlooker()?.origin(&self.origin).build()?.did().clone(),
+            agent: self.agent.clone().unwrap_or_else(|| Places::AGENT.into()),
+            database: self.database.clone().unwrap_or_else(|| Places::DATABASE.into()),
+            has_redis: self.redis.is_some(),
+        })
+    }
+
+    /// The service's database, for a command that works on it. One that was lost is not made anew.
     pub(crate) async fn database(&self) -> Result<Database, Failure> {
-        Ok(Database::open(self.database.as_ref().map_or("ack.db", Secret::expose)).await?)
+        self.places()?.database_alone().await
+    }
+
+    /// Names the file, if the error is a mistake in it.
+    pub(super) fn in_file(&self, error: ack_services::Error) -> Failure {
+        match Failure::from(error) {
+            Failure { exit: Exit::Usage, message, .. } => Failure::file(&self.name, message),
+            failure => failure,
+        }
     }
 }
 

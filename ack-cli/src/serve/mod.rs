@@ -1,7 +1,10 @@
 //! `ack serve`.
 
+mod check;
 mod config;
+mod reload;
 mod run;
+pub(crate) mod state;
 
 use std::path::{Path, PathBuf};
 
@@ -12,26 +15,28 @@ use ack_services::{Database, Operator, Services, Settings};
 use axum::Router;
 use serde_json::json;
 
+use self::reload::Source;
 use self::run::Server;
 use crate::daemon::{bind, start_logging};
-use crate::failure::{Exit, Failure};
+use crate::failure::Failure;
 use crate::files::{self, Draft};
 use crate::output::{self, Output};
 use crate::{folder, party};
 
 pub(crate) use config::Config;
 
-const PORT: u16 = 4000;
+pub(crate) const PORT: u16 = 4000;
 
 /// Run the identity, receipt, payment and policy services and an x402 facilitator, or some of them
 ///
 /// /healthz answers while the process runs, and /readyz while its database and store do. SIGTERM
-/// or Ctrl-C lets requests finish and stops. SIGHUP reads keys and policies again. Logs go to standard
-/// error, filtered by RUST_LOG.
+/// or Ctrl-C lets requests finish and stops. SIGHUP reads keys, operators, limits and policies
+/// again. Logs go to standard error, filtered by RUST_LOG.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   ack serve --dev
+  ack init && ack serve
   ack serve --config /etc/ack/ack.toml --check
 
 A small ack.toml:
@@ -44,7 +49,7 @@ pub(crate) struct Serve {
     /// The file that says what to run
     #[arg(long, value_name = "FILE", default_value = "ack.toml")]
     config: PathBuf,
-    /// Check the file and stop. Its keys, database and Redis are left alone
+    /// Check the file, also for settings that contradict each other, and stop. Its keys, database and Redis are left alone
     #[arg(long)]
     check: bool,
     /// Run all services on localhost, with play money for any caller. No file is read
@@ -67,35 +72,49 @@ impl Serve {
             return dev(self.port.unwrap_or(PORT), out).await?.run(out).await;
         }
         if self.config != Path::new("-") && !self.config.exists() {
-            let cause = "no such file; name one with --config, or try `ack serve --dev`";
+            let cause = "no such file; name one with --config, write one with `ack init`, or try `ack serve --dev`";
             return Err(Failure::file(&self.config, cause));
         }
         let config = Config::load(&self.config)?;
-        let in_file = |error: ack_services::Error| match Failure::from(error) {
-            Failure { exit: Exit::Usage, message, .. } => Failure::file(&self.config, message),
-            failure => failure,
-        };
-        if self.check {
-            let agent = party::onlooker()?.origin(&config.origin).build()?;
-            let database = Database::temporary().await?;
-            let services = Services::open(&agent, &database, config.services).await;
-            services.map_err(in_file)?.shut_down().await;
-            let verdict = format!("the file is good for {} on {}", agent.did(), config.listen);
-            let json =
-                json!({"did": agent.did(), "origin": agent.origin(), "address": config.listen});
-            return out.result(&json, [verdict]);
+        if !self.check {
+            return from_file(config, out).await;
         }
-        let listener = bind(config.listen).await?;
-        let dir = config.agent.as_deref().unwrap_or(Path::new("agent"));
-        let mut builder = AgentBuilder::from_folder(dir).origin(&config.origin);
-        if let Some(url) = &config.redis {
-            builder = builder.store(RedisStore::builder(url.expose()).connect().await?);
-        }
-        let agent = party::build(builder, config.allow_loopback)?;
-        let database = config.database().await?;
-        let services = Services::open(&agent, &database, config.services).await.map_err(in_file)?;
-        Server { listener, agent, database, services, extra: Router::new() }.run(out).await
+        config.try_out().await?;
+        let agent = party::onlooker()?.origin(&config.origin).build()?;
+        let verdict = format!("the file is good for {} on {}", agent.did(), config.listen);
+        let json = json!({"did": agent.did(), "origin": agent.origin(), "address": config.listen});
+        out.result(&json, [verdict])
     }
+}
+
+/// Runs what the file lists, if its keys and its database are both there and belong together.
+pub(crate) async fn from_file(config: Config, out: Output) -> Result<(), Failure> {
+    for contradiction in config.contradictions()? {
+        tracing::warn!("{contradiction}");
+    }
+    let (listener, places) = (bind(config.listen).await?, config.places()?);
+    let mut builder = AgentBuilder::from_folder(&places.agent).origin(&config.origin);
+    if let Some(url) = &config.redis {
+        builder = builder.store(RedisStore::builder(url.expose()).connect().await?);
+    }
+    // It comes before the keys, since keys without a database mean that the database was lost.
+    let database = match places.check().await? {
+        Some(database) => database,
+        None => {
+            tracing::info!("this is the first start, so the database is new");
+            Database::open(places.database.expose()).await?
+        }
+    };
+    let agent = party::build(builder, config.allow_loopback)?;
+    let _running = places.occupy();
+    places.stamp(&database).await?;
+    let services = Services::open(&agent, &database, config.services.clone()).await;
+    let services = services.map_err(|error| config.in_file(error))?;
+    let (source, places) = (Source::of(&config), Some(places));
+    drop(config);
+    Server { listener, agent, database, services, extra: Router::new(), source, places }
+        .run(out)
+        .await
 }
 
 async fn dev(port: u16, out: Output) -> Result<Server, Failure> {
@@ -125,5 +144,5 @@ async fn dev(port: u16, out: Output) -> Result<Server, Failure> {
             output::note(line);
         }
     }
-    Ok(Server { listener, agent, database, services, extra })
+    Ok(Server { listener, agent, database, services, extra, source: None, places: None })
 }

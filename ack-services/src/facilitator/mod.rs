@@ -9,6 +9,8 @@ mod settle;
 mod table;
 mod trial;
 
+pub(crate) use table::SCHEMA;
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -56,7 +58,7 @@ impl Facilitator {
                  serve any caller"
             )));
         }
-        database.migrate(&table::SCHEMA).await?;
+        database.migrate(&SCHEMA).await?;
         let wait = settings.wait_seconds.map_or(WAIT_SECONDS, u16::from);
         let settler = Settler {
             agent: agent.clone(),

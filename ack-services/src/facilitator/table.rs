@@ -12,7 +12,7 @@ use crate::database::Schema;
 use crate::error::QueryResult;
 use crate::rail::evm::{Outbox, column};
 
-pub(super) const SCHEMA: Schema =
+pub(crate) const SCHEMA: Schema =
     Schema { name: "facilitator", steps: &[include_str!("migrations/0001_facilitator.sql")] };
 
 /// A seller that has not heard of a success by then has given up, or has asked the chain. Whoever

@@ -48,7 +48,7 @@ impl FromRequestParts<PaymentService> for KeyHolder {
         let key = header.and_then(|header| header.split_once(' '));
         let key = key.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let name = service.0.operators.holder_of(&parts.extensions, key.unwrap_or_default().1)?;
-        name.map(|name| Self(name.to_owned())).ok_or_else(|| {
+        name.map(Self).ok_or_else(|| {
             let detail = "send an operator's key as Authorization: Bearer";
             Problem::new(StatusCode::UNAUTHORIZED, "operator_key_required", detail)
         })

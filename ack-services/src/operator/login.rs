@@ -113,14 +113,14 @@ pub(super) async fn log_in(
     let refuse = |status, why| (status, layout.login(&login.next, Some(why))).into_response();
     let is_named = |holder: &str| holder.trim().to_lowercase() == login.name.trim().to_lowercase();
     let operator = match service.0.operators.holder_of(&extensions, &login.key) {
-        Ok(Some(holder)) if is_named(holder) => holder,
+        Ok(Some(holder)) if is_named(&holder) => holder,
         Ok(_) => return refuse(StatusCode::FORBIDDEN, "The name or the key is wrong."),
         Err(wait) => {
             return refuse(wait.status, "Too many wrong keys. Try again in a few seconds.");
         }
     };
     let open = async {
-        Session::open(&service, (operator, &login.key), session(&service, &headers).await?).await
+        Session::open(&service, (&operator, &login.key), session(&service, &headers).await?).await
     };
     match open.await {
         Ok(session) => {

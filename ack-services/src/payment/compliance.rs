@@ -1,5 +1,7 @@
 //! Deciding whether a payment may go ahead.
 
+use std::sync::{Arc, PoisonError, RwLock};
+
 use ack_axum::proto::{Did, Money};
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -98,6 +100,39 @@ impl Limits {
     pub fn block(mut self, party: Did) -> Self {
         self.blocked.push(party);
         self
+    }
+
+    pub(crate) fn holds(&self) -> bool {
+        !self.hold_above.is_empty() || !self.hold_above_per_day.is_empty()
+    }
+
+    pub(crate) fn blocks(&self, party: &Did) -> bool {
+        self.blocked.contains(party)
+    }
+
+    /// Each `hold_above` with a `deny_above` that is lower.
+    pub(crate) fn holds_never_reached(&self) -> impl Iterator<Item = (&Money, &Money)> {
+        self.hold_above.iter().filter_map(|Sum(hold)| {
+            self.deny_above.iter().find(|deny| deny.0 < *hold).map(|deny| (hold, &deny.0))
+        })
+    }
+}
+
+/// Limits that can be replaced while the service runs.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct CurrentLimits(Arc<RwLock<Arc<Limits>>>);
+
+impl CurrentLimits {
+    pub(crate) fn replace(&self, limits: Limits) {
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(limits);
+    }
+}
+
+#[async_trait]
+impl Compliance for CurrentLimits {
+    async fn review(&self, payment: &Payment) -> Result<Verdict, Error> {
+        let limits = Arc::clone(&self.0.read().unwrap_or_else(PoisonError::into_inner));
+        limits.review(payment).await
     }
 }
 

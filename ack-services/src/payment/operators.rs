@@ -1,5 +1,7 @@
 //! The people who may decide on payments, and their keys.
 
+use std::sync::{PoisonError, RwLock};
+
 use aws_lc_rs::rand;
 use axum::http::Extensions;
 use serde::Deserialize;
@@ -44,7 +46,7 @@ impl Operator {
 }
 
 pub(crate) struct Operators {
-    all: Vec<Operator>,
+    all: RwLock<Vec<Operator>>,
     guesses: Guesses,
 }
 
@@ -64,7 +66,19 @@ impl Operators {
                 return wrong("shares a name or a key with another");
             }
         }
-        Ok(Self { all: operators, guesses: Guesses::default() })
+        Ok(Self { all: RwLock::new(operators), guesses: Guesses::default() })
+    }
+
+    /// Takes these in place of all others, unless one of them is wrong.
+    pub(crate) fn replace(&self, operators: Vec<Operator>) -> Result<(), Error> {
+        let new = Self::new(operators)?.all.into_inner().unwrap_or_else(PoisonError::into_inner);
+        *self.all.write().unwrap_or_else(PoisonError::into_inner) = new;
+        Ok(())
+    }
+
+    fn find(&self, is_wanted: impl Fn(&Operator) -> bool) -> Option<Operator> {
+        let all = self.all.read().unwrap_or_else(PoisonError::into_inner);
+        all.iter().find(|operator| is_wanted(operator)).cloned()
     }
 
     /// The name of the operator who has this key.
@@ -72,14 +86,13 @@ impl Operators {
         &self,
         request: &Extensions,
         key: &str,
-    ) -> Result<Option<&str>, Problem> {
+    ) -> Result<Option<String>, Problem> {
         self.guesses.check(request, key, |key| {
-            let holder = self.all.iter().find(|operator| same(operator.key.expose(), key));
-            holder.map(|operator| operator.name.as_str())
+            self.find(|operator| same(operator.key.expose(), key)).map(|operator| operator.name)
         })
     }
 
-    pub(crate) fn key_of(&self, name: &str) -> Option<&Secret> {
-        self.all.iter().find(|operator| operator.name == name).map(|operator| &operator.key)
+    pub(crate) fn key_of(&self, name: &str) -> Option<Secret> {
+        self.find(|operator| operator.name == name).map(|operator| operator.key)
     }
 }

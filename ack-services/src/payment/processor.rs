@@ -23,7 +23,7 @@ pub(crate) struct Processor {
     pub(crate) table: Table,
     pub(crate) rails: Vec<Box<dyn Rail>>,
     pub(super) payers: Trust,
-    pub(super) allowances: Option<Allowances>,
+    pub(crate) allowances: Option<Allowances>,
     pub(super) issuers: Issuers,
     pub(super) compliance: Vec<Box<dyn Compliance>>,
     pub(super) rates: Box<dyn Rates>,

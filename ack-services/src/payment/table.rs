@@ -19,7 +19,7 @@ use crate::problem::Problem;
 use crate::roster::{self, halt::Halt};
 use crate::{Database, Error, ErrorKind};
 
-const SCHEMA: Schema = Schema {
+pub(crate) const SCHEMA: Schema = Schema {
     name: "payment",
     steps: &[
         include_str!("migrations/0001_payments.sql"),

@@ -26,7 +26,7 @@ use crate::{Database, Error};
 
 pub use settings::PolicySettings;
 
-const SCHEMA: Schema =
+pub(crate) const SCHEMA: Schema =
     Schema { name: "policy", steps: &[include_str!("migrations/0001_policy.sql")] };
 
 /// Registers agents, issues one-shot tokens and decides on them with Rego.

@@ -29,7 +29,8 @@ pub use setback::{Setback, SetbackKind};
 pub use stripe::{Stripe, StripeSettings};
 pub use transfer::Transfer;
 
-const SCHEMA: Schema = Schema { name: "rail", steps: &[include_str!("migrations/0001_rails.sql")] };
+pub(crate) const SCHEMA: Schema =
+    Schema { name: "rail", steps: &[include_str!("migrations/0001_rails.sql")] };
 
 /// A way to move money.
 ///

@@ -1,5 +1,7 @@
 //! What a service has issued, each thing once, and the status lists that say what it revoked.
 
+pub(crate) mod restored;
+
 use std::time::Duration;
 
 use ack_axum::Agent;
@@ -172,7 +174,8 @@ impl Register {
         .await
         .db()?;
         let mut bits = StatusList::new();
-        for number in revoked {
+        let forgotten = first..self.revoked_below().await?.min(first + LIST_SIZE);
+        for number in forgotten.chain(revoked) {
             bits.revoke(number.abs_diff(first))?;
         }
         let url = self.list_url(list.into());

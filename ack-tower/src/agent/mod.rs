@@ -198,6 +198,20 @@ impl Agent {
         Ok(origin?.target(sent_uri(head)))
     }
 
+    /// Names the cause of a proof that fails because the server was called by another name.
+    pub(crate) fn blame_host(&self, head: &http::request::Parts, refusal: Refusal) -> Refusal {
+        let could_be = matches!(refusal.code(), Code::SignatureInvalid | Code::WrongAudience);
+        let Some(origin) = self.0.origin.as_ref().filter(|_| could_be) else { return refusal };
+        let Some(host) = origin.other_local_name(head) else { return refusal };
+        let detail = format!(
+            "the request was sent to {host}, and a signature counts only for the server's own URL; \
+             call {} instead ({})",
+            origin.as_str(),
+            refusal.detail()
+        );
+        Refusal::new(refusal.code(), detail)
+    }
+
     /// Refuses a credential or a receipt that is over the limit.
     pub(crate) fn check_size(&self, what: &str, token: &Token) -> Result<(), Refusal> {
         let max = self.0.limits.token_bytes;

@@ -46,6 +46,16 @@ impl Origin {
         &self.url
     }
 
+    /// The host that a request was sent to, if it and the origin are two names for this machine.
+    pub(super) fn other_local_name(&self, head: &Parts) -> Option<String> {
+        let header = || head.headers.get(http::header::HOST)?.to_str().ok();
+        let host = head.uri.authority().map(http::uri::Authority::as_str).or_else(header)?;
+        let (ours, called) =
+            (Url::parse(&self.url).ok()?, Url::parse(&format!("http://{host}")).ok()?);
+        let is_alias = is_loopback(&ours) && is_loopback(&called) && ours.host() != called.host();
+        called.host_str().filter(|_| is_alias).map(str::to_owned)
+    }
+
     pub(super) fn target(&self, uri: &http::Uri) -> String {
         let base = &self.url[..self.base_length];
         match uri.query() {

@@ -164,7 +164,8 @@ impl Prover {
         match self.prove_signature(head).await {
             // An outage says nothing of the caller, who may well have a DID and a balance.
             Err(refusal) if !refusal.code().is_outage() && self.is_signed_by_bot(head) => Ok(None),
-            outcome => outcome.map(|(proved, signature)| Some((proved, Some(signature)))),
+            Err(refusal) => Err(agent.blame_host(head, refusal)),
+            Ok((proved, signature)) => Ok(Some((proved, Some(signature)))),
         }
     }
 

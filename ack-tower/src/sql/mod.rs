@@ -5,6 +5,7 @@
 //! Queries are written once for both engines: parameters are `$1`, `$2`, ..., and columns are
 //! `TEXT` or `BIGINT`.
 
+mod copy;
 mod pool;
 mod postgres;
 mod probe;
@@ -22,6 +23,7 @@ use url::Url;
 use self::pool::Engine;
 use crate::proto::error::{Error, ErrorKind};
 
+pub use copy::Snapshot;
 pub use pool::{Pool, Reader, Transaction};
 pub use schema::Schema;
 
@@ -105,7 +107,7 @@ impl Database {
 }
 
 /// The SQLite file that `location` names, or `None` for PostgreSQL.
-pub(crate) fn file_of(location: &str) -> Result<Option<&Path>, Error> {
+pub fn file_of(location: &str) -> Result<Option<&Path>, Error> {
     let location = location.trim();
     let (scheme, rest) = location.split_once(':').unwrap_or(("", location));
     match scheme.to_ascii_lowercase().as_str() {

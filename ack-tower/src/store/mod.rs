@@ -25,6 +25,8 @@ use crate::{BoxError, Error, ErrorKind};
 pub use self::redis::{RedisStore, RedisStoreBuilder};
 pub use claim::{Claim, Claimed, Uses};
 pub use file::FileStore;
+#[doc(hidden)]
+pub use file::copy::{FileReader, FileSnapshot};
 pub use key::Key;
 pub use memory::MemoryStore;
 pub use suite::check;

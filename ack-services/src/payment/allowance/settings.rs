@@ -53,7 +53,7 @@ impl Allowances {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct AllowanceSettings {
-    owners: Vec<Owner>,
+    pub(crate) owners: Vec<Owner>,
     any_did_key: bool,
     max_hours: Option<NonZeroU16>,
     allow_uncounted_fees: bool,

@@ -44,6 +44,9 @@ pub struct SqlBooks {
 }
 
 impl SqlBooks {
+    #[doc(hidden)]
+    pub const SCHEMA: Schema = SCHEMA;
+
     /// Opens a `postgres://` URL, or a SQLite file given as a path or as `sqlite:PATH`. It creates
     /// the file, readable by its owner alone, and creates or upgrades the table.
     pub async fn open(location: impl AsRef<Path>) -> Result<Self, Error> {

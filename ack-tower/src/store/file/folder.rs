@@ -5,7 +5,8 @@ use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind::{AlreadyExists, InvalidData, NotFound, UnexpectedEof};
 use std::path::{Path, PathBuf};
 
-use redb::{ConcurrencyMode, Database, ReadableDatabase, TableDefinition};
+use redb::{ConcurrencyMode, Database, DatabaseError, ReadOnlyDatabase};
+use redb::{ReadableDatabase, TableDefinition};
 use tempfile::NamedTempFile;
 
 use super::step::RECORDS;
@@ -18,6 +19,13 @@ const CACHE_BYTES: usize = 64 << 20;
 /// Holds the version under the key `format`. Every format keeps this table.
 pub(super) const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
 const FORMAT: u64 = 1;
+
+/// A process that has the folder to itself lets a backup read, where the system has the locks.
+const ALONE: ConcurrencyMode = if cfg!(any(target_os = "linux", target_vendor = "apple", windows)) {
+    ConcurrencyMode::SingleWriter
+} else {
+    ConcurrencyMode::ExclusiveWriter
+};
 
 /// Whether other processes may use a folder meanwhile.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,33 +65,49 @@ impl Folder {
     }
 
     pub(super) fn open(&self) -> Result<Database, Error> {
-        let open = || -> Result<_, redb::Error> {
-            let mut builder = Database::builder();
-            builder.set_cache_size(CACHE_BYTES).set_check_integrity_on_open(true);
-            if self.access == Access::Shared {
-                builder.set_concurrency_mode(ConcurrencyMode::MultiWriter);
-            }
-            let database = builder.open(&self.file)?;
-            let read = database.begin_read()?;
-            let format = read.open_table(META)?.get_owned("format")?.map(|format| format.value());
-            if format == Some(FORMAT) {
-                read.open_table(RECORDS)?;
-            }
-            Ok((database, format))
-        };
-        match open() {
-            Ok((database, Some(FORMAT))) => Ok(database),
-            Ok((_, Some(format))) => Err(failure(
-                &self.file,
-                format!("it is in format {format} and this release reads {FORMAT}; upgrade"),
-            )),
-            Ok((_, None)) => Err(damaged(&self.file, "no format version")),
-            Err(redb::Error::DatabaseAlreadyOpen) => Err(in_use(&self.file)),
-            Err(redb::Error::Io(cause)) if !matches!(cause.kind(), InvalidData | UnexpectedEof) => {
-                Err(failure(&self.file, cause))
-            }
-            Err(cause) => Err(damaged(&self.file, cause)),
+        let mode = if self.access == Access::Shared { ConcurrencyMode::MultiWriter } else { ALONE };
+        checked(&self.file, builder(mode).open(&self.file))
+    }
+}
+
+/// Opens the file for reading while another process has the folder to itself.
+pub(super) fn open_beside_its_writer(dir: &Path) -> Result<ReadOnlyDatabase, Error> {
+    let file = dir.join(FILE);
+    checked(&file, builder(ALONE).open_read_only(&file))
+}
+
+fn builder(mode: ConcurrencyMode) -> redb::Builder {
+    let mut builder = Database::builder();
+    builder
+        .set_cache_size(CACHE_BYTES)
+        .set_check_integrity_on_open(true)
+        .set_concurrency_mode(mode);
+    builder
+}
+
+/// The database, if it opened and is a store of our format.
+fn checked<D: ReadableDatabase>(file: &Path, opened: Result<D, DatabaseError>) -> Result<D, Error> {
+    let read = || -> Result<_, redb::Error> {
+        let database = opened?;
+        let read = database.begin_read()?;
+        let format = read.open_table(META)?.get_owned("format")?.map(|format| format.value());
+        if format == Some(FORMAT) {
+            read.open_table(RECORDS)?;
         }
+        Ok((database, format))
+    };
+    match read() {
+        Ok((database, Some(FORMAT))) => Ok(database),
+        Ok((_, Some(format))) => Err(failure(
+            file,
+            format!("it is in format {format} and this release reads {FORMAT}; upgrade"),
+        )),
+        Ok((_, None)) => Err(damaged(file, "no format version")),
+        Err(redb::Error::DatabaseAlreadyOpen) => Err(in_use(file)),
+        Err(redb::Error::Io(cause)) if !matches!(cause.kind(), InvalidData | UnexpectedEof) => {
+            Err(failure(file, cause))
+        }
+        Err(cause) => Err(damaged(file, cause)),
     }
 }
 

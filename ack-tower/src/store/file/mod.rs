@@ -1,5 +1,6 @@
 //! A store in one file.
 
+pub(super) mod copy;
 #[cfg(test)]
 mod disk_tests;
 mod folder;
