@@ -36,7 +36,7 @@ impl Plan {
         let folder = Folder::at(&site.agent);
         let has_sound_store = folder.has_store() && FileStore::open(&folder.dir).is_ok();
         let mut plan = Self {
-            _locks: lock(&folder.dir)?,
+            _locks: lock(&folder.dir, site.kind)?,
             set_aside: Vec::new(),
             files: Vec::new(),
             fills_database: false,
@@ -49,7 +49,7 @@ impl Plan {
         let is_another =
             folder.has_keys() && !is_same_identity(backup, &folder.dir, stamp.as_ref())?;
         if is_another && !replaces {
-            let cause = "it has other keys than the backup; to set them aside, give --replace";
+            let cause = "it has other keys than the backup; move it away, or give --replace";
             return Err(Failure::file(&folder.dir, cause));
         }
         // A service's store knows only which requests it has seen, so a newer one is always better.
@@ -145,33 +145,35 @@ impl Plan {
         put: &mut Vec<String>,
     ) -> Result<Vec<String>, Failure> {
         let aside = set_aside(&self.set_aside)?;
+        // It comes first, since keys without a database could pass for those of a new service.
+        let mut filled = None;
+        if let Some(copy) = backup.database.as_ref().filter(|_| self.fills_database) {
+            let database = filled.insert(Database::open(site.database.expose()).await?);
+            site.kind.contents().copy(copy, database, || ()).await?;
+            put.push(state::name(&site.database));
+        }
         for name in &self.files {
             manifest::copy(&backup.dir.join(AGENT).join(name), &site.agent.join(name))?;
             put.push(site.agent.join(name).display().to_string());
         }
-        if let Some(copy) = backup.database.as_ref().filter(|_| self.fills_database) {
-            let service = site.service();
-            // The folder names the database before that exists, so no start takes it for new.
-            if let Some(places) = &service {
-                places.stamp(copy).await?;
+        if let Some(database) = filled {
+            if let Some(places) = site.service() {
+                places.stamp(&database).await?;
             }
-            let database = Database::open(site.database.expose()).await?;
-            site.kind.contents().copy(copy, &database, || ()).await?;
             database.close().await?;
-            put.push(state::name(&site.database));
         }
         Ok(aside)
     }
 }
 
-fn lock(dir: &Path) -> Result<Vec<File>, Failure> {
+fn lock(dir: &Path, kind: Kind) -> Result<Vec<File>, Failure> {
     folder::create(dir)?;
-    let lock = |name| {
+    let lock = |name: &str| {
         let file = File::create(dir.join(name)).map_err(|cause| Failure::file(dir, cause))?;
         let running = "it is in use; stop what runs from it, and then restore";
         file.try_lock().map(|()| file).map_err(|_| Failure::file(dir, running))
     };
-    [STORE_LOCK, LOCK].into_iter().map(lock).collect()
+    [STORE_LOCK].into_iter().chain((kind == Kind::Service).then_some(LOCK)).map(lock).collect()
 }
 
 /// Whether the folder's keys are the backup's, or have followed them by rotation.

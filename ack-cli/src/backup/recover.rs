@@ -82,6 +82,7 @@ async fn copy_former(
     let copy = copy.await.map_err(|failure| unusable(&failure.message))?;
     let (its, ours) = (Stamp::read(&copy).await?, Stamp::read(backup).await?);
     let marker = Marker::read(&places.agent)?.map(|marker| (marker.database, marker.seen_at));
+    let marker = marker.filter(|(id, _)| ours.as_ref().is_none_or(|ours| ours.id == *id));
     for (id, seen_at) in ours.map(|stamp| (stamp.id, stamp.seen_at)).into_iter().chain(marker) {
         match &its {
             Some(its) if its.id == id && its.seen_at >= seen_at => {}

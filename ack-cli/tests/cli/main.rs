@@ -1,16 +1,26 @@
 //! The built `ack` command, run as a user runs it.
 
 mod accounts;
+#[cfg(unix)]
+mod backup;
 mod call;
+#[cfg(unix)]
+mod company;
 mod credential;
 mod grant;
 mod identity;
 mod inspect;
 mod paying;
 mod payments;
+#[cfg(unix)]
+mod relay;
 mod sales;
 #[cfg(target_os = "linux")]
 mod scarcity;
 mod serve;
+#[cfg(unix)]
+mod setup;
 mod shop;
 mod user;
+#[cfg(unix)]
+mod year;

@@ -60,6 +60,7 @@ fn a_file_takes_urls_for_dids_and_rates_as_banks_write_them() {
         [payments]
         payers.issuers = ['https://id.example.com']
         rates = ['1 EUR = 1.0831 USD']
+        operators = [{ name = 'a', key = 'correct-horse-battery-staple' }]
         limits = { hold_above = ['0.005 USD'], blocked = ['https://blocked.example.com'] }";
     user.write("ack.toml", format!("{START}{rest}"));
     user.ack("serve --check").ok();

@@ -55,7 +55,7 @@ pub async fn last_issued(database: &Database) -> Result<i64, Error> {
 pub async fn distrust(database: &Database) -> Result<Recovery, Error> {
     let now = milliseconds();
     restored::mark(database, now, true).await?;
-    let run = async |schema, statement: &'static str| {
+    let run = async |schema: &Schema, statement: &'static str| {
         if !database.has(schema).await? {
             return Ok::<_, Error>(0);
         }

@@ -8,6 +8,7 @@ use url::Url;
 use super::cache::{Cache, Entry};
 use super::network::{Network, Transport};
 use super::{FAILURE_LASTS, Fetcher, Resolver, key_directory};
+use crate::proto::did::is_loopback;
 use crate::proto::freshness::Window;
 use crate::proto::{Clock, Did, DidDocument, StatusList, Timestamp};
 use crate::{Code, Limits, Refusal};
@@ -139,7 +140,7 @@ impl Directory {
         let value = match tokio::time::timeout(self.limits.fetch_time, resolving).await {
             Err(_) => refuse(Code::DidUnavailable, "did not arrive in time"),
             Ok(Ok(document)) if document.id() != did => {
-                refuse(Code::DidNotFound, "has another `id`")
+                refuse(Code::DidNotFound, other_id(did, document.id()))
             }
             Ok(value) => value,
         };
@@ -175,5 +176,19 @@ impl Directory {
         let cache = self.limits.cache;
         let lasts = if value.is_ok() { cache } else { cache.min(FAILURE_LASTS) };
         Entry { value, looked_up: now, fresh_until: expires_at.min(now + lasts) }
+    }
+}
+
+/// What is wrong with a document of `found` that was fetched for `wanted`. It quotes nothing.
+fn other_id(wanted: &Did, found: &Did) -> &'static str {
+    let [wanted, found] = [wanted, found].map(|did| did.base_url().ok().filter(is_loopback));
+    match [&wanted, &found].map(|url| url.as_ref().map(|url| url.domain().is_some())) {
+        [Some(false), Some(true)] => {
+            "has another `id`: it calls itself localhost, so use that name"
+        }
+        [Some(true), Some(false)] => {
+            "has another `id`: it calls itself by an address such as 127.0.0.1, so use that"
+        }
+        _ => "has another `id`",
     }
 }
