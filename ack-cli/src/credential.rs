@@ -179,10 +179,20 @@ async fn revoke(
             .ok_or_else(|| Failure::file(&folder.dir, "the identity has no credential")),
     };
     if let Some(config) = config {
-        let id = id.map_or_else(|| claim(&credential()?, "jti"), Ok)?;
+        let (id, shown) = match id {
+            Some(id) => (id, None),
+            None => credential().and_then(|token| Ok((claim(&token, "jti")?, Some(token))))?,
+        };
         let config = Config::load(&config)?;
         let agent = party::onlooker()?.origin(&config.origin).build()?;
-        IdentityProvider::open(&agent, &config.database().await?).await?.revoke(&id).await?;
+        let database = config.database().await?;
+        match (IdentityProvider::open(&agent, &database).await?.revoke(&id).await, shown) {
+            // It may have been issued after the backup that the database comes from.
+            (Err(error), Some(token)) if error.kind() == ack_services::ErrorKind::NotFound => {
+                ack_services::state::revoke_lost(&agent, &database, &token).await?;
+            }
+            (outcome, _) => outcome?,
+        }
         return Ok(id);
     }
     let credential = credential()?;

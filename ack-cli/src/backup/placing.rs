@@ -198,7 +198,7 @@ fn with_logs(file: &Path) -> [PathBuf; 3] {
 /// Moves each file that exists into a new folder beside it.
 fn set_aside(paths: &[PathBuf]) -> Result<Vec<String>, Failure> {
     let is_free = |name: &String| paths.iter().all(|path| !path.with_file_name(name).exists());
-    let now = SystemClock.now().unix();
+    let now = SystemClock::default().now().unix();
     let name = (now..).map(|n| format!("before-restore-{n}")).find(is_free).unwrap_or_default();
     let mut moved = Vec::new();
     for path in paths.iter().filter(|path| path.exists()) {

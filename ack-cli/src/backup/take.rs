@@ -123,7 +123,7 @@ async fn fill(
         output::note("there is no store in the folder; one in Redis is not part of the backup");
     }
     let store = has_store.then(|| FileReader::open(&site.agent)).transpose()?;
-    let moment = || (SystemClock.now(), store.as_ref().map(FileReader::snapshot));
+    let moment = || (SystemClock::default().now(), store.as_ref().map(FileReader::snapshot));
     let mut names = Vec::new();
     let (now, records) = match database {
         None => moment(),

@@ -90,7 +90,7 @@ pub async fn request_credential(
 pub async fn revoke_credential(party: &Agent, credential: &Token) -> Result<(), Error> {
     let (issuer, id) = issuer_and_id(credential)?;
     Remote::new(party, &issuer)?
-        .post(&format!("credentials/{id}/revoke"), &json!({}))
+        .post(&format!("credentials/{id}/revoke"), &json!({"credential": credential}))
         .await
         .map(drop)
 }

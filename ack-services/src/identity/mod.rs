@@ -2,6 +2,7 @@
 
 mod client;
 mod consent;
+mod forgotten;
 mod issuing;
 mod renewal;
 mod routes;

@@ -12,6 +12,7 @@ use uuid::Uuid;
 use super::IdentityProvider;
 use super::consent::Consent;
 use super::issuing::Ground;
+use crate::ErrorKind;
 use crate::problem::{Body, Problem};
 
 pub(super) fn all(provider: &IdentityProvider) -> Router {
@@ -27,6 +28,11 @@ pub(super) fn all(provider: &IdentityProvider) -> Router {
 #[derive(Deserialize)]
 struct Application {
     grant: Token,
+}
+
+#[derive(Deserialize)]
+struct Revocation {
+    credential: Option<Token>,
 }
 
 async fn issue(
@@ -61,7 +67,15 @@ async fn revoke(
     peer: VerifiedPeer,
     State(provider): State<IdentityProvider>,
     Path(id): Path<String>,
+    body: Result<Body<Revocation>, Problem>,
 ) -> Result<Json<Value>, Problem> {
-    provider.revoke_as(Some(peer.did()), &id).await?;
+    let (by, shown) = (Some(peer.did()), body.ok().and_then(|Body(body)| body.credential));
+    match (provider.revoke_as(by, &id).await, shown) {
+        (Err(error), Some(credential)) if error.kind() == ErrorKind::NotFound => {
+            provider.revoke_shown(by, &credential).await?;
+            provider.revoke_as(by, &id).await?;
+        }
+        (outcome, _) => outcome?,
+    }
     Ok(Json(json!({"revoked": true})))
 }

@@ -4,7 +4,7 @@
 //! go on from there, so the gap belongs to what was issued and forgotten. If that row is revoked,
 //! so is every credential with a lower number.
 
-use ack_axum::proto::Token;
+use ack_axum::proto::{Did, Token};
 use sqlx::AnyConnection;
 use uuid::Uuid;
 
@@ -58,24 +58,31 @@ impl Register {
         Ok(query.fetch_optional(self.database.pool()).await.db()?.unwrap_or(0))
     }
 
-    /// Revokes a token of ours whose place is in the gap that a restore left. Yields whether it is
-    /// one. Its signature is the caller's to check.
-    pub(crate) async fn revoke_forgotten(&self, token: &Token) -> Result<bool, Error> {
-        let Some((id, number)) = self.place_of(token) else { return Ok(false) };
+    /// Enters as revoked a token of ours whose place is in the gap that a restore left. Its
+    /// signature is the caller's to check.
+    pub(crate) async fn revoke_forgotten(
+        &self,
+        token: &Token,
+        terms: &str,
+        keepers: &[&Did],
+    ) -> Result<(), Error> {
+        let (id, number) = self.place_of(token).ok_or_else(|| self.not_found())?;
+        let keepers: Vec<_> = keepers.iter().map(|did| did.canonical()).collect();
         let query = sqlx::query(
             "INSERT INTO issued (number, id, kind, basis, terms, keepers, revoked_at)
-             SELECT $1, $2, $3, $2, '', '', $4
+             SELECT $1, $2, $3, $2, $4, $5, $6
              WHERE EXISTS (SELECT 1 FROM issued WHERE kind = 'restore' AND number > $1)
              ON CONFLICT DO NOTHING",
         );
-        let query = query.bind(number).bind(&id).bind(self.kind);
+        let query =
+            query.bind(number).bind(&id).bind(self.kind).bind(terms).bind(keepers.join(" "));
         query
             .bind(self.agent.now().unix().cast_signed())
             .execute(self.database.pool())
             .await
             .db()?;
-        let Some(entry) = self.find("id", &id).await? else { return Ok(false) };
-        self.revoke(&entry).await.map(|()| true)
+        // A receipt that the register knows is revoked by its refund.
+        self.get(&id).await?.is_revoked.then_some(()).ok_or_else(|| self.not_found())
     }
 
     fn place_of(&self, token: &Token) -> Option<(String, i64)> {

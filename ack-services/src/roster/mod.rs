@@ -14,7 +14,7 @@ use crate::database::{Schema, Transaction};
 use crate::error::QueryResult;
 use crate::{Database, Error, register};
 
-const SCHEMA: Schema =
+pub(crate) const SCHEMA: Schema =
     Schema { name: "roster", steps: &[include_str!("migrations/0001_roster.sql")] };
 const MAX_NAME: usize = 64;
 const COLUMNS: &str = "agent, owner, name, standing, changed_at, enrolled_with, credential";

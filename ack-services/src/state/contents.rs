@@ -5,24 +5,26 @@ use std::path::Path;
 use ack_axum::books::SqlBooks;
 use ack_axum::sql;
 
+use super::recovery::last_issued;
 use super::stamp;
 use crate::database::Schema;
 use crate::error::QueryResult;
 use crate::rail::Ledger;
-use crate::{Database, Error, payment, policy, rail, register};
+use crate::{Database, Error, payment, policy, rail, register, roster};
 
-/// The tables that only a service that has started makes.
+/// The tables that a command makes too, which may come before the first start. Later ones build on
+/// earlier ones.
+const OF_COMMANDS: &[&Schema] =
+    &[&register::SCHEMA, &roster::SCHEMA, &rail::SCHEMA, &rail::ledger::SCHEMA];
+
+/// Those that only a service makes.
 const OF_SERVICES: &[&Schema] = &[
     &stamp::SCHEMA,
-    &register::SCHEMA,
     &payment::SCHEMA,
     &policy::SCHEMA,
     #[cfg(feature = "evm")]
     &crate::facilitator::SCHEMA,
 ];
-
-/// Those that `ack ledger` makes too.
-const OF_RAILS: &[&Schema] = &[&rail::SCHEMA];
 
 /// The tables of one program. Both kinds can be in one database.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,7 +51,7 @@ pub async fn find(location: &str) -> Result<Option<Database>, Error> {
 impl Contents {
     fn schemas(self) -> Vec<&'static Schema> {
         match self {
-            Self::Services => [OF_SERVICES, OF_RAILS].concat(),
+            Self::Services => [OF_COMMANDS, OF_SERVICES].concat(),
             Self::Books => vec![&SqlBooks::SCHEMA],
         }
     }
@@ -61,7 +63,7 @@ impl Contents {
 
     /// Whether a service has ever started on the database.
     pub async fn has_served(database: &Database) -> Result<bool, Error> {
-        has_any(database, OF_SERVICES).await
+        Ok(has_any(database, OF_SERVICES).await? || last_issued(database).await? > 0)
     }
 
     /// Copies these tables into a database that lacks them: all of them, or none. One of the two

@@ -10,11 +10,12 @@ use super::stamp::milliseconds;
 use crate::database::Schema;
 use crate::error::QueryResult;
 use crate::register::{self, Register, restored};
-use crate::{Database, Error, payment, policy, rail};
+use crate::{Database, Error, ErrorKind, IdentityProvider, payment, policy, rail, roster};
 
 /// The tables that say who may still act, which a restore must not turn back.
 const STANDING: &[(&Schema, &str)] = &[
     (&register::SCHEMA, "issued"),
+    (&roster::SCHEMA, "agents"),
     (&payment::SCHEMA, "allowance_cut_offs"),
     (&policy::SCHEMA, "policy_agents"),
 ];
@@ -54,6 +55,7 @@ pub async fn last_issued(database: &Database) -> Result<i64, Error> {
 /// stops every agent and cuts off every allowance. It also does what [`renumber`] does.
 pub async fn distrust(database: &Database) -> Result<Recovery, Error> {
     let now = milliseconds();
+    roster::open(database).await?;
     restored::mark(database, now, true).await?;
     let run = async |schema: &Schema, statement: &'static str| {
         if !database.has(schema).await? {
@@ -66,11 +68,16 @@ pub async fn distrust(database: &Database) -> Result<Recovery, Error> {
     let cut_off = "INSERT INTO allowance_cut_offs (owner, name, cut_off_at)
         SELECT DISTINCT owner, 'agent ' || agent, $1 FROM allowance_totals WHERE owner <> agent
         ON CONFLICT DO NOTHING";
-    Ok(Recovery { stopped: 0, cut_off: run(&payment::SCHEMA, cut_off).await? })
+    let stop =
+        "UPDATE agents SET standing = 'stopped', changed_at = $1 WHERE standing <> 'stopped'";
+    Ok(Recovery {
+        stopped: run(&roster::SCHEMA, stop).await?,
+        cut_off: run(&payment::SCHEMA, cut_off).await?,
+    })
 }
 
 /// Gives a backup the stops, cut-offs and status lists of the database that it replaces. Both are
-/// SQLite copies that have been [upgraded](super::Contents::upgrade), and `former` is in `file`.
+/// SQLite copies that have been upgraded, and `former` is in `file`.
 pub async fn carry_over(backup: &Database, former: &Database, file: &Path) -> Result<Lost, Error> {
     let mut tables = Vec::new();
     for (schema, table) in STANDING {
@@ -120,10 +127,12 @@ async fn lost_movements(db: &mut AnyConnection) -> Result<Vec<(String, String)>,
 /// Revokes a credential or a receipt that `agent` issued in a time that its database has
 /// forgotten. The caller vouches for the token, whose signature is not checked.
 pub async fn revoke_lost(agent: &Agent, database: &Database, token: &Token) -> Result<(), Error> {
-    let credentials = Register::open(agent, database, "credentials").await?;
-    if credentials.revoke_forgotten(token).await? {
-        return Ok(());
+    match IdentityProvider::open(agent, database).await?.revoke_shown(None, token).await {
+        Err(unknown) if unknown.kind() == ErrorKind::NotFound => {
+            let receipts = Register::open(agent, database, "receipts").await?;
+            let outcome = receipts.revoke_forgotten(token, "", &[]).await;
+            outcome.map_err(|error| if error.kind() == unknown.kind() { unknown } else { error })
+        }
+        outcome => outcome,
     }
-    let receipts = Register::open(agent, database, "receipts").await?;
-    receipts.revoke_forgotten(token).await?.then_some(()).ok_or_else(|| credentials.not_found())
 }

@@ -28,7 +28,7 @@ pub use report::Report;
 pub use statement::Statement;
 
 /// What the ledger adds to the rails' first tables.
-const SCHEMA: Schema =
+pub(crate) const SCHEMA: Schema =
     Schema { name: "ledger", steps: &[include_str!("migrations/0001_ledger.sql")] };
 
 fn check_line(what: &str, text: &str) -> Result<(), Error> {
