@@ -14,6 +14,7 @@ mod inspect;
 mod key;
 mod ledger;
 mod listing;
+mod network;
 mod output;
 mod party;
 mod payments;
@@ -54,6 +55,8 @@ struct Arguments {
     json: bool,
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    network: network::Flags,
 }
 
 #[derive(Subcommand)]
@@ -97,7 +100,10 @@ impl Command {
 #[tokio::main]
 async fn main() -> ExitCode {
     let (out, outcome) = match Arguments::try_parse() {
-        Ok(Arguments { json, command }) => (Output { json }, command.run(Output { json }).await),
+        Ok(Arguments { json, command, network }) => {
+            network.choose();
+            (Output { json }, command.run(Output { json }).await)
+        }
         Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "--json") => {
             let text = error.to_string();
             let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();

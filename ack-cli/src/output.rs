@@ -92,6 +92,8 @@ pub(crate) fn in_our_terms(message: &str) -> String {
     }
     message
         .replace("only with `allow_loopback`", "only with --allow-loopback")
+        .replace("not on the allow list", "not named by --allow-host")
+        .replace("certificate is not trusted here", "certificate is not trusted; see --ca-file")
         .replace("; you can name an `endpoint`", "; give its URL, and its DID as --server")
         .replace("; use Money::with_decimals", "")
 }

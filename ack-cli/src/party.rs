@@ -1,10 +1,12 @@
 //! Other parties, as the user names them.
 
 use ack_axum::proto::{Algorithm, Did, PrivateKey};
+use ack_axum::resolve::Network;
 use ack_axum::{Agent, AgentBuilder, Error};
 use url::{Host, Url};
 
 use crate::failure::Failure;
+use crate::network;
 
 pub(crate) fn did(text: &str) -> Result<Did, Error> {
     Did::from_input(text)
@@ -24,6 +26,15 @@ pub(crate) fn is_local(did: &Did) -> bool {
 }
 
 pub(crate) fn build(builder: AgentBuilder, allows_loopback: bool) -> Result<Agent, Failure> {
+    build_in(network::of_user()?, builder, allows_loopback)
+}
+
+pub(crate) fn build_in(
+    network: Network,
+    builder: AgentBuilder,
+    allows_loopback: bool,
+) -> Result<Agent, Failure> {
+    let builder = builder.network(network);
     Ok(if allows_loopback { builder.allow_loopback() } else { builder }.build()?)
 }
 

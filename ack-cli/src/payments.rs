@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ack_axum::proto::{Did, Money};
 use clap::{Args, Subcommand};
-use reqwest::{Client, RequestBuilder};
+use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 use url::Url;
 use zeroize::Zeroizing;
@@ -122,8 +122,7 @@ impl Payments {
             }
             url
         };
-        let client = Client::builder().redirect(reqwest::redirect::Policy::none());
-        let client = client.timeout(Duration::from_secs(60)).build().map_err(unreachable)?;
+        let client = crate::network::of_user()?.client_for(&base)?;
         let (decision, verb) = match &self.action {
             Action::List(list) => {
                 let mut url = url(&[]);
@@ -167,7 +166,12 @@ fn unreachable(error: reqwest::Error) -> Failure {
 }
 
 async fn send(request: RequestBuilder, key: &str) -> Result<Value, Failure> {
-    let mut response = request.bearer_auth(key.trim()).send().await.map_err(unreachable)?;
+    let mut response = request
+        .bearer_auth(key.trim())
+        .timeout(Duration::from_secs(60))
+        .send()
+        .await
+        .map_err(unreachable)?;
     let (status, mut body) = (response.status(), Vec::new());
     while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
         body.extend(chunk);

@@ -14,6 +14,7 @@ mod facilitator;
 mod guesses;
 pub mod identity;
 mod money;
+mod network;
 mod operator;
 pub mod payment;
 pub mod policy;
@@ -29,6 +30,8 @@ mod typed;
 pub use database::Database;
 pub use error::{Error, ErrorKind};
 pub use identity::IdentityProvider;
+#[doc(hidden)]
+pub use network::NetworkSettings;
 pub use payment::PaymentService;
 pub use payment::operators::Operator;
 pub use receipt::ReceiptService;

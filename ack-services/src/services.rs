@@ -146,6 +146,7 @@ impl Services {
         {
             let mut chains = Vec::new();
             for settings in settings.evm {
+                let settings = settings.network(agent.network());
                 chains.push(crate::rail::Evm::open(database, settings).await.map_err(at("evm"))?);
             }
             if let Some(settings) = settings.facilitator {
@@ -156,6 +157,7 @@ impl Services {
         }
         #[cfg(feature = "stripe")]
         if let Some(settings) = settings.stripe {
+            let settings = settings.network(agent.network());
             users.add(crate::rail::Stripe::open(database, settings).await.map_err(at("stripe"))?);
         }
         if let Some(builder) = users.payments {

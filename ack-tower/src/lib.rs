@@ -10,6 +10,7 @@ pub mod balance;
 mod body;
 pub mod books;
 pub mod client;
+mod coding;
 #[cfg(feature = "evm")]
 pub mod evm;
 #[cfg(any(fuzzing, test))]

@@ -14,7 +14,7 @@ use crate::files::Draft;
 use crate::folder::Choice;
 use crate::grant::holding::Holding;
 use crate::output::{self, Output};
-use crate::party;
+use crate::{network, party};
 
 /// Call a URL or an A2A agent: sign the request, and pay its price within a budget
 ///
@@ -61,7 +61,9 @@ impl Call {
         let receipt_file = self.save_receipt.as_deref().map(Draft::new).transpose()?;
         let agent = if paying.has_budget() { folder.with_store()? } else { folder.agent()? };
         let agent = if self.sign_as_bot { agent.sign_as_bot() } else { agent };
-        let agent = party::build(agent, allows_loopback)?;
+        let servers = request.urls().chain(paying.wallet_url());
+        let network = network::with_servers(network::of_user()?, servers)?;
+        let agent = party::build_in(network, agent, allows_loopback)?;
         self.grants.give_to(&agent, paying.wallet.as_ref())?;
         // The purchase ends when its answer has been printed, so a run that is killed loses none.
         let mut client = paying.client(&agent, paying::ask)?.wait_for_confirmation();

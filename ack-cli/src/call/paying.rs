@@ -55,6 +55,10 @@ impl Paying {
         !self.budget.is_empty()
     }
 
+    pub(crate) fn wallet_url(&self) -> Option<url::Url> {
+        self.wallet.as_ref()?.base_url().ok()
+    }
+
     pub(crate) fn asks(&self) -> bool {
         !self.ask_above.is_empty()
     }

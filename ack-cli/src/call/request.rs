@@ -90,6 +90,15 @@ impl Request {
         }
     }
 
+    /// The URL that is called, and that of the server's DID.
+    pub(super) fn urls(&self) -> impl Iterator<Item = Url> {
+        let (url, server) = match self {
+            Self::Http { url, server, .. } => (Some(url), server.as_ref()),
+            Self::A2a { url, server, .. } => (url.as_ref(), Some(server)),
+        };
+        url.cloned().into_iter().chain(server.and_then(|did| did.base_url().ok()))
+    }
+
     /// Where release 0.1 kept the payment of this call.
     pub(super) fn former_key(&self, payer: &Did, service: &Did) -> Key {
         let [a, b, c] = match self {

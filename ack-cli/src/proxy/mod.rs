@@ -63,6 +63,7 @@ pub(crate) struct Proxy {
 impl Proxy {
     pub(crate) async fn run(self, out: Output) -> Result<(), Failure> {
         daemon::start_logging(out)?;
+        crate::network::note_if_chosen();
         if let Some((to, price)) = self.to.as_deref().zip(self.price.as_deref()) {
             let listener = daemon::bind(([127, 0, 0, 1], self.port.unwrap_or(3000)).into()).await?;
             let issuer = self.receipt_issuer.as_ref().map_or(DEV_SERVICES, Did::as_str);

@@ -44,7 +44,7 @@ impl Tokens {
         else {
             return Ok(None);
         };
-        let mut facilitator = Facilitator::new(url)?;
+        let mut facilitator = Facilitator::new(url)?.network(&crate::network::of_user()?);
         if let Some(file) = &self.facilitator_headers {
             for line in files::text(file)?.lines().filter(|line| !line.trim().is_empty()) {
                 let no_header = || Failure::file(file, "each line must be `Name: value`");

@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use ack_services::{Database, Secret, Settings};
+use ack_axum::resolve::Network;
+use ack_services::{Database, NetworkSettings, Secret, Settings};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
@@ -11,7 +12,8 @@ use toml::de::{DeTable, Deserializer};
 use crate::failure::Failure;
 use crate::{party, settings_file};
 
-const KEYS: [&str; 6] = ["origin", "listen", "agent", "database", "redis", "allow_loopback"];
+const KEYS: [&str; 7] =
+    ["origin", "listen", "agent", "database", "redis", "allow_loopback", "network"];
 
 #[derive(Deserialize)]
 pub(crate) struct Config {
@@ -24,6 +26,8 @@ pub(crate) struct Config {
     pub(super) redis: Option<Secret>,
     #[serde(default)]
     pub(super) allow_loopback: bool,
+    #[serde(default, deserialize_with = "network")]
+    pub(super) network: Network,
     #[serde(skip)]
     pub(super) services: Settings,
 }
@@ -36,6 +40,12 @@ fn origin<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D
     let url = String::deserialize(deserializer)?;
     let agent = party::onlooker().and_then(|builder| Ok(builder.origin(&url).build()?));
     agent.map(|_| url).map_err(|failure| serde::de::Error::custom(failure.message))
+}
+
+fn network<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Network, D::Error> {
+    NetworkSettings::deserialize(deserializer)?
+        .apply(Network::new())
+        .map_err(serde::de::Error::custom)
 }
 
 fn address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {

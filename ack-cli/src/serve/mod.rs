@@ -17,7 +17,7 @@ use crate::daemon::{bind, start_logging};
 use crate::failure::{Exit, Failure};
 use crate::files::{self, Draft};
 use crate::output::{self, Output};
-use crate::{folder, party};
+use crate::{folder, network, party};
 
 pub(crate) use config::Config;
 
@@ -70,13 +70,15 @@ impl Serve {
             let cause = "no such file; name one with --config, or try `ack serve --dev`";
             return Err(Failure::file(&self.config, cause));
         }
+        network::note_if_chosen();
         let config = Config::load(&self.config)?;
         let in_file = |error: ack_services::Error| match Failure::from(error) {
             Failure { exit: Exit::Usage, message, .. } => Failure::file(&self.config, message),
             failure => failure,
         };
         if self.check {
-            let agent = party::onlooker()?.origin(&config.origin).build()?;
+            let agent =
+                party::onlooker()?.origin(&config.origin).network(config.network).build()?;
             let database = Database::temporary().await?;
             let services = Services::open(&agent, &database, config.services).await;
             services.map_err(in_file)?.shut_down().await;
@@ -91,7 +93,7 @@ impl Serve {
         if let Some(url) = &config.redis {
             builder = builder.store(RedisStore::builder(url.expose()).connect().await?);
         }
-        let agent = party::build(builder, config.allow_loopback)?;
+        let agent = party::build_in(config.network.clone(), builder, config.allow_loopback)?;
         let database = config.database().await?;
         let services = Services::open(&agent, &database, config.services).await.map_err(in_file)?;
         Server { listener, agent, database, services, extra: Router::new() }.run(out).await

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ack_axum::Limits;
+use ack_axum::resolve::Network;
 use ack_gateway::LocalWallet;
 use ack_services::Operator;
 use serde_json::json;
@@ -20,7 +21,7 @@ use crate::files::{self, Draft};
 use crate::folder::{Choice, Folder};
 use crate::grant::holding::Holding;
 use crate::output::{self, Output};
-use crate::{daemon, party};
+use crate::{daemon, network, party};
 
 const PORT: u16 = 4100;
 /// What OpenAI's clients wait. A model that does not stream is silent until it is done.
@@ -81,7 +82,10 @@ impl Wallet {
         let allows_loopback = self.allow.iter().chain(&self.to).any(party::is_local_url)
             || service.is_some_and(party::is_local);
         let agent = folder.with_store()?.limits(Limits::default().body_bytes(BODY_BYTES));
-        let agent = party::build(agent, allows_loopback)?;
+        // A model chooses URLs here, so the environment's proxy is only for the servers named.
+        let servers = self.allow.iter().chain(&self.to).cloned().chain(self.paying.wallet_url());
+        let network = network::with_servers(network::with_flags(Network::new())?, servers)?;
+        let agent = party::build_in(network, agent, allows_loopback)?;
         self.grants.give_to(&agent, self.paying.wallet.as_ref())?;
         let asked = owner.clone();
         let client = self.paying.client(&agent, move |order| asked.clone().approves(order))?;

@@ -5,6 +5,7 @@ mod credential;
 mod grant;
 mod identity;
 mod inspect;
+mod network;
 mod paying;
 mod payments;
 mod sales;

@@ -4,6 +4,7 @@ use ack_axum::proto::{Algorithm, PrivateKey};
 use ack_axum::{AckIdLayer, AckPayLayer, Agent, AgentCard, PaidReceipt, Price, Trust};
 use ack_axum::{VerifiedMessage, VerifiedPeer};
 use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::IntoResponse;
 use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use serde_json::json;
@@ -28,6 +29,19 @@ async fn sell(paid: PaidReceipt, headers: HeaderMap) -> Result<String, StatusCod
         Some(status) => Err(StatusCode::from_bytes(status.as_bytes()).unwrap()),
         None => Ok(paid.request_id().to_owned()),
     }
+}
+
+/// Sends a 402 as a zstd frame of one raw block (RFC 8878).
+async fn pack(response: axum::response::Response) -> axum::response::Response {
+    if response.status() != StatusCode::PAYMENT_REQUIRED {
+        return response;
+    }
+    let (mut head, body) = response.into_parts();
+    let body = axum::body::to_bytes(body, 1 << 17).await.unwrap();
+    let block = ((body.len() << 3) | 1).to_le_bytes();
+    head.headers.remove("content-length");
+    head.headers.insert("content-encoding", "zstd".parse().unwrap());
+    (head, [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0x58], &block[..3], &body].concat()).into_response()
 }
 
 impl Shop {
@@ -96,6 +110,12 @@ impl Shop {
         let app = Router::new()
             .route("/echo", any(echo))
             .route("/report", get(sell).route_layer(pay(price("0.05 USD"))))
+            .route(
+                "/packed",
+                get(sell)
+                    .route_layer(pay(price("0.05 USD")))
+                    .layer(axum::middleware::map_response(pack)),
+            )
             .route("/dear", get(sell).route_layer(pay(price("12 USD"))))
             .route("/pass", get(sell).route_layer(pay(price("0.05 USD").uses(2).unwrap())))
             .route("/distrusting", get(sell).route_layer(distrusting))

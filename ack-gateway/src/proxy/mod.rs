@@ -90,6 +90,7 @@ impl Proxy {
         if let Some(url) = &fixed.redis {
             builder = builder.store(RedisStore::builder(url.expose()).connect().await?);
         }
+        builder = builder.network(fixed.network.clone());
         if fixed.allows_loopback {
             builder = builder.allow_loopback();
         }

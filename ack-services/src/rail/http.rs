@@ -2,32 +2,14 @@
 
 use std::time::Duration;
 
-use ack_axum::proto::Did;
 use reqwest::header::HeaderMap;
-use reqwest::{Client, RequestBuilder, StatusCode, redirect};
+use reqwest::{RequestBuilder, StatusCode};
 use serde_json::Value;
-use url::Url;
 
 use crate::Error;
 
 const MAX_ANSWER: usize = 8 << 20;
-
-pub(super) fn client() -> Result<Client, Error> {
-    let builder = Client::builder().redirect(redirect::Policy::none()).no_proxy();
-    builder
-        .timeout(Duration::from_secs(20))
-        .build()
-        .map_err(|error| Error::unavailable(format!("the HTTP client cannot be set up: {error}")))
-}
-
-/// The URL may hold an API key, so no message shows it.
-pub(super) fn endpoint(url: &str, setting: &str) -> Result<Url, Error> {
-    // The sites that have a did:web are those on https, and those on loopback.
-    let is_safe = |url: &Url| Did::from_url(&url.origin().ascii_serialization()).is_ok();
-    Url::parse(url).ok().filter(is_safe).ok_or_else(|| {
-        Error::invalid(format!("{setting} must be an https URL, or http on loopback"))
-    })
-}
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) async fn send(
     request: RequestBuilder,
@@ -36,7 +18,7 @@ pub(super) async fn send(
     let lost = |error: reqwest::Error| {
         Error::unavailable(format!("{peer} did not answer: {}", error.without_url()))
     };
-    let mut response = request.send().await.map_err(lost)?;
+    let mut response = request.timeout(TIMEOUT).send().await.map_err(lost)?;
     let (status, mut body) = (response.status(), Vec::new());
     while let Some(chunk) = response.chunk().await.map_err(lost)? {
         body.extend_from_slice(&chunk);

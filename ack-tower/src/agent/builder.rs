@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once, RwLock};
 
 use super::identity::{Identity, Profile};
+use super::origin::warn_of_address;
 use super::{Agent, KeyFolder, Origin, Shared};
 use crate::body::Reader;
 use crate::books::Books;
 use crate::proto::httpsig::bot::BotOrigin;
 use crate::proto::{Clock, Did, PublicKey, Signer, SystemClock, Token};
-use crate::resolve::network::Transport;
-use crate::resolve::{Directory, Resolver, WebResolver};
+use crate::resolve::{Directory, Network, Resolver, Transport, WebResolver};
 use crate::store::{FileStore, MemoryStore, Store};
 use crate::{Error, Limits};
 
@@ -41,6 +41,7 @@ pub struct AgentBuilder {
     resolver: Arc<dyn Resolver>,
     clock: Arc<dyn Clock>,
     limits: Limits,
+    network: Network,
     allows_loopback: bool,
     /// Stands in for the network in tests.
     pub(crate) transport: Option<Arc<dyn Transport>>,
@@ -78,6 +79,7 @@ impl AgentBuilder {
             resolver: Arc::new(WebResolver),
             clock: Arc::new(SystemClock),
             limits: Limits::default(),
+            network: Network::new(),
             allows_loopback: false,
             transport: None,
         }
@@ -167,6 +169,13 @@ impl AgentBuilder {
         self
     }
 
+    /// Makes its requests, and those of its clients, with these private hosts, certificate
+    /// authorities and proxy.
+    pub fn network(mut self, network: Network) -> Self {
+        self.network = network;
+        self
+    }
+
     /// Fetches from `localhost` and loopback addresses too, over plain HTTP. This is for
     /// development: it lets any caller make the server send a GET to its own machine.
     pub fn allow_loopback(mut self) -> Self {
@@ -196,18 +205,20 @@ impl AgentBuilder {
             }
         };
         let did = did.unwrap_or_else(|| signer.public_key().to_did_key());
+        warn_of_address(&did);
         let no_site = || Error::invalid("Web Bot Auth needs an origin, and one with no path");
         let bot = self.signs_as_bot.then(|| BotOrigin::of(&did).ok_or_else(no_site)).transpose()?;
         let Self { other_keys, credential, controller, clock, limits, .. } = self;
         let profile =
             Profile { signer, other_keys, credential, controller, services: Vec::new(), bot };
-        let (resolver, loopback) = (self.resolver, self.allows_loopback);
+        let (resolver, mut network) = (self.resolver, self.network);
+        network.allows_loopback = self.allows_loopback;
         Ok(Agent(Arc::new(Shared {
             identity: RwLock::new(Arc::new(Identity::new(&did, profile)?)),
             store: self.store.unwrap_or_else(|| Arc::new(MemoryStore::new())),
             books: self.books,
             reader: Reader::new(&limits),
-            directory: Directory::new(resolver, clock.clone(), &limits, loopback, self.transport)
+            directory: Directory::new(resolver, clock.clone(), &limits, &network, self.transport)
                 .into(),
             warned_of_memory: Once::new(),
             parts: Default::default(),

@@ -56,7 +56,7 @@ impl Agent {
             }
             _ => Err(Error::invalid(
                 "the claims must be an object without `nonce`, `replyNonce`, `message`, \
-                 `eventDigest`, `paymentOptions` or `vc`",
+                 `eventDigest`, `paymentOptions` or `vc`, and not of the `type` of a status list",
             )),
         }
     }

@@ -20,7 +20,7 @@ use crate::body::Reader;
 use crate::books::Books;
 use crate::proto::freshness::Window;
 use crate::proto::{Clock, Did, DidDocument, PublicKey, Signer, Timestamp, Token};
-use crate::resolve::{Directory, Fetcher};
+use crate::resolve::{Directory, Fetcher, Network};
 use crate::store::{Store, StoreError};
 use crate::{Code, Error, Limits, Refusal};
 
@@ -30,7 +30,7 @@ pub(crate) use held::Destination;
 pub(crate) use identity::Identity;
 pub(crate) use issue::target_of;
 use origin::Origin;
-pub(crate) use origin::sent_uri;
+pub(crate) use origin::{blame_url, sent_uri};
 pub use verify::VerifiedJwt;
 
 /// One party, as a server or as a caller: a cheap handle on its keys, resolver, clock and store.
@@ -109,6 +109,11 @@ impl Agent {
     /// The fetcher for URLs that strangers choose.
     pub fn fetcher(&self) -> &Fetcher {
         &self.0.directory.strangers
+    }
+
+    /// The network that the agent is in.
+    pub fn network(&self) -> &Network {
+        self.fetcher().network()
     }
 
     /// Reads a body whole as the layers do, within the agent's [`Limits`] on its size, its time and

@@ -1,10 +1,14 @@
 //! The public URL of a server.
 
+use std::sync::Once;
+
 use http::request::Parts;
 use url::{Position, Url};
 
-use crate::Error;
+use crate::proto::Did;
 use crate::proto::did::is_loopback;
+use crate::proto::signed::OTHER_CONTENT;
+use crate::{Code, Error, Refusal};
 
 /// The URI as the client sent it, before a nested router took its prefix off.
 pub(crate) fn sent_uri(head: &Parts) -> &http::Uri {
@@ -13,6 +17,36 @@ pub(crate) fn sent_uri(head: &Parts) -> &http::Uri {
         return &original.0;
     }
     &head.uri
+}
+
+/// Names the usual cause when a request's signature is over something else than `target`.
+pub(crate) fn blame_url(refusal: Refusal, target: &str) -> Refusal {
+    if refusal.code() != Code::SignatureInvalid || !refusal.detail().contains(OTHER_CONTENT) {
+        return refusal;
+    }
+    // A query can hold secrets.
+    let url: String = target.chars().take_while(|c| *c != '?').take(300).collect();
+    let detail = format!(
+        "{}; the server took the URL to be {url}. If that is not what was signed, its origin is \
+         set wrong or a proxy has changed the path, as nginx decodes %40 when `proxy_pass` has a path",
+        refusal.detail()
+    );
+    Refusal::new(Code::SignatureInvalid, detail)
+}
+
+/// did:web and did:jwks forbid an IP address. Such a DID works with this crate, so it is only
+/// warned of, once.
+pub(super) fn warn_of_address(did: &Did) {
+    static WARNED: Once = Once::new();
+    if did.base_url().is_ok_and(|url| url.domain().is_none() && !is_loopback(&url)) {
+        WARNED.call_once(|| {
+            tracing::warn!(
+                "{did} has an IP address, which did:{} forbids, so other software may refuse it; \
+                 use a host name in the origin",
+                did.method()
+            );
+        });
+    }
 }
 
 #[derive(Debug)]

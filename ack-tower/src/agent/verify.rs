@@ -10,7 +10,7 @@ use crate::proto::document::Purpose;
 use crate::proto::httpsig::bot::BotOrigin;
 use crate::proto::jwt::{Jwt, Kind};
 use crate::proto::receipt::UnverifiedReceipt;
-use crate::proto::signed::Signed;
+use crate::proto::signed::{OTHER_CONTENT, Signed};
 use crate::proto::vc::Validity;
 use crate::proto::{ControllerCredential, Did, DidDocument, Quote, Receipt};
 use crate::proto::{StatusEntry, StatusList, Timestamp, Token, freshness};
@@ -179,7 +179,7 @@ impl Agent {
         match self.check_with_keys(signer, signed, Purpose::Authentication, standing).await {
             Err(refusal) if refusal.code() == Code::SignatureInvalid => {
                 let detail = format!(
-                    "the signature was not made over what was received by a key that is in date in \
+                    "the signature was not made {OTHER_CONTENT} by a key that is in date in \
                      the directory of {}, and whose thumbprint is `keyid`",
                     origin.as_str()
                 );

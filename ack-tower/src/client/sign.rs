@@ -7,7 +7,7 @@ use http::{Extensions, HeaderMap, Method, Request, Response};
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::reading::{in_time, read_whole, refusal};
+use super::reading::{in_time, plain_notice, read_whole, refusal};
 use super::transport::{Next, Outcome, ResponseFuture};
 use super::{ClientError, ClientErrorKind, ExpectedServer};
 use crate::agent::{Destination, target_of};
@@ -116,6 +116,7 @@ impl SignLayer {
         let Some(trust) = &self.responses else { return Ok(response) };
         let (agent, limits) = (&self.agent, self.agent.limits());
         if !httpsig::is_present(response.headers()) && response.status().as_u16() >= 400 {
+            let response = plain_notice(response, limits.body_time).await?;
             let error = in_time(limits.body_time, refusal(response)).await?;
             return Err(error.with_kind(ClientErrorKind::Unverified, "in an unsigned response"));
         }
@@ -213,11 +214,14 @@ where
             Ok(inner.call(request).await.map_err(ClientError::from_inner)?.map(Body::new))
         };
         ResponseFuture(Box::pin(async move {
-            if !layer.must_sign(&request) {
-                return send(request).await;
-            }
-            let (request, sent) = layer.sign(request).await?;
-            layer.check(sent, send(request).await?).await
+            let response = if layer.must_sign(&request) {
+                let (request, sent) = layer.sign(request).await?;
+                layer.check(sent, send(request).await?).await?
+            } else {
+                send(request).await?
+            };
+            // A signature covers the body as it was sent, so this comes after its check.
+            plain_notice(response, layer.agent.limits().body_time).await
         }))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -15,8 +15,8 @@ use tower_service::Service;
 use url::{Origin, Url};
 
 use super::{ClientError, ClientErrorKind};
-use crate::resolve::address;
-use crate::resolve::network::{GuardedDns, guard_refusal};
+use crate::resolve::clients::{Clients, guard_refusal};
+use crate::resolve::{FetchError, FetchErrorKind};
 use crate::{Agent, Body, BoxError};
 
 /// How long an attempt waits for the head of its response, unless the user has said.
@@ -90,7 +90,7 @@ impl Service<Request<Bytes>> for Next {
     }
 }
 
-/// In a request's extensions: another party chose the URL, so it must be a public one.
+/// In a request's extensions: another party chose the URL, so it must be public or allowed.
 #[derive(Clone)]
 pub(super) struct Guarded;
 
@@ -103,40 +103,58 @@ pub(super) struct PublicOr(pub(super) Arc<[Origin]>);
 pub(super) struct Patience(pub(super) Duration);
 
 /// The network. It follows no redirect.
-struct Network {
-    agent: Agent,
+struct Http {
     timeout: Option<Duration>,
-    /// For the user's URLs, and for guarded ones. Making a client is slow.
-    clients: [OnceLock<reqwest::Result<reqwest::Client>>; 2],
+    clients: Clients,
+    /// For [`PublicOr`], which what the agent is allowed to fetch does not widen.
+    public: Clients,
 }
 
 pub(super) fn network(agent: &Agent, timeout: Option<Duration>) -> Next {
-    let network = Arc::new(Network { agent: agent.clone(), timeout, clients: Default::default() });
-    Next::new(tower::service_fn(move |request| network.clone().send(request)))
+    let clients = Clients::new(agent.network(), |builder| builder);
+    let public = Clients::new(&agent.network().public_part(), |builder| builder);
+    let http = Arc::new(Http { timeout, clients, public });
+    Next::new(tower::service_fn(move |request| http.clone().send(request)))
 }
 
-impl Network {
-    async fn send(self: Arc<Self>, request: Request<Bytes>) -> Outcome {
-        let not_allowed = |why| ClientError::request(format_args!("the URL is not called: {why}"));
-        let mut is_guarded = request.extensions().get::<Guarded>().is_some();
-        if let Some(PublicOr(listed)) = request.extensions().get() {
-            let url = parse_url(&request.uri().to_string())?;
-            is_guarded = !listed.contains(&url.origin());
-            if is_guarded {
-                address::check(&url, false).map_err(not_allowed)?;
-            }
-        } else if is_guarded {
-            self.agent.fetcher().check(&request.uri().to_string()).map_err(not_allowed)?;
+fn failed(why: impl fmt::Display) -> ClientError {
+    ClientError::new(ClientErrorKind::Transport, why.to_string())
+}
+
+fn not_called(why: FetchError) -> ClientError {
+    match why.kind() {
+        FetchErrorKind::NotAllowed => {
+            ClientError::request(format_args!("the URL is not called: {why}"))
         }
-        let client = self.clients[usize::from(is_guarded)].get_or_init(|| {
-            let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-            if is_guarded { GuardedDns::default().guard(builder) } else { builder }.build()
-        });
-        let failed = |why: String| ClientError::new(ClientErrorKind::Transport, why);
-        let client = client.as_ref().map_err(|e| failed(format!("no HTTP client: {e:?}")))?;
+        _ => failed(why),
+    }
+}
+
+impl Http {
+    /// The guard that the request has to pass, unless the user has named its URL.
+    fn guard(&self, request: &Request<Bytes>, url: &Url) -> Option<&Clients> {
+        match request.extensions().get() {
+            Some(PublicOr(listed)) => (!listed.contains(&url.origin())).then_some(&self.public),
+            None => request.extensions().get::<Guarded>().map(|_| &self.clients),
+        }
+    }
+
+    async fn send(self: Arc<Self>, request: Request<Bytes>) -> Outcome {
+        let url = Url::parse(&request.uri().to_string()).map_err(ClientError::request)?;
+        let guard = self.guard(&request, &url);
+        let client = match guard {
+            Some(guard) => guard.guarded(&url).await,
+            None => self.clients.named(&url),
+        };
+        let client = client.map_err(not_called)?;
         // A URL can hold secrets.
         let explain = |error: reqwest::Error| match guard_refusal(&error) {
-            Some(why) => not_allowed(why),
+            Some(why) => not_called(why),
+            None if guard.is_some_and(|guard| guard.ignores_proxy(&url)) => {
+                let context = "HTTPS_PROXY counts for this URL only if it is set as the `proxy`";
+                ClientError::from_inner(error.without_url())
+                    .with_kind(ClientErrorKind::Transport, context)
+            }
             None => ClientError::from_inner(error.without_url()),
         };
         let patience =

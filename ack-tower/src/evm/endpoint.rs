@@ -1,6 +1,7 @@
 //! A service that the seller has named and that takes JSON: a facilitator or a node.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE};
@@ -9,14 +10,14 @@ use http_body_util::{BodyExt, Limited};
 use serde_json::Value;
 use url::Url;
 
-use crate::Error;
-use crate::proto::did::is_loopback;
 use crate::proto::json;
+use crate::resolve::Network;
+use crate::resolve::clients::Clients;
 
 /// Its URL may hold an API key, so only the origin is ever shown.
 #[derive(Clone)]
 pub(super) struct Endpoint {
-    http: reqwest::Client,
+    clients: Arc<Clients>,
     pub(super) url: Url,
     max_answer: usize,
 }
@@ -32,22 +33,19 @@ pub(crate) enum CallError {
 }
 
 impl Endpoint {
-    pub(super) fn new(what: &str, url: &str, max_answer: usize) -> Result<Self, Error> {
-        let url = Url::parse(url.trim())
-            .ok()
-            .filter(|url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url)));
-        let url = url.ok_or_else(|| {
-            Error::invalid(format!("the {what}'s URL must be https, or http on loopback"))
-        })?;
-        let http = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .connect_timeout(Duration::from_secs(5))
-            .user_agent(concat!("ack-tower/", env!("CARGO_PKG_VERSION")));
-        let http = if is_loopback(&url) { http.no_proxy() } else { http };
-        let http = (http.build())
-            .map_err(|error| Error::invalid("the HTTP client cannot be set up").caused_by(error))?;
-        Ok(Self { http, url, max_answer })
+    pub(super) fn new(url: Url, max_answer: usize, network: &Network) -> Self {
+        let clients = Clients::new(network, |builder| {
+            builder.retry(reqwest::retry::never()).connect_timeout(Duration::from_secs(5))
+        });
+        Self { clients: Arc::new(clients), url, max_answer }
+    }
+
+    pub(super) fn network(&self) -> &Network {
+        &self.clients.network
+    }
+
+    pub(super) fn in_network(&self, network: &Network) -> Self {
+        Self::new(self.url.clone(), self.max_answer, network)
     }
 
     /// Posts once. The answer is `Null` if it is not JSON.
@@ -58,7 +56,8 @@ impl Endpoint {
         body: &Value,
         timeout: Duration,
     ) -> Result<(StatusCode, Value), CallError> {
-        let request = (self.http.post(url).timeout(timeout).body(json::to_vec(body)))
+        let http = self.clients.named(&url).map_err(|why| CallError::NotMade(why.to_string()))?;
+        let request = (http.post(url).timeout(timeout).body(json::to_vec(body)))
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, "application/json")
             .headers(headers);

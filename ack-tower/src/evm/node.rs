@@ -13,6 +13,7 @@ use super::authorization::Authorization;
 use super::endpoint::{CallError, Endpoint};
 use crate::Error;
 use crate::proto::Timestamp;
+use crate::resolve::Network;
 
 const MAX_ANSWER: usize = 1 << 20;
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -50,8 +51,13 @@ struct Block {
 pub(crate) struct Node(Endpoint);
 
 impl Node {
-    pub(crate) fn new(url: &str) -> Result<Self, Error> {
-        Endpoint::new("node", url, MAX_ANSWER).map(Self)
+    pub(crate) fn new(url: &str, network: &Network) -> Result<Self, Error> {
+        Ok(Self(Endpoint::new(Network::node_url("the node's URL", url)?, MAX_ANSWER, network)))
+    }
+
+    #[cfg(any(feature = "x402", feature = "mpp"))]
+    pub(crate) fn in_network(&self, network: &Network) -> Self {
+        Self(self.0.in_network(network))
     }
 
     pub(crate) async fn state(

@@ -96,7 +96,7 @@ impl Terms {
     /// Asks this JSON-RPC node of the chain when the facilitator leaves open whether a payment
     /// was made. Without one, a buyer whose settlement got no answer may have paid for nothing.
     pub fn node(self, url: &str) -> Result<Self, Error> {
-        let node = Node::new(url)?;
+        let node = Node::new(url, self.0.facilitator.own_network())?;
         Ok(self.with(|settings| settings.node = Some(node)))
     }
 

@@ -7,6 +7,7 @@ use http::Extensions;
 use http::request::Parts;
 
 use super::{VerifiedPeer, mark_once};
+use crate::agent::blame_url;
 use crate::proto::Did;
 use crate::proto::freshness::Once;
 use crate::proto::httpsig::bot::{self, BotOrigin};
@@ -68,7 +69,8 @@ impl Bots {
         let view =
             RequestView { method: &head.method, target_uri: &target, headers: &head.headers };
         let (origin, signature) = bot::read(view, &agent.window(), agent.limits().token_bytes)?;
-        agent.check_bot_signature(&origin, signature.signed(), self.standing(&origin)?).await?;
+        (agent.check_bot_signature(&origin, signature.signed(), self.standing(&origin)?).await)
+            .map_err(|refusal| blame_url(refusal, &target))?;
         let bot = VerifiedBot { verifier: agent.did().clone(), origin };
         let proved = ProvedBot { agent: agent.clone(), bot, once: Some(signature.once.clone()) };
         Ok((proved, signature.covers_body.then_some(signature)))

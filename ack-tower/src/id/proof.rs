@@ -9,6 +9,7 @@ use http::request::Parts;
 use super::request_signature::{NonceRule, RequestSignature};
 use super::session::Session;
 use super::{Bots, Trust, VerifiedPeer};
+use crate::agent::blame_url;
 use crate::body::has_type;
 use crate::gate::Framing;
 use crate::gate::endpoint::{A2aCall, Endpoint, Endpoints};
@@ -177,8 +178,8 @@ impl Prover {
         let mut signature =
             HttpSignature::read_with(view.into(), &window, max_bytes, self.nonces.get())?;
         let credential = signature.credential.take();
-        let peer =
-            self.trust.verify(agent, (&signature.signer, credential), signature.signed()).await?;
+        let peer = self.trust.verify(agent, (&signature.signer, credential), signature.signed());
+        let peer = peer.await.map_err(|refusal| blame_url(refusal, &target))?;
         let peer = peer.with_signature(Some(RequestSignature::new(&signature)));
         let (once, label) = (signature.once.clone(), signature.label.clone());
         let in_head = InHead { once, label, target, covers_key: signature.covers_key };

@@ -8,7 +8,7 @@ use super::{Expected, Outcome};
 use crate::proto::a2a::Message;
 use crate::proto::a2a::tokens::{Greeting, Recipient, Seal};
 use crate::proto::document::Purpose;
-use crate::proto::jwt::{Jwt, Kind};
+use crate::proto::jwt::{Jwt, Kind, STATUS_LIST};
 use crate::proto::receipt::UnverifiedReceipt;
 use crate::proto::vc::{self, Validity};
 use crate::proto::{ControllerCredential, Did, Quote, Receipt, StatusEntry, StatusList};
@@ -16,7 +16,6 @@ use crate::proto::{Timestamp, Token, freshness};
 use crate::resolve::Standing;
 use crate::{Agent, Code, Refusal};
 
-pub(super) const STATUS_LIST: &str = "BitstringStatusListCredential";
 const AFTER_FAILURE: &str = "an earlier check failed";
 
 pub(super) struct Run<'a> {
@@ -87,7 +86,8 @@ impl Run<'_> {
 
     pub(super) async fn status_list(&mut self) -> Option<()> {
         let read = || {
-            let id = vc::Credential::parse(self.token.clone(), STATUS_LIST)?.id;
+            let list = vc::Credential::parse(self.token.clone(), STATUS_LIST)?;
+            let id = list.id.or(list.subject_id);
             let url = (id.and_then(|id| id.parse().ok()))
                 .ok_or_else(|| Refusal::proof_invalid("its `id` is not a URL"))?;
             let list = StatusList::read_credential(self.token.as_str().as_bytes(), &url)?;

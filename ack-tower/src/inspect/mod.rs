@@ -48,13 +48,13 @@ pub async fn inspect(agent: &Agent, text: &str, expected: &Expected) -> Result<R
     let header = token.as_str().split('.').next().and_then(from_base64url);
     let header = header.and_then(|bytes| json::parse(&bytes).ok()).unwrap_or_default();
     let mut run = checks::Run { agent, expected, token, checks: Vec::new() };
-    let is = |kind| vc::has_type(claims.get("vc"), kind);
+    let is = |kind| vc::has_type(vc::body(claims), kind);
     let kind = Kind::of(claims);
     let (kind, _) = match kind {
         Some(Kind::Credential) if is("PaymentReceiptCredential") => {
             ("receipt", run.receipt().await)
         }
-        Some(Kind::Credential) if is(checks::STATUS_LIST) => {
+        Some(Kind::Credential) if is(crate::proto::jwt::STATUS_LIST) => {
             ("status_list", run.status_list().await)
         }
         Some(Kind::Credential) => ("credential", run.credential().await),

@@ -77,6 +77,14 @@ impl<'de> Deserialize<'de> for Token {
     }
 }
 
+pub(crate) const STATUS_LIST: &str = "BitstringStatusListCredential";
+
+/// Whether the claims are themselves a status list, as the W3C's data model 2.0 has it. No other
+/// credential is read in that form.
+pub(crate) fn is_bare_status_list(claims: Json<'_>) -> bool {
+    claims.get("vc").is_null() && claims.get("type").lists(STATUS_LIST)
+}
+
 /// What a token is for. One signer makes all kinds, so each is refused in the others' places.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -102,6 +110,7 @@ impl Kind {
             (has("eventDigest"), Self::Event),
             (has("paymentOptions"), Self::Quote),
             (has("vc") && !has_nonce, Self::Credential),
+            (is_bare_status_list(claims), Self::Credential),
         ]
         .into_iter()
         .filter_map(|(is, kind)| is.then_some(kind));
@@ -195,7 +204,9 @@ impl Jwt {
                 "expected {expected}, but this is {found}"
             )));
         }
-        let issuer = (claims.root().get("iss").as_str())
+        let named = claims.root().find("issuer").filter(|_| is_bare_status_list(claims.root()));
+        let named = named.map(|issuer| issuer.find("id").unwrap_or(issuer));
+        let issuer = (claims.root().get("iss").given().or(named).and_then(Json::as_str))
             .ok_or_else(|| Refusal::proof_invalid("the token has no `iss`"))?;
         // Some signers name the key in `iss`.
         let issuer = (issuer.split('#').next().unwrap_or_default().parse())

@@ -165,18 +165,11 @@ impl PaymentRequest {
         options: impl IntoIterator<Item = PaymentOption>,
     ) -> Result<Self, Error> {
         let (id, options) = (id.into(), options.into_iter().collect::<Vec<_>>());
-        if id.is_empty() || !(1..=MAX_OPTIONS).contains(&options.len()) {
-            let detail = format!("a payment request needs an id and 1 to {MAX_OPTIONS} options");
-            return Err(Error::invalid(detail));
+        if id.is_empty() {
+            return Err(incomplete());
         }
-        for (index, option) in options.iter().enumerate() {
-            if options[..index].iter().any(|earlier| earlier.id == option.id) {
-                return Err(Error::invalid(format!(
-                    "two options have the id {}",
-                    quoted(&option.id)
-                )));
-            }
-        }
+        check_count(options.len())?;
+        check_ids(options.iter().map(PaymentOption::id))?;
         Ok(Self {
             id,
             options,
@@ -216,7 +209,7 @@ impl PaymentRequest {
         &self.id
     }
 
-    /// The ways to pay.
+    /// The ways to pay. Of a request that was read, they are those that could be read.
     pub fn options(&self) -> &[PaymentOption] {
         &self.options
     }
@@ -248,8 +241,7 @@ impl PaymentRequest {
 
     pub(crate) fn read(request: Json<'_>) -> Result<Self, Error> {
         let optional = |name| -> Result<_, Refusal> { Ok(request.text(name)?.map(str::to_owned)) };
-        let options = request.get("paymentOptions").items().take(MAX_OPTIONS + 1);
-        let options = options.map(PaymentOption::read).collect::<Result<Vec<_>, _>>()?;
+        let options = readable_options(request.get("paymentOptions"))?;
         let expires_at = request.text("expiresAt")?.map(str::parse).transpose();
         Ok(Self {
             description: optional("description")?,
@@ -270,6 +262,38 @@ impl PaymentRequest {
             ("expiresAt", self.expires_at.map(|time| time.to_string().into())),
             ("paymentOptions", Some(self.options.iter().map(PaymentOption::to_json).collect())),
         ])
+    }
+}
+
+/// An option that cannot be read is left out, so that the others can be paid. It still counts
+/// towards the limit and takes its id, since a receipt names its option by that alone.
+fn readable_options(list: Json<'_>) -> Result<Vec<PaymentOption>, Error> {
+    let written: Vec<_> = list.items().take(MAX_OPTIONS + 1).collect();
+    check_count(written.len())?;
+    check_ids(written.iter().filter_map(|option| option.get("id").as_str()))?;
+    let (mut options, mut first_error) = (Vec::new(), None);
+    for option in written {
+        match PaymentOption::read(option) {
+            Ok(option) => options.push(option),
+            Err(error) => first_error = first_error.or(Some(error)),
+        }
+    }
+    first_error.filter(|_| options.is_empty()).map_or(Ok(options), Err)
+}
+
+fn incomplete() -> Error {
+    Error::invalid(format!("a payment request needs an id and 1 to {MAX_OPTIONS} options"))
+}
+
+fn check_count(options: usize) -> Result<(), Error> {
+    if (1..=MAX_OPTIONS).contains(&options) { Ok(()) } else { Err(incomplete()) }
+}
+
+fn check_ids<'a>(ids: impl Iterator<Item = &'a str> + Clone) -> Result<(), Error> {
+    let mut numbered = ids.clone().enumerate();
+    match numbered.find(|(index, id)| ids.clone().take(*index).any(|earlier| earlier == *id)) {
+        Some((_, id)) => Err(Error::invalid(format!("two options have the id {}", quoted(id)))),
+        None => Ok(()),
     }
 }
 

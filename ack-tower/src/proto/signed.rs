@@ -4,6 +4,9 @@ use super::document::{Material, Method, Purpose, fragment};
 use super::refusal::{Code, Refusal};
 use super::{Algorithm, DidDocument, PublicKey};
 
+/// In the refusal of a signature whose key is known, and which is over something else.
+pub(crate) const OTHER_CONTENT: &str = "over what was received";
+
 /// What a signature says about its key.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum KeyHint<'a> {
@@ -50,7 +53,7 @@ impl Signed<'_> {
             (count, _) if count > max_keys => {
                 format!("none of the first {max_keys} keys of {did} made the signature; send `kid`")
             }
-            _ => format!("the signature was not made by a key of {did} over what was received"),
+            _ => format!("the signature was not made by a key of {did} {OTHER_CONTENT}"),
         };
         Err(Refusal::new(Code::SignatureInvalid, detail))
     }

@@ -6,17 +6,17 @@ use std::io::{Read, Write};
 use flate2::Compression;
 use flate2::read::{GzDecoder, ZlibDecoder};
 use flate2::write::{GzEncoder, ZlibEncoder};
-use url::Url;
+use url::{Position, Url};
 
 use super::encoding::{base64, base64url, from_any_base64};
 use super::error::{Error, ErrorKind};
 use super::json::{self, Object};
+use super::jwt::{STATUS_LIST as TYPE, is_bare_status_list};
 use super::refusal::Refusal;
 use super::status_entry::{has_one_bit, list_url};
 use super::vc::{self, Envelope};
 use super::{Timestamp, Token};
 
-const TYPE: &str = "BitstringStatusListCredential";
 /// The W3C's least size, which hides one holder among many.
 const MIN_BYTES: usize = 16 * 1024;
 const MAX_BYTES: usize = 16 * 1024 * 1024;
@@ -140,18 +140,20 @@ impl StatusList {
         Ok(envelope.claims(TYPE, &format!("{url}#list"), subject, now))
     }
 
-    /// Reads what `url` served, a JWT or the SDK's JSON around one. The list stays packed until
-    /// the signature has been checked.
+    /// Reads what `url` served, a JWT, or the SDK's or the W3C's JSON around one. The list stays
+    /// packed until the signature has been checked.
     pub(crate) fn read_credential(body: &[u8], url: &Url) -> Result<vc::Credential, Refusal> {
         let token = match json::parse(body) {
-            Ok(json) => vc::unwrap(&json),
+            Ok(json) => vc::unwrap(&json).or_else(|| {
+                json["id"].as_str()?.strip_prefix("data:application/vc+jwt,").map(Token::new)
+            }),
             Err(_) => std::str::from_utf8(body).ok().map(Token::new),
         };
         let token = token.ok_or_else(|| Refusal::proof_invalid("it is not signed"))?;
         // The cause could quote what the host answered.
         let list = vc::Credential::parse(token, TYPE)
             .map_err(|_| Refusal::proof_invalid(format!("it is not a signed {TYPE}")))?;
-        if list.id.as_deref().and_then(|id| Url::parse(id).ok()).as_ref() != Some(url) {
+        if !is_list_at(&list, url) {
             return Err(Refusal::proof_invalid("its `id` is not its URL"));
         }
         if !list.subject().get("statusPurpose").lists("revocation") || !has_one_bit(list.subject())
@@ -159,6 +161,19 @@ impl StatusList {
             return Err(Refusal::proof_invalid("it is not a one-bit list for revocation"));
         }
         Ok(list)
+    }
+}
+
+/// Keeps one list of an issuer from passing for another. In 2.0 a list need not have an `id`, and
+/// is then held only to a URL that its subject has.
+fn is_list_at(list: &vc::Credential, url: &Url) -> bool {
+    match &list.id {
+        Some(id) => Url::parse(id).is_ok_and(|id| id == *url),
+        None if is_bare_status_list(list.jwt.claims()) => {
+            let subject = list.subject_id.as_deref().and_then(|id| list_url(id).ok());
+            subject.is_none_or(|it| it[..Position::AfterQuery] == url[..Position::AfterQuery])
+        }
+        None => false,
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::freshness::Window;
 use super::json::{self, Json, Object};
-use super::jwt::{Jwt, Kind};
+use super::jwt::{Jwt, Kind, STATUS_LIST, is_bare_status_list};
 use super::refusal::Refusal;
 use super::{Did, StatusEntry, Timestamp, Token};
 
@@ -36,6 +36,11 @@ impl Validity {
     }
 }
 
+/// The credential in a token's claims.
+pub(crate) fn body(claims: Json<'_>) -> Json<'_> {
+    if is_bare_status_list(claims) { claims } else { claims.get("vc") }
+}
+
 pub(crate) fn has_type(vc: Json<'_>, kind: &str) -> bool {
     vc.get("type").lists(kind)
 }
@@ -53,13 +58,12 @@ fn agreed<T: PartialEq>(
     Ok(first)
 }
 
-const TYPES: [&str; 3] =
-    ["ControllerCredential", "PaymentReceiptCredential", "BitstringStatusListCredential"];
+const TYPES: [&str; 3] = ["ControllerCredential", "PaymentReceiptCredential", STATUS_LIST];
 
 impl Credential {
     pub(crate) fn parse(token: Token, kind: &str) -> Result<Self, Refusal> {
         let jwt = Jwt::parse(token, Kind::Credential)?;
-        let (claims, vc) = (jwt.claims(), jwt.claims().get("vc"));
+        let (claims, vc) = (jwt.claims(), body(jwt.claims()));
         if !TYPES.iter().all(|known| has_type(vc, known) == (*known == kind)) {
             return Err(Refusal::proof_invalid(format!("its type is not {kind}")));
         }
@@ -80,7 +84,11 @@ impl Credential {
         let until = [jwt.time("exp")?, date("expirationDate")?, date("validUntil")?];
         let validity = Validity {
             from: from.or(jwt.time("iat")?).max(date("validFrom")?),
-            until: agreed("expiry", until)?,
+            // In 2.0, `exp` ends the signature and `validUntil` the content.
+            until: match is_bare_status_list(claims) {
+                true => until.into_iter().flatten().min(),
+                false => agreed("expiry", until)?,
+            },
         };
         let id = agreed("id", [claims.text("jti")?, vc.text("id")?])?.map(str::to_owned);
         let subject_id =
@@ -95,7 +103,7 @@ impl Credential {
     }
 
     pub(crate) fn subject(&self) -> Json<'_> {
-        self.jwt.claims().get("vc").get("credentialSubject")
+        body(self.jwt.claims()).get("credentialSubject")
     }
 
     pub(crate) fn subject_did(&self) -> Result<Did, Refusal> {

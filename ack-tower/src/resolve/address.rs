@@ -43,7 +43,27 @@ const SPECIAL_V6: [Ipv6Net; 4] =
 /// On a network without IPv4, every IPv4 host has an address in here.
 const NAT64: Ipv6Net = v6(0x64, 0xff9b, 96);
 
-pub(crate) fn is_public(address: IpAddr) -> bool {
+/// Names that no public DNS has: those of RFC 6761, 6762 and 8375, of ICANN, and of Kubernetes.
+const INTERNAL_ENDINGS: [&str; 5] = [".localhost", ".local", ".home.arpa", ".internal", ".svc"];
+
+/// Whether the host, as it is written, cannot be one on the internet.
+pub(super) fn is_internal(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => {
+            let name = name.trim_end_matches('.');
+            !name.contains('.') || INTERNAL_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        }
+        Some(Host::Ipv4(address)) => !is_public(address.into()),
+        Some(Host::Ipv6(address)) => !is_public(address.into()),
+        None => false,
+    }
+}
+
+pub(super) fn not_public() -> FetchError {
+    FetchError::not_allowed("the host's address is not public, and not on the allow list")
+}
+
+fn is_public(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => !SPECIAL_V4.iter().any(|net| net.contains(&address)),
         IpAddr::V6(address) if NAT64.contains(&address) => {
@@ -56,7 +76,7 @@ pub(crate) fn is_public(address: IpAddr) -> bool {
 }
 
 /// Checks all that the URL itself shows. The addresses of a name are checked when connecting.
-pub(crate) fn check(url: &Url, allows_loopback: bool) -> Result<(), FetchError> {
+pub(super) fn check(url: &Url, allows_loopback: bool) -> Result<(), FetchError> {
     let refuse = |why| Err(FetchError::not_allowed(why));
     if !url.username().is_empty() || url.password().is_some() {
         return refuse("the URL holds a user name");
@@ -67,16 +87,16 @@ pub(crate) fn check(url: &Url, allows_loopback: bool) -> Result<(), FetchError> 
         ("https", Some(Host::Domain(_))) => Ok(()),
         ("https", Some(Host::Ipv4(address))) if is_public(address.into()) => Ok(()),
         ("https", Some(Host::Ipv6(address))) if is_public(address.into()) => Ok(()),
-        ("https", _) => refuse("the address is not public"),
+        ("https", _) => Err(not_public()),
         _ => refuse("only HTTPS is fetched"),
     }
 }
 
 /// Checks what a name resolved to. Only `localhost` may mean loopback, and [`check`] lets that
 /// name through only on opt-in.
-pub(crate) fn check_resolved(name: &str, address: IpAddr) -> Result<(), FetchError> {
+pub(super) fn check_resolved(name: &str, address: IpAddr) -> Result<(), FetchError> {
     match if name == "localhost" { address.is_loopback() } else { is_public(address) } {
         true => Ok(()),
-        false => Err(FetchError::not_allowed("the host's address is not public")),
+        false => Err(not_public()),
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use url::Url;
 
 use super::cache::{Cache, Entry};
-use super::network::{Network, Transport};
-use super::{FAILURE_LASTS, Fetcher, Resolver, key_directory};
+use super::transport::{Http, Transport};
+use super::{FAILURE_LASTS, Fetcher, Network, Resolver, key_directory};
 use crate::proto::freshness::Window;
 use crate::proto::{Clock, Did, DidDocument, StatusList, Timestamp};
 use crate::{Code, Limits, Refusal};
@@ -54,12 +54,12 @@ impl Directory {
         resolver: Arc<dyn Resolver>,
         clock: Arc<dyn Clock>,
         limits: &Limits,
-        allows_loopback: bool,
+        network: &Network,
         transport: Option<Arc<dyn Transport>>,
     ) -> Self {
         let fetcher = || {
-            let transport = transport.clone().unwrap_or_else(|| Arc::new(Network::default()));
-            Fetcher::new(transport, limits, allows_loopback)
+            let transport = transport.clone().unwrap_or_else(|| Arc::new(Http::new(network)));
+            Fetcher::new(transport, limits, network)
         };
         Self {
             resolver,

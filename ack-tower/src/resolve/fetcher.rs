@@ -11,13 +11,13 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::network::Transport;
-use super::{AT_ONCE, FetchError, FetchErrorKind, address};
+use super::{AT_ONCE, FetchError, FetchErrorKind, Network, Transport};
+use crate::coding::{self, CodingError};
 use crate::proto::json;
 use crate::{Body, Limits};
 
-/// Fetches URLs that strangers choose: over HTTPS, from public addresses only, within the agent's
-/// [`Limits`]. Each redirect is checked like the first URL.
+/// Fetches URLs that strangers choose: over HTTPS, from public addresses and those that the
+/// agent's [`Network`] allows, within its [`Limits`]. Each redirect is checked like the first URL.
 ///
 /// Get one from [`Agent::fetcher`](crate::Agent::fetcher).
 ///
@@ -34,22 +34,22 @@ struct Shared {
     transport: Arc<dyn Transport>,
     turns: Semaphore,
     limits: Limits,
-    allows_loopback: bool,
+    network: Network,
 }
 
 impl Fetcher {
-    pub(crate) fn new(
-        transport: Arc<dyn Transport>,
-        limits: &Limits,
-        allows_loopback: bool,
-    ) -> Self {
+    pub(crate) fn new(transport: Arc<dyn Transport>, limits: &Limits, network: &Network) -> Self {
         let (turns, limits) = (Semaphore::new(AT_ONCE), limits.clone());
-        Self(Arc::new(Shared { transport, turns, limits, allows_loopback }))
+        Self(Arc::new(Shared { transport, turns, limits, network: network.clone() }))
+    }
+
+    pub(crate) fn network(&self) -> &Network {
+        &self.0.network
     }
 
     /// Refuses a URL that would not be fetched, as far as that shows without asking DNS.
     pub fn check(&self, url: &str) -> Result<(), FetchError> {
-        address::check(&parse(url)?, self.0.allows_loopback)
+        self.0.network.check(&parse(url)?)
     }
 
     /// Gets a document.
@@ -69,7 +69,7 @@ impl Fetcher {
                 let response = self.send(&url, None).await?;
                 let Some(next) = redirect(&url, &response) else {
                     succeeded(&response)?;
-                    return read(response.into_body(), max).await;
+                    return read(response, max).await;
                 };
                 url = next;
             }
@@ -85,13 +85,13 @@ impl Fetcher {
                 return Err(FetchError::not_allowed("the host redirects"));
             }
             succeeded(&response)?;
-            read(response.into_body(), self.0.limits.document_bytes).await
+            read(response, self.0.limits.document_bytes).await
         })
         .await
     }
 
     async fn send(&self, url: &Url, json: Option<Bytes>) -> Result<Response<Body>, FetchError> {
-        address::check(url, self.0.allows_loopback)?;
+        self.0.network.check(url)?;
         self.0.transport.send(url, json).await
     }
 
@@ -111,8 +111,7 @@ impl Fetcher {
 
 impl fmt::Debug for Fetcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Fetcher").field("allows_loopback", &self.0.allows_loopback))
-            .finish_non_exhaustive()
+        (f.debug_struct("Fetcher").field("network", &self.0.network)).finish_non_exhaustive()
     }
 }
 
@@ -133,14 +132,21 @@ fn succeeded(response: &Response<Body>) -> Result<(), FetchError> {
     }
 }
 
-async fn read(body: Body, max_bytes: usize) -> Result<Bytes, FetchError> {
+async fn read(response: Response<Body>, max_bytes: usize) -> Result<Bytes, FetchError> {
+    let (head, body) = response.into_parts();
     let too_large = FetchError::new(FetchErrorKind::TooLarge, "it is over the size limit");
     if body.known_size().is_some_and(|size| size > max_bytes) {
         return Err(too_large);
     }
-    match Limited::new(body, max_bytes).collect().await {
-        Ok(whole) => Ok(whole.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(too_large),
-        Err(_) => Err(FetchError::unavailable("the host broke off")),
+    let whole = match Limited::new(body, max_bytes).collect().await {
+        Ok(whole) => whole.to_bytes(),
+        Err(error) if error.is::<LengthLimitError>() => return Err(too_large),
+        Err(_) => return Err(FetchError::unavailable("the host broke off")),
+    };
+    // An object store serves a file as it was uploaded, whatever is asked for.
+    match coding::decode(&head.headers, &whole, max_bytes) {
+        Ok(plain) => Ok(plain.unwrap_or(whole)),
+        Err(CodingError::TooLarge) => Err(too_large),
+        Err(_) => Err(FetchError::new(FetchErrorKind::NotFound, "its compression cannot be read")),
     }
 }

@@ -1,14 +1,18 @@
 //! Finds the documents of DIDs, and fetches what strangers name without trusting them.
 
-pub(crate) mod address;
+mod address;
 mod cache;
+pub(crate) mod clients;
 mod directory;
+mod dns;
 mod error;
 mod fetcher;
+mod hosts;
 mod key_directory;
-pub(crate) mod network;
+mod network;
 #[cfg(test)]
 mod tests;
+mod transport;
 mod web;
 
 use std::sync::Arc;
@@ -23,6 +27,8 @@ pub(crate) use cache::Entry;
 pub(crate) use directory::{Directory, Source, Standing};
 pub use error::{FetchError, FetchErrorKind};
 pub use fetcher::Fetcher;
+pub use network::Network;
+pub(crate) use transport::Transport;
 pub use web::WebResolver;
 
 /// How many fetches one fetcher makes at a time.

@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::client::{Next, Order, PayError, Wallet};
 use crate::proto::{Did, DidDocument, NewReceipt, Token};
-use crate::resolve::network::Transport;
+use crate::resolve::Transport;
 use crate::resolve::{FetchError, Fetcher, Resolver};
 use crate::{Agent, Body, Code, Refusal};
 

@@ -19,8 +19,8 @@ use std::path::PathBuf;
 use ack_axum::grant::Owner;
 use ack_axum::proto::{Algorithm, PrivateKey};
 use ack_axum::server::ConnectionLimits;
-use ack_axum::{Agent, Limits};
-use ack_services::Secret;
+use ack_axum::{Agent, Limits, resolve};
+use ack_services::{NetworkSettings, Secret};
 use ipnet::IpNet;
 use serde::Deserialize;
 use tokio_rustls::TlsAcceptor;
@@ -49,6 +49,7 @@ struct File {
     books: Option<Secret>,
     #[serde(default)]
     allow_loopback: bool,
+    network: Option<Spanned<NetworkSettings>>,
     #[serde(default)]
     key_directory: bool,
     #[serde(default)]
@@ -109,6 +110,8 @@ pub(super) struct Fixed {
     pub(super) redis: Option<Secret>,
     pub(super) books: Secret,
     pub(super) allows_loopback: bool,
+    pub(super) network: resolve::Network,
+    network_table: NetworkSettings,
     pub(super) connections: ConnectionLimits,
     body_mebibytes: Option<NonZeroU16>,
 }
@@ -123,13 +126,20 @@ impl ProxySettings {
             let agent = Agent::builder(PrivateKey::generate(Algorithm::EdDsa)?).origin(origin);
             agent.build().map(|agent| agent.origin().unwrap_or_default().to_owned())
         })?;
+        let read_network =
+            |table| at(table, |table: &NetworkSettings| table.apply(Default::default()));
+        let network = file.network.as_ref().map(read_network).transpose()?.unwrap_or_default();
         let defaults = Defaults {
             upstream: file.upstream.map(|value| at(&value, TextOr::upstream)).transpose()?,
             trust: file.trust.map(|value| at(&value, TextOr::trust)).transpose()?,
             owners: grant::owners(file.owner)?,
             market: Market {
                 receipt_issuer: file.receipt_issuer,
-                tokens: file.token.iter().map(Token::new).collect::<Result<_, _>>()?,
+                tokens: file
+                    .token
+                    .iter()
+                    .map(|table| Token::new(table, &network))
+                    .collect::<Result<_, _>>()?,
             },
         };
         let mut routes = Vec::new();
@@ -150,6 +160,8 @@ impl ProxySettings {
             agent,
             redis: file.redis,
             allows_loopback: file.allow_loopback,
+            network,
+            network_table: file.network.map(Spanned::into_inner).unwrap_or_default(),
             connections: ConnectionLimits::new(file.limits.connections, file.limits.idle_seconds),
             body_mebibytes: file.limits.body_mebibytes,
         };
@@ -202,6 +214,7 @@ impl Fixed {
             ("redis", differ(&self.redis, &other.redis)),
             ("books", self.books.expose() != other.books.expose()),
             ("allow_loopback", self.allows_loopback != other.allows_loopback),
+            ("network", self.network_table != other.network_table),
             ("limits", limits(self) != limits(other)),
         ];
         keys.into_iter().find_map(|(key, differs)| differs.then_some(key))

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use ack_axum::evm::{Asset, Chain, Facilitator, Terms};
+use ack_axum::resolve::Network;
 use ack_axum::{Error, Price};
 use ack_services::Secret;
 use serde::Deserialize;
@@ -67,10 +68,10 @@ pub(super) struct Token {
 }
 
 impl Token {
-    pub(super) fn new(table: &TokenTable) -> Result<Self, SettingsError> {
+    pub(super) fn new(table: &TokenTable, network: &Network) -> Result<Self, SettingsError> {
         let asset = at(&table.asset, asset)?;
         let payee = at(&table.pay_to, |address| asset.pay_to(address))?;
-        let mut terms = payee.settled_by(at(&table.facilitator, facilitator)?);
+        let mut terms = payee.settled_by(at(&table.facilitator, facilitator)?.network(network));
         if let Some(node) = &table.node {
             terms = at(node, |url| terms.node(url.expose()))?;
         }

@@ -62,7 +62,7 @@ impl Chain {
         }
         Ok(Self {
             database: database.clone(),
-            node: Node::new(settings.rpc.expose())?,
+            node: Node::new(settings.rpc.expose(), &settings.network)?,
             id: settings.chain_id,
             network,
             confirmations: settings.confirmations.get(),

@@ -1,6 +1,7 @@
 //! The JSON-RPC calls that the rail needs.
 
 use ack_axum::proto::Timestamp;
+use ack_axum::resolve::Network;
 use alloy_primitives::{Address, Bytes, U256};
 use alloy_sol_types::SolCall;
 use reqwest::header::CONTENT_TYPE;
@@ -78,8 +79,9 @@ fn no_token(token: Address) -> Error {
 }
 
 impl Node {
-    pub(super) fn new(url: &str) -> Result<Self, Error> {
-        Ok(Self { client: http::client()?, url: http::endpoint(url, "rpc")? })
+    pub(super) fn new(url: &str, network: &Network) -> Result<Self, Error> {
+        let url = Network::node_url("rpc", url)?;
+        Ok(Self { client: network.client_for(&url)?, url })
     }
 
     async fn ask(

@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 
 use ack_axum::proto::Did;
+use ack_axum::resolve::Network;
 use serde::Deserialize;
 
 use crate::Secret;
@@ -21,6 +22,8 @@ pub struct EvmSettings {
     pub(super) tokens: Vec<TokenSettings>,
     #[serde(default)]
     pub(super) wallets: Vec<WalletSettings>,
+    #[serde(skip)]
+    pub(super) network: Network,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -48,7 +51,22 @@ impl EvmSettings {
     /// deep, its own included.
     pub fn new(rpc: impl Into<Secret>, chain_id: u64, confirmations: NonZeroU64) -> Self {
         let (rpc, max_fee_gwei) = (rpc.into(), default_max_fee_gwei());
-        Self { rpc, chain_id, confirmations, max_fee_gwei, tokens: Vec::new(), wallets: Vec::new() }
+        Self {
+            rpc,
+            chain_id,
+            confirmations,
+            max_fee_gwei,
+            tokens: Vec::new(),
+            wallets: Vec::new(),
+            network: Network::new(),
+        }
+    }
+
+    /// Reaches the node with this network's proxy and certificate authorities.
+    /// [`Services`](crate::Services) gives it the agent's.
+    pub fn network(mut self, network: &Network) -> Self {
+        self.network = network.clone();
+        self
     }
 
     /// The contract that a currency stands for on this chain.

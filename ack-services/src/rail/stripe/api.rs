@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use ack_axum::resolve::Network;
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
@@ -62,9 +63,9 @@ impl Reply {
 }
 
 impl Api {
-    pub(super) fn new(base: Option<&str>, key: Secret) -> Result<Self, Error> {
-        let base = http::endpoint(base.unwrap_or("https://api.stripe.com"), "api")?;
-        Ok(Self { client: http::client()?, base, key, pause: RwLock::default() })
+    pub(super) fn new(base: Option<&str>, key: Secret, network: &Network) -> Result<Self, Error> {
+        let base = Network::service_url("api", base.unwrap_or("https://api.stripe.com"))?;
+        Ok(Self { client: network.client_for(&base)?, base, key, pause: RwLock::default() })
     }
 
     fn url(&self, path: &[&str]) -> Url {

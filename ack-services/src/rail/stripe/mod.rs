@@ -47,7 +47,8 @@ pub struct Stripe(Arc<Account>);
 impl Stripe {
     /// Checks the settings. Stripe is not called yet.
     pub async fn open(database: &Database, settings: StripeSettings) -> Result<Self, Error> {
-        let StripeSettings { api_key, recipient, webhook_secret, api, cards: listed } = settings;
+        let StripeSettings { api_key, recipient, webhook_secret, api, cards: listed, network } =
+            settings;
         if webhook_secret.iter().chain([&api_key]).any(|secret| secret.expose().is_empty()) {
             return Err(Error::invalid("Stripe's api_key and webhook_secret cannot be empty"));
         }
@@ -58,7 +59,7 @@ impl Stripe {
             }
         }
         database.migrate(&SCHEMA).await?;
-        let (database, api) = (database.clone(), Api::new(api.as_deref(), api_key)?);
+        let (database, api) = (database.clone(), Api::new(api.as_deref(), api_key, &network)?);
         let events_since = 0.into();
         Ok(Self(Arc::new(Account {
             database,

@@ -1,6 +1,7 @@
 //! Which Stripe account, and whose cards.
 
 use ack_axum::proto::Did;
+use ack_axum::resolve::Network;
 use serde::Deserialize;
 
 use crate::Secret;
@@ -18,6 +19,8 @@ pub struct StripeSettings {
     pub(super) api: Option<String>,
     #[serde(default)]
     pub(super) cards: Vec<Card>,
+    #[serde(skip)]
+    pub(super) network: Network,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -38,7 +41,15 @@ impl StripeSettings {
             webhook_secret: None,
             api: None,
             cards: Vec::new(),
+            network: Network::new(),
         }
+    }
+
+    /// Reaches Stripe with this network's proxy and certificate authorities.
+    /// [`Services`](crate::Services) gives it the agent's.
+    pub fn network(mut self, network: &Network) -> Self {
+        self.network = network.clone();
+        self
     }
 
     /// The saved card, `pm_...` of the customer `cus_...`, with which `owner` pays.

@@ -8,6 +8,7 @@ use http::{Method, Request};
 use serde_json::Value;
 use url::Url;
 
+use super::moved;
 use super::reader::Reader;
 use crate::body::events;
 use crate::client::sign::ProofInBody;
@@ -23,6 +24,8 @@ use crate::proto::jwt::Kind;
 use crate::proto::{Did, Token, random};
 use crate::{Agent, Refusal, Trust, VerifiedPeer};
 
+const MAX_REDIRECTS: usize = 3;
+
 #[derive(Debug)]
 pub(super) struct Address {
     pub(super) url: Url,
@@ -37,6 +40,12 @@ pub(super) struct Introduction {
     pub(super) peer: VerifiedPeer,
     pub(super) credential: Option<Token>,
     pub(super) reply_nonce: String,
+}
+
+enum Greeted {
+    Met(Box<Introduction>),
+    /// The endpoint is at this URL.
+    Moved(Url),
 }
 
 #[derive(Debug)]
@@ -63,13 +72,22 @@ impl Link {
         address: Address,
         allows_unaddressed: bool,
     ) -> Result<Self, ClientError> {
-        let to = Party { agent, server, trust, address, allows_unaddressed, signing };
-        Ok(Self { met: RwLock::new(to.greet().await?), to })
+        let mut to = Party { agent, server, trust, address, allows_unaddressed, signing };
+        // Signatures and quotes name the URL, so the conversation stays where its handshake ended.
+        for _ in 0..=MAX_REDIRECTS {
+            match to.greet().await? {
+                Greeted::Met(met) => return Ok(Self { met: RwLock::new(*met), to }),
+                Greeted::Moved(url) => to.address.url = url,
+            }
+        }
+        Err(moved::not_followed("too often"))
     }
 
     pub(super) async fn greet_again(&self) -> Result<(), ClientError> {
-        let met = self.to.greet().await?;
-        *self.met.write().unwrap_or_else(PoisonError::into_inner) = met;
+        let Greeted::Met(met) = self.to.greet().await? else {
+            return Err(moved::not_followed("since the conversation began"));
+        };
+        *self.met.write().unwrap_or_else(PoisonError::into_inner) = *met;
         Ok(())
     }
 
@@ -135,7 +153,7 @@ impl Party {
         request.body(body.into()).map_err(ClientError::request)
     }
 
-    async fn greet(&self) -> Result<Introduction, ClientError> {
+    async fn greet(&self) -> Result<Greeted, ClientError> {
         let (agent, identity) = (&self.agent, self.agent.identity());
         let nonce = random::uuid().to_string();
         let mut claims = tokens::fresh_claims(&agent.window(), &self.server);
@@ -146,11 +164,16 @@ impl Party {
         let call = self.call(Operation::Send, Some(hello), Object::new());
         let mut request = self.request(&call)?;
         request.extensions_mut().insert(ProofInBody);
+        let asked = request.uri().clone();
         let response = self.signing.clone().send(request).await?;
+        if let Some(url) = moved::new_endpoint(&self.address.url, &asked, &response)? {
+            return Ok(Greeted::Moved(url));
+        }
         let mut reader = Reader::new(agent, &call.frame, response).await?;
         let answer = reader.next().await?;
         let reply = answer.as_ref().map(|answer| reader.payload(answer)).transpose()?;
-        self.check_greeting(reply, &nonce).await.map_err(ClientError::unverified)
+        let met = self.check_greeting(reply, &nonce).await.map_err(ClientError::unverified)?;
+        Ok(Greeted::Met(Box::new(met)))
     }
 
     async fn check_greeting(

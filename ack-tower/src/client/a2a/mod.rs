@@ -4,6 +4,7 @@ mod connect;
 mod conversation;
 mod event;
 mod link;
+mod moved;
 mod reader;
 mod replies;
 mod seal;

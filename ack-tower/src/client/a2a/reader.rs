@@ -8,6 +8,7 @@ use crate::body::events::{self, Events};
 use crate::body::has_type;
 use crate::client::ClientError;
 use crate::client::reading::{in_time, read_whole, refusal};
+use crate::coding;
 use crate::proto::a2a::call::{Frame, is_error};
 use crate::proto::json::{Json, Tree};
 use crate::{Agent, Body, Refusal};
@@ -34,7 +35,12 @@ impl Reader {
         let (head, body) = response.into_parts();
         let (whole, events) = match has_type(&head.headers, events::MEDIA_TYPE) {
             true => (None, Some(Events::new(body, max_bytes))),
-            false => (Some(in_time(body_time, read_whole(body, max_bytes)).await??.into()), None),
+            false => {
+                let bytes = in_time(body_time, read_whole(body, max_bytes)).await??;
+                let plain = (coding::decode(&head.headers, &bytes, max_bytes))
+                    .map_err(|why| ClientError::unverified(Refusal::unreadable(why.to_string())))?;
+                (Some(plain.unwrap_or(bytes).into()), None)
+            }
         };
         Ok(Self { frame, whole, events, body_time })
     }

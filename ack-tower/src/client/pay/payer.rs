@@ -80,6 +80,7 @@ impl Payer {
         wallet: &crate::ways::eip3009::wallet::EvmWallet,
     ) {
         use crate::ways::eip3009::buy::EvmBuyer;
+        let wallet = wallet.clone().in_network(self.agent.network());
         #[cfg(feature = "x402")]
         self.ways.insert(0, Arc::new(EvmBuyer(crate::ways::x402::buy::X402Wire, wallet.clone())));
         #[cfg(feature = "mpp")]

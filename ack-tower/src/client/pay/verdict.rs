@@ -8,7 +8,7 @@ use http::{HeaderMap, Response, StatusCode};
 use crate::body::{Peeked, events, has_type};
 use crate::client::a2a::Replies;
 use crate::client::error::Head;
-use crate::client::reading::{MAX_NOTICE_BYTES, in_time, read_whole};
+use crate::client::reading::{MAX_NOTICE_BYTES, in_time, plain_notice, read_whole};
 use crate::client::transport::Outcome;
 use crate::client::{ClientError, ClientErrorKind};
 use crate::gate::served::ErrorForm;
@@ -108,7 +108,7 @@ async fn of_response(
     is_at_stake: bool,
     body_time: Duration,
 ) -> Result<Judged, ClientError> {
-    let (head, mut body) = response.into_parts();
+    let (head, mut body) = plain_notice(response, body_time).await?.into_parts();
     let (said, status) = (Head::of(&head), head.status);
     let is_stream = has_type(&head.headers, events::MEDIA_TYPE);
     if let Some(replies) = head.extensions.get::<Replies>() {

@@ -12,6 +12,7 @@ use super::messages::{Settlement, Verdict};
 use crate::Error;
 use crate::evm::endpoint::{CallError, Endpoint};
 use crate::proto::Timestamp;
+use crate::resolve::Network;
 
 const MAX_ANSWER: usize = 64 * 1024;
 const VERIFY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,11 +40,24 @@ impl Facilitator {
     /// The URL of Coinbase's facilitator, which needs a [`cdp_key`](Self::cdp_key).
     pub const COINBASE: &str = "https://api.cdp.coinbase.com/platform/v2/x402";
 
-    /// The facilitator whose routes are under `url`, which is `https`, or `http` on loopback.
+    /// The facilitator whose routes are under `url`, which is `https`, or `http` to a host that
+    /// cannot be public, such as `localhost` or `facilitator`.
     pub fn new(url: &str) -> Result<Self, Error> {
-        let endpoint = Endpoint::new("facilitator", url, MAX_ANSWER)?;
+        let url = Network::service_url("the facilitator's URL", url)?;
+        let endpoint = Endpoint::new(url, MAX_ANSWER, &Network::new());
         let timeout = Duration::from_secs(60);
         Ok(Self { endpoint, headers: HeaderMap::new(), cdp_key: None, timeout })
+    }
+
+    /// Reaches the facilitator, and the [node](crate::evm::Terms::node) beside it, with this
+    /// network's proxy and certificate authorities.
+    pub fn network(mut self, network: &Network) -> Self {
+        self.endpoint = self.endpoint.in_network(network);
+        self
+    }
+
+    pub(in crate::evm) fn own_network(&self) -> &Network {
+        self.endpoint.network()
     }
 
     /// Sends this header with every call, such as an API key or `authorization`.

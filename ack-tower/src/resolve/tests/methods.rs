@@ -1,6 +1,8 @@
 //! did:web and did:jwks.
 
-use serde_json::json;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
 
 use super::{Web, document, refusal};
 use crate::Code::*;
@@ -46,35 +48,56 @@ async fn a_missing_or_wrong_document_is_a_401_and_a_failing_host_a_503() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_did_jwks_is_a_key_set_or_the_one_that_openid_names() {
+/// A web with nothing on it, a key set, and a check of a token that `did` has signed with its key.
+async fn jwks(did: &str) -> (Arc<Web>, Value, impl AsyncFn() -> Option<crate::Code>) {
     let key = PrivateKey::generate(Algorithm::Es256).unwrap();
     let keys =
         json!({"keys": [{"kty": "RSA", "n": "AQAB", "e": "AQAB"}, key.public_key().to_jwk()]});
-    for (did, direct, settings) in [
-        ("did:jwks:a.example", "/.well-known/jwks.json", "/.well-known/openid-configuration"),
-        ("did:jwks:a.example:t", "/t/jwks.json", "/t/.well-known/openid-configuration"),
-    ] {
-        let [direct, settings] = [direct, settings].map(|path| format!("https://a.example{path}"));
-        let (web, elsewhere) = (Web::new(), "https://keys.example/");
-        let signer = crate::Agent::builder(key.clone()).did(did.parse().unwrap()).build().unwrap();
-        let token = signer.sign_jwt(json!({})).await.unwrap();
-        let check =
-            async || web.agent().verify_jwt(&token).await.err().map(|refusal| refusal.code());
+    let signer = crate::Agent::builder(key).did(did.parse().unwrap()).build().unwrap();
+    let (web, token) = (Web::new(), signer.sign_jwt(json!({})).await.unwrap());
+    let asked = web.clone();
+    (web, keys, async move || asked.agent().verify_jwt(&token).await.err().map(|it| it.code()))
+}
 
-        assert_eq!(check().await, Some(DidNotFound));
-        web.serve(&settings, 200, json!({"jwks_uri": "https://10.1.2.3/secret"}));
-        assert_eq!(check().await, Some(DidNotAllowed));
-        assert_eq!(web.asked(), [&*direct, &*settings, &*direct, &*settings]);
-
-        web.serve(&settings, 200, json!({"jwks_uri": elsewhere}));
+#[tokio::test(start_paused = true)]
+async fn a_did_jwks_is_the_first_key_set_in_the_places_that_its_method_has_named() {
+    let of_folder = [
+        "/t/jwks.json",
+        "/t/.well-known/jwks.json",
+        "/.well-known/openid-configuration/t",
+        "/t/.well-known/openid-configuration",
+    ];
+    let of_site = ["/.well-known/jwks.json", "/.well-known/openid-configuration"];
+    for (did, paths) in [("did:jwks:a.example", &of_site[..]), ("did:jwks:a.example:t", &of_folder)]
+    {
+        let urls: Vec<_> = paths.iter().map(|path| format!("https://a.example{path}")).collect();
+        let ((web, keys, check), elsewhere) = (jwks(did).await, "https://keys.example/");
+        assert_eq!((check().await, web.asked()), (Some(DidNotFound), urls.clone()));
         web.serve(elsewhere, 200, &keys);
-        assert_eq!(check().await, None);
-        assert_eq!(web.asked(), [&*direct, &*settings, elsewhere]);
-
-        for (status, expected) in [(503, Some(DidUnavailable)), (200, None)] {
-            web.serve(&direct, status, &keys);
-            assert_eq!((check().await, web.asked()), (expected, vec![direct.clone()]));
+        let settings = json!({"issuer": "https://a.example/t/", "jwks_uri": elsewhere});
+        for (place, url) in urls.iter().enumerate().rev() {
+            let (is_set, mut asked) = (url.ends_with(".json"), urls[..=place].to_vec());
+            web.serve(url, 503, "");
+            assert_eq!((check().await, web.asked()), (Some(DidUnavailable), asked.clone()));
+            web.serve(url, 200, if is_set { &keys } else { &settings });
+            asked.extend((!is_set).then(|| elsewhere.to_owned()));
+            assert_eq!((check().await, web.asked()), (None, asked));
         }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_configuration_cannot_name_a_private_key_set_or_speak_for_another_issuer() {
+    let (web, keys, check) = jwks("did:jwks:a.example:t").await;
+    web.serve("https://keys.example/", 200, keys);
+    for (issuer, uri, code) in [
+        (Some("https://a.example/t"), "https://keys.example/", None),
+        (Some("https://a.example/t"), "https://10.1.2.3/secret", Some(DidNotAllowed)),
+        (Some("https://a.example"), "https://keys.example/", Some(DidNotFound)),
+        (None, "https://keys.example/", Some(DidNotFound)),
+    ] {
+        let settings = json!({"issuer": issuer, "jwks_uri": uri});
+        web.serve("https://a.example/.well-known/openid-configuration/t", 200, settings);
+        assert_eq!(check().await, code, "{issuer:?}");
     }
 }

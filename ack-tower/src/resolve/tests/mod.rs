@@ -1,6 +1,7 @@
 //! Address rules are tested on a fake transport or on the DNS hook alone, so that a guard that
 //! breaks cannot make a test connect to anything but its own listener.
 
+mod allowed;
 mod cache;
 mod guard;
 mod methods;
@@ -15,8 +16,7 @@ use bytes::Bytes;
 use http::Response;
 use url::Url;
 
-use super::FetchError;
-use super::network::Transport;
+use super::{FetchError, Transport};
 use crate::proto::{Algorithm, PrivateKey};
 use crate::testing::TestClock;
 use crate::{Agent, AgentBuilder, Body, Code};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::Error;
 use crate::evm::node::Node;
 use crate::evm::{Asset, EvmSigner};
+use crate::resolve::Network;
 
 /// Pays x402 and MPP sellers from an account on EVM chains.
 ///
@@ -45,7 +46,7 @@ impl EvmWallet {
     /// learn that one has expired unused, free its share of the budget, and pay anew by itself.
     pub fn node(mut self, url: &str) -> Result<Self, Error> {
         if let Some((_, node)) = self.tokens.last_mut() {
-            *node = Some(Node::new(url)?);
+            *node = Some(Node::new(url, &Network::new())?);
         }
         Ok(self)
     }
@@ -53,6 +54,14 @@ impl EvmWallet {
     /// Makes MPP's nonce as the draft spells it, which sellers on mppx before 0.13 need.
     pub fn draft_mpp_nonce(mut self) -> Self {
         self.uses_draft_nonce = true;
+        self
+    }
+
+    /// The same wallet, whose nodes are reached through `network`.
+    pub(crate) fn in_network(mut self, network: &Network) -> Self {
+        for node in self.tokens.iter_mut().filter_map(|(_, node)| node.as_mut()) {
+            *node = node.in_network(network);
+        }
         self
     }
 

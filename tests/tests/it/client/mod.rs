@@ -8,6 +8,7 @@ mod authorizations;
 mod balances;
 mod books;
 mod budget;
+mod compression;
 mod evm;
 mod formats;
 mod network;

@@ -86,3 +86,29 @@ async fn a_url_that_others_chose_reaches_only_the_origins_that_are_listed() {
         assert_eq!((sent.is_ok(), s.runs()), (runs == 1, runs));
     }
 }
+
+#[tokio::test]
+async fn a_host_that_the_agent_may_fetch_from_stays_closed_to_a_url_that_others_chose() {
+    let s = Shop::new();
+    let (first, second) = (Port::bind().await, Port::bind().await);
+    let (url, listed) = (first.origin(), second.origin());
+    let away = Redirect::to(&format!("{listed}/file"));
+    first.serve(Router::new().route("/", get(async move || away)));
+    second.serve(s.app(async || "the file"));
+    let network = ack_axum::resolve::Network::new().allow(&listed).unwrap();
+    let client = Client::new(&alice(&s).network(network).build().unwrap());
+    assert!(client.get(&url).public_only([&url]).send().await.is_err());
+    assert_eq!(client.get(&url).send().await.unwrap().text().await.unwrap(), "the file");
+    assert_eq!(s.runs(), 1);
+}
+
+#[tokio::test]
+async fn the_client_names_itself_unless_the_caller_does() {
+    let (s, port) = (Shop::new(), Port::bind().await);
+    let (client, url) = (Client::new(&s.buyer), format!("{}/x", port.origin()));
+    port.serve(s.app(async |headers: http::HeaderMap| headers["user-agent"].as_bytes().to_vec()));
+    let ours = client.get(&url).send().await.unwrap().text().await.unwrap();
+    assert_eq!(ours, concat!("ack-tower/", env!("CARGO_PKG_VERSION")));
+    let named = client.get(&url).header("user-agent", "shopper/2").send().await.unwrap();
+    assert_eq!(named.text().await.unwrap(), "shopper/2");
+}

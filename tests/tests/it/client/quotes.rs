@@ -7,7 +7,7 @@ use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::kit::{Shop, get, resigned, status, url};
-use crate::server::kit::{Call, Party, SERVER, did};
+use crate::server::kit::{Call, Party, SERVER, did, patched};
 
 fn forge(s: &Shop, signer: &Party, patch: Value) {
     let signer = signer.clone();
@@ -104,4 +104,32 @@ async fn the_json_beside_the_token_has_no_say() {
     let response = get(&s.client(s.stall()), "/report").await.unwrap();
     let option = response.purchase().unwrap().option();
     assert_eq!((option.amount().currency(), option.recipient()), ("USD", SERVER));
+}
+
+#[tokio::test]
+async fn an_option_that_cannot_be_read_does_not_spoil_the_others() {
+    let usd =
+        json!({"id": "usd", "amount": 5, "decimals": 2, "currency": "USD", "recipient": SERVER});
+    let other = |patch: Value| patched(patched(usd.clone(), &json!({"id": "other"})), &patch);
+    let tether = other(json!({"currency": "USD₮0"}));
+    for odd in
+        [tether.clone(), other(json!({"amount": "0.05"})), other(json!({"amount": 0})), json!(7)]
+    {
+        for options in [[&usd, &odd], [&odd, &usd]] {
+            let s = Shop::new();
+            forge(&s, &s.seller, json!({"paymentOptions": options}));
+            assert_eq!(status(&s.client(s.stall()), "/report").await, 200);
+            assert_eq!(s.purse.orders().len(), 1);
+        }
+    }
+    let s = Shop::new();
+    let many: Vec<_> = (0..16).map(|_| json!(7)).chain([usd.clone()]).collect();
+    for (options, cause) in [
+        (json!([tether]), "is not a currency"),
+        (json!([patched(tether.clone(), &json!({"id": "usd"})), usd]), "two options have the id"),
+        (json!(many), "1 to 16"),
+    ] {
+        forge(&s, &s.seller, json!({"paymentOptions": options}));
+        assert_unpaid(&s, get(&s.client(s.stall()), "/report").await, cause);
+    }
 }

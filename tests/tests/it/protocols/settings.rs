@@ -43,7 +43,9 @@ fn an_address_at_which_money_would_be_lost_is_refused() {
 #[test]
 fn secrets_travel_only_over_tls_and_are_never_shown() {
     assert!(cause(Facilitator::new("http://facilitator.example")).contains("https"));
-    assert!(cause(terms(Chain::base().usdc()).node("http://node.example")).contains("https"));
+    assert!(Facilitator::new("http://facilitator:4000").is_ok());
+    assert!(cause(terms(Chain::base().usdc()).node("ws://node.example")).contains("https"));
+    assert!(terms(Chain::base().usdc()).node("http://geth:8545").is_ok());
     let facilitator = Facilitator::new("https://u:hidden@facilitator.example/hidden").unwrap();
     assert!(!cause(facilitator.clone().cdp_key("id", "hidden")).contains("hidden"));
     assert!(!cause(facilitator.clone().header("key", "hidden\nline")).contains("hidden"));

@@ -150,3 +150,14 @@ async fn an_answer_to_a_verified_caller_is_private_unless_the_handler_shares_it(
         assert_eq!(seen.header("cache-control"), expected);
     }
 }
+
+#[tokio::test]
+async fn a_path_that_a_proxy_has_decoded_is_refused_with_the_likely_cause() {
+    let w = World::new();
+    let app = w.app(async || "served").layer(w.id());
+    let signed = Call::get("/users/a%40b?key=secret").signed(&w.alice);
+    let decoded = Call { path: "/users/a@b?key=secret".into(), ..signed.clone() };
+    let seen = w.refuses(&app, decoded, SignatureInvalid, "api.example/users/a@b. If").await;
+    assert!(seen.text.contains("proxy_pass") && !seen.text.contains("secret"));
+    w.serves(&app, signed).await;
+}

@@ -233,3 +233,58 @@ async fn a_list_is_not_kept_for_longer_than_the_document_that_it_was_checked_wit
         assert_eq!(shop.fetches.load(Ordering::SeqCst), fetches);
     }
 }
+
+#[tokio::test]
+async fn a_list_of_the_data_model_2_is_read_and_held_to_the_same_rules() {
+    let shop = Shop::open().await;
+    let (Shop { w, app, url, .. }, other) = (&shop, shop.w.party());
+    let date = |unix| ack_axum::proto::Timestamp::from_unix(unix).to_string();
+    let good = json!({
+        "@context": ["https://www.w3.org/ns/credentials/v2"],
+        "id": url,
+        "type": ["VerifiableCredential", "BitstringStatusListCredential"],
+        "issuer": w.receipts.did,
+        "validFrom": date(w.now()),
+        "credentialSubject": {
+            "id": format!("{url}#list"),
+            "type": "BitstringStatusList",
+            "statusPurpose": "revocation",
+            "encodedList": w3c_list(0x80, 16 << 10),
+        },
+    });
+    let by = |signer: &Party, patch: Value| {
+        let header = json!({"typ": "vc+jwt", "cty": "vc"});
+        signer.jwt_with(&header, &patched(good.clone(), &patch).to_string())
+    };
+    let signed = |patch| by(&w.receipts, patch);
+    let (soon, later) = (w.now() + 7200, w.now() + 9000);
+    let enveloped = format!("data:application/vc+jwt,{}", signed(json!({})));
+    for body in [
+        signed(json!({})),
+        signed(json!({"issuer": {"id": w.receipts.did, "name": "A"}, "iss": w.receipts.did})),
+        signed(json!({"exp": soon, "validUntil": date(later)})),
+        signed(json!({"id": null})),
+        json!({"type": "EnvelopedVerifiableCredential", "id": enveloped}).to_string(),
+    ] {
+        shop.serve(200, body);
+        let revoked = shop.paid(json!({"statusListIndex": "0"})).await;
+        w.refuses(app, revoked.signed(&w.alice), ReceiptRevoked, "").await;
+        w.serves(app, shop.paid(json!({})).await.signed(&w.alice)).await;
+    }
+    let elsewhere = "https://other.example/list";
+    for (body, cause) in [
+        (by(&other, json!({})), "not made by"),
+        (by(&other, json!({"issuer": other.did})), "somebody else"),
+        (signed(json!({"iss": w.receipts.did, "issuer": other.did})), "not a signed"),
+        (signed(json!({"id": elsewhere})), "`id`"),
+        (signed(json!({"id": null, "credentialSubject": {"id": elsewhere}})), "`id`"),
+        (signed(json!({"exp": later, "validUntil": date(w.now())})), "expired"),
+        (signed(json!({"exp": w.now(), "validUntil": date(later)})), "expired"),
+        (signed(json!({"validFrom": date(later)})), "not valid before"),
+    ] {
+        shop.serve(200, body);
+        w.refuses(app, shop.paid(json!({})).await.signed(&w.alice), StatusUnavailable, cause).await;
+    }
+    // An application that signs what its callers send must not be made to sign a list.
+    assert!(w.server.sign_jwt(good).await.is_err());
+}

@@ -15,8 +15,9 @@ use url::Url;
 
 use super::book::{DecisionRequest, IronBook, NewAgent, Registration, TokenRequest};
 use crate::policy::Decision;
-use crate::proto::did::is_loopback;
 use crate::proto::{Did, Token, json};
+use crate::resolve::Network;
+use crate::resolve::clients::Clients;
 use crate::{BoxError, Error};
 
 pub use error::IronBookError;
@@ -58,13 +59,8 @@ impl IronBookApi {
         let key = HeaderValue::from_str(api_key.trim()).ok().filter(|key| !key.is_empty());
         let mut key = key.ok_or_else(|| Error::invalid("the API key must be one line of text"))?;
         key.set_sensitive(true);
-        let http = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never());
-        let http = if is_loopback(&base) { http.no_proxy() } else { http };
-        let http = http
-            .build()
-            .map_err(|error| Error::invalid("the HTTP client cannot be set up").caused_by(error))?;
+        let clients = Clients::new(&Network::new(), |http| http.retry(reqwest::retry::never()));
+        let http = clients.named(&base).map_err(|why| Error::invalid(why.to_string()))?.clone();
         Ok(Self { http, base, key, timeout: Duration::from_secs(10) })
     }
 

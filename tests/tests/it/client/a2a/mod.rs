@@ -6,6 +6,7 @@ mod framing;
 mod handshake;
 mod operations;
 mod payment;
+mod redirects;
 mod replies;
 mod streams;
 
