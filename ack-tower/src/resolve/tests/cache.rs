@@ -66,7 +66,8 @@ async fn a_stranger_who_names_an_issuer_does_not_make_its_lookup_wait() {
     let (web, limits) = (Web::new(), crate::Limits::default());
     let (resolver, clock) =
         (std::sync::Arc::new(WebResolver), std::sync::Arc::new(web.clock.clone()));
-    let directory = Directory::new(resolver, clock, &limits, false, Some(web.clone()));
+    let directory =
+        Directory::new(resolver, clock, &limits, &Default::default(), Some(web.clone()));
     web.serve(URL, 200, document(DID));
     (0..100).for_each(|n| web.serve(&format!("https://slow.example/{n}/did.json"), 0, ""));
     let dids = (0..100).map(|n| format!("did:web:slow.example:{n}")).chain([DID.to_owned()]);
