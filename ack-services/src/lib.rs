@@ -17,6 +17,7 @@ mod guesses;
 pub mod identity;
 mod key_use;
 mod money;
+mod network;
 mod operator;
 pub mod payment;
 mod period;
@@ -37,6 +38,8 @@ pub use database::Database;
 pub use error::{Error, ErrorKind};
 pub use identity::IdentityProvider;
 pub use key_use::KeyUse;
+#[doc(hidden)]
+pub use network::NetworkSettings;
 pub use payment::PaymentService;
 pub use payment::operators::Operator;
 pub use receipt::ReceiptService;

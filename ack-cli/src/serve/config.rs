@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use ack_services::{Database, Secret, Settings};
+use ack_axum::resolve::Network;
+use ack_services::{Database, NetworkSettings, Secret, Settings};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
@@ -12,7 +13,8 @@ use super::state::Places;
 use crate::failure::{Exit, Failure};
 use crate::{party, settings_file};
 
-const KEYS: [&str; 6] = ["origin", "listen", "agent", "database", "redis", "allow_loopback"];
+const KEYS: [&str; 7] =
+    ["origin", "listen", "agent", "database", "redis", "allow_loopback", "network"];
 
 #[derive(Deserialize)]
 pub(crate) struct Config {
@@ -25,6 +27,8 @@ pub(crate) struct Config {
     pub(super) redis: Option<Secret>,
     #[serde(default)]
     pub(super) allow_loopback: bool,
+    #[serde(default, deserialize_with = "network")]
+    pub(super) network: Network,
     #[serde(skip)]
     pub(super) services: Settings,
     /// The file as the user named it, and all that it says.
@@ -42,6 +46,12 @@ fn origin<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D
     let url = String::deserialize(deserializer)?;
     let agent = party::onlooker().and_then(|builder| Ok(builder.origin(&url).build()?));
     agent.map(|_| url).map_err(|failure| serde::de::Error::custom(failure.message))
+}
+
+fn network<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Network, D::Error> {
+    NetworkSettings::deserialize(deserializer)?
+        .apply(Network::new())
+        .map_err(serde::de::Error::custom)
 }
 
 fn address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {

@@ -21,7 +21,7 @@ use crate::daemon::{bind, start_logging};
 use crate::failure::Failure;
 use crate::files::{self, Draft};
 use crate::output::{self, Output};
-use crate::{folder, party};
+use crate::{folder, network, party};
 
 pub(crate) use config::Config;
 
@@ -75,6 +75,7 @@ impl Serve {
             let cause = "no such file; name one with --config, write one with `ack init`, or try `ack serve --dev`";
             return Err(Failure::file(&self.config, cause));
         }
+        network::note_if_chosen();
         let config = Config::load(&self.config)?;
         if !self.check {
             return from_file(config, out).await;
@@ -105,7 +106,7 @@ pub(crate) async fn from_file(config: Config, out: Output) -> Result<(), Failure
             Database::open(places.database.expose()).await?
         }
     };
-    let agent = party::build(builder, config.allow_loopback)?;
+    let agent = party::build_in(config.network.clone(), builder, config.allow_loopback)?;
     let _running = places.occupy();
     places.stamp(&database).await?;
     let services = Services::open(&agent, &database, config.services.clone()).await;

@@ -10,6 +10,7 @@ mod credential;
 mod grant;
 mod identity;
 mod inspect;
+mod network;
 mod paying;
 mod payments;
 #[cfg(unix)]
