@@ -33,11 +33,16 @@ pub(crate) fn remove_hop_by_hop(headers: &mut HeaderMap) {
     if headers.contains_key(TRANSFER_ENCODING) {
         headers.remove(CONTENT_LENGTH);
     }
+    remove_connection_options(headers);
+    remove_where(headers, is_hop_by_hop);
+}
+
+/// Removes the headers that are hop-by-hop only because `Connection` names them.
+pub(crate) fn remove_connection_options(headers: &mut HeaderMap) {
     let named = items(headers, CONNECTION).filter_map(|name| HeaderName::from_bytes(name).ok());
-    for name in named.collect::<Vec<_>>() {
+    for name in named.filter(|name| !is_hop_by_hop(name.as_str())).collect::<Vec<_>>() {
         headers.remove(name);
     }
-    remove_where(headers, is_hop_by_hop);
 }
 
 /// A name as the loosest server reads it. CGI, WSGI and PHP turn `-`, `_` and `.` into one sign.

@@ -72,7 +72,7 @@ impl Proxy {
             if !out.json {
                 let origin = settings.origin();
                 output::note(format_args!(
-                    "to buy: ack call {origin}/ --wallet {DEV_SERVICES} --budget \"1.00 USD\""
+                    "to buy: ack call {origin}/ --wallet {issuer} --budget \"1.00 USD\""
                 ));
             }
             return serve(listener, settings, read, out).await;

@@ -70,6 +70,11 @@ impl Wallet {
         if !self.paying.has_budget() {
             return Err(Failure::usage("say what may be spent, with --budget and --wallet"));
         }
+        // An MCP host expands no `~`. A bare name is looked for on the PATH.
+        let is_missing = |path: &&PathBuf| path.components().count() > 1 && !path.is_file();
+        if let Some(program) = self.ask_with.as_ref().filter(is_missing) {
+            return Err(Failure::file(program, "no such program; write its path in full"));
+        }
         let owner = Owner::new(self.ask_with.clone(), !self.mcp);
         if self.paying.asks() && !owner.can_be_asked() {
             let cause = "there is no terminal on which to ask the owner; give --ask-with";

@@ -13,7 +13,7 @@ use super::settings::{Route, Sale};
 use super::tunnel::Tunnel;
 use super::upstream::{self, Upstream};
 use super::usage::{ACK_UNITS, Unit, Usage};
-use super::{assertion, forwarded, media_type};
+use super::{assertion, forwarded, media_type, redirect};
 use crate::headers::{folded, lists, remove_hop_by_hop, remove_where};
 
 /// The upstream's word on whether its answer is to be paid for.
@@ -26,6 +26,8 @@ pub(super) struct Forward {
     agent: Agent,
     upstream: Arc<Upstream>,
     is_sold: bool,
+    /// A policy has judged the path as it was spelled, so no other spelling may be asked for.
+    has_policy: bool,
     /// Whether the layers or the meter have to read the answer.
     reads_answer: bool,
     is_mcp: bool,
@@ -41,6 +43,7 @@ impl Forward {
             agent: agent.clone(),
             upstream: route.upstream.clone(),
             is_sold: !matches!(route.sale, Sale::Free),
+            has_policy: route.callers.as_ref().is_some_and(|callers| callers.policy.is_some()),
             reads_answer,
             is_mcp: matches!(route.sale, Sale::Tools(_)),
             passes_websockets: !reads_answer && route.a2a.is_none(),
@@ -67,11 +70,55 @@ impl Forward {
         if let Some(usage) = &mut usage {
             body = usage.ask(&self.agent, &mut head, body).await?;
         }
-        // A stop waits for this exchange, even if its caller has left.
-        let _open = head.extensions.get::<Connection>().cloned();
+        let open = head.extensions.get::<Connection>().cloned();
         let tunnel = Tunnel::asked_for(&mut head).filter(|_| self.passes_websockets);
+        let response = match (&tunnel, self.is_sold) {
+            (None, true) => self.send_sold(head, body).await?,
+            _ => self.send(head, body, tunnel.is_some()).await?,
+        };
+        let (mut head, body) = response.into_parts();
+        if head.status == StatusCode::SWITCHING_PROTOCOLS {
+            tunnel.ok_or_else(upstream::failed)?.open(&mut head)?;
+        }
+        // A stop waits while the answer is read, kept and metered, even if its caller has left.
+        head.extensions.insert(open.clone());
+        let body = Body::new(body.inspect_err(move |_| _ = &open));
+        let body = match usage {
+            Some(usage) => usage.read(&mut head, body),
+            None => body,
+        };
+        Ok(Response::from_parts(head, body))
+    }
+
+    /// A payment is for one URL, and a buyer that is sent on to the same path with or without a
+    /// final slash would have paid for nothing. So the proxy follows that redirect itself.
+    async fn send_sold(
+        &self,
+        mut request: request::Parts,
+        body: Body,
+    ) -> Result<Response<Body>, Refusal> {
+        let body = self.agent.read_body(&HeaderMap::new(), body).await?;
+        let response = self.send(request.clone(), body.clone().into(), false).await?;
+        let (mut head, rest) = response.into_parts();
+        match redirect::to_other_slash(&request, &head, self.agent.origin().unwrap_or_default()) {
+            Some(_) if self.has_policy => _ = head.extensions.insert(Charge::GiveBack),
+            Some(target) => {
+                request.uri = target;
+                return self.send(request, body.into(), false).await;
+            }
+            None => {}
+        }
+        Ok(Response::from_parts(head, rest))
+    }
+
+    async fn send(
+        &self,
+        mut head: request::Parts,
+        body: Body,
+        is_upgrade: bool,
+    ) -> Result<Response<Body>, Refusal> {
         self.prepare(&mut head).await?;
-        if tunnel.is_some() {
+        if is_upgrade {
             Tunnel::announce(&mut head.headers);
         }
         // Some servers merge trailers into the headers.
@@ -88,13 +135,6 @@ impl Forward {
         let response = self.upstream.send(Request::from_parts(head, body)).await?;
         let (mut head, body) = response.into_parts();
         self.finish(&mut head);
-        if head.status == StatusCode::SWITCHING_PROTOCOLS {
-            tunnel.ok_or_else(upstream::failed)?.open(&mut head)?;
-        }
-        let body = match usage {
-            Some(usage) => usage.read(&mut head, body),
-            None => body,
-        };
         Ok(Response::from_parts(head, body))
     }
 
@@ -148,14 +188,10 @@ impl Forward {
         }
     }
 
-    /// A URL of the upstream, as callers reach it. A server that believes `X-Forwarded-Proto`
-    /// writes the proxy's scheme before its own address.
     fn public_url(&self, url: &HeaderValue) -> Option<HeaderValue> {
-        let (_, address) = self.upstream.url.split_once("://")?;
-        let (scheme, url) = url.to_str().ok()?.split_once("://")?;
-        let rest = url.strip_prefix(address).filter(|_| matches!(scheme, "http" | "https"))?;
-        let is_below = rest.is_empty() || rest.starts_with(['/', '?', '#']);
-        format!("{}{rest}", self.agent.origin().filter(|_| is_below)?).try_into().ok()
+        let url =
+            redirect::public_url(url.to_str().ok()?, &self.upstream.url, self.agent.origin()?);
+        url?.try_into().ok()
     }
 }
 

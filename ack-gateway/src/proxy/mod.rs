@@ -7,6 +7,7 @@ mod forwarded;
 mod media_type;
 mod overrides;
 mod path;
+mod redirect;
 mod routes;
 mod settings;
 mod silence;
@@ -34,6 +35,7 @@ use self::documents::Documents;
 use self::routes::Routes;
 use self::settings::Fixed;
 pub use self::settings::{ProxySettings, SettingsError};
+use crate::headers::remove_connection_options;
 
 /// A reverse proxy that checks callers and takes payment for the server behind it.
 ///
@@ -130,6 +132,8 @@ impl Site for Shared {
             return document;
         }
         forwarded::trace(&head.headers, &mut head.extensions, &current.trusted_proxies);
+        // The checks must not rely on a header that the upstream will not get.
+        remove_connection_options(&mut head.headers);
         let client = forwarded::client(&head.extensions);
         let (route, response) = match current.routes.find(uri.path()) {
             Ok(found) => (found.name.as_str(), found.answer(Request::from_parts(head, body)).await),

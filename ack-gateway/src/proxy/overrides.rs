@@ -30,7 +30,7 @@ pub(super) async fn check_body(
 ) -> Result<Request<Body>, Refusal> {
     let kind = media_type::of(request.headers());
     // Rack reads a body without a type as a form.
-    let is_form = kind.is_empty() || kind.contains("urlencoded");
+    let is_form = !kind.contains('/') || kind.contains("urlencoded");
     let (is_json, is_multipart) = (media_type::is_json(&kind), kind.contains("multipart"));
     if request.method() != Method::POST || !(is_form || is_json || is_multipart) {
         return Ok(request);

@@ -15,9 +15,10 @@ use crate::base_url;
 use crate::headers::{remove_hop_by_hop, remove_where};
 
 /// The client writes these itself. It has to be able to read a quote, so nothing is compressed.
-const CLIENTS_OWN: [&str; 9] = [
+const CLIENTS_OWN: [&str; 10] = [
     "accept-encoding",
     "ack-credential",
+    "ack-price",
     "content-digest",
     "content-length",
     "expect",

@@ -14,6 +14,7 @@ use tokio::net::TcpListener;
 use super::access::Access;
 use super::buyer::{Buyer, Call};
 use super::failure::{Failure, UNAVAILABLE};
+use super::multipart;
 use super::problem::Problem;
 use super::retries::Attempt;
 use crate::headers::remove_hop_by_hop;
@@ -94,6 +95,7 @@ impl WalletEndpoint {
         })?;
         let pays_again = head.headers.remove(PAY_AGAIN).is_some_and(|word| word == "true");
         let mut call = Call { method: head.method, url, headers: head.headers, body, pays_again };
+        multipart::derive_boundary(&mut call);
         let attempt = Attempt::begin(agent, &mut call).await;
         let attempt = attempt.map_err(|error| Failure::new(UNAVAILABLE, error))?;
         let sending = async {

@@ -5,6 +5,7 @@ mod buyer;
 mod endpoint;
 mod failure;
 mod mcp;
+mod multipart;
 mod payment_service;
 mod problem;
 mod retries;

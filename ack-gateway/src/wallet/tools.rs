@@ -165,6 +165,7 @@ async fn fetch(buyer: &Buyer, call: Call) -> Result<Value, Failure> {
         "status": response.status().as_u16(),
         "contentType": media_type,
         "paid": paid.map(|purchase| purchase.amount().to_string()),
+        "fromBalance": response.balance().and_then(|it| it.charge()).map(|it| it.to_string()),
         "truncated": !is_whole,
         "error": error,
     });
@@ -192,12 +193,18 @@ async fn read(response: &mut Response, body: &mut Vec<u8>) -> Result<bool, Clien
 }
 
 fn offer(order: &Order) -> Value {
-    json!({
+    let mut offer = json!({
         "amount": order.option().amount().to_string(),
         "seller": order.seller(),
         "protocol": order.protocol().to_string(),
         "sellerSays": order.quote().request().description(),
-    })
+    });
+    if let Some(tariff) = order.tariff() {
+        let rates = tariff.rates().map(|(per, unit, price)| format!("{price} for {per} {unit}"));
+        let ceiling = tariff.ceiling().to_string();
+        offer["topsUpBalance"] = json!({"rates": rates.collect::<Value>(), "callAtMost": ceiling});
+    }
+    offer
 }
 
 fn purchase(purchase: &Purchase) -> Value {

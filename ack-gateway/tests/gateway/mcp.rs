@@ -64,6 +64,27 @@ async fn a_model_sees_a_price_pays_it_and_finds_it_in_budget_and_purchases() {
 }
 
 #[tokio::test]
+async fn a_look_at_a_metered_price_draws_nothing_from_the_balance() {
+    let meter = "[[route]]\npath = '/*'\n[route.meter]\ntop_up = '1 USD'\n\
+                 units = [{ name = 'word', price = '0.02 USD', per = 2, at_most = 9 }]";
+    let upstream = Upstream::new(async |_| reply(200, &[("ack-units", "3")], "ok")).await;
+    let shop = Shop::before(upstream, meter).await;
+    let (buyer, request) = (shop.buyer(), json!({"url": shop.url("/")}));
+    for runs in 0..2 {
+        let price = facts(&tool(&shop, &buyer, "price", request.clone()).await);
+        assert_eq!(
+            price["prices"][0]["topsUpBalance"],
+            json!({"rates": ["0.02 USD for 2 word"], "callAtMost": "0.09 USD"})
+        );
+        assert_eq!(shop.upstream.runs(), runs);
+        // A model's own header must not make a call ask for top-up after top-up.
+        let asking = json!({"url": shop.url("/"), "headers": {"ACK-Price": "?1"}});
+        assert_eq!(facts(&tool(&shop, &buyer, "fetch", asking).await)["fromBalance"], "0.03 USD");
+    }
+    assert_eq!(buyer.payments(), 1);
+}
+
+#[tokio::test]
 async fn a_failure_is_told_to_the_model() {
     let shop = Shop::new(&PRICED.replace("0.05", "2")).await;
     let buyer = shop.buyer();

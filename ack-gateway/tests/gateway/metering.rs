@@ -136,9 +136,13 @@ impl Begun {
         self.events.send(Ok(Frame::data(chunk.into()))).await.unwrap();
     }
 
-    /// Goes on with more than sockets hold, so that nothing but the meter can have read it.
     async fn hang_up(&self, response: Response) {
         drop(response);
+        self.pad().await;
+    }
+
+    /// Goes on with more than sockets hold, so that nothing but the meter can have read it.
+    async fn pad(&self) {
         let padding = Bytes::from(format!(": {}\n\n", "a".repeat(1 << 16)));
         for _ in 0..200 {
             self.send(padding.clone()).await;
@@ -179,6 +183,28 @@ async fn a_stream_that_the_upstream_breaks_costs_what_it_had_reported() {
         assert!(response.bytes().await.is_err());
         assert_eq!(stream.end().await, left);
     }
+}
+
+#[tokio::test]
+async fn a_stream_of_nothing_but_an_error_is_free() {
+    const ERROR: &str = "data: {\"error\":{\"message\":\"overloaded\"}}\n\n";
+    for (first, second, left) in [(ERROR, "", "1"), (WORD, ERROR, "0.6"), (ERROR, WORD, "0.6")] {
+        let (stream, response) = Begun::with(first).await;
+        stream.send(format!("{second}: note\n\ndata: [DONE]\n\n")).await;
+        let (read, balance) = tokio::join!(response.bytes(), stream.end());
+        assert_eq!((read.is_ok(), balance.as_str()), (true, left));
+    }
+}
+
+#[tokio::test]
+async fn a_stop_waits_for_the_usage_of_a_caller_that_has_left() {
+    let (mut stream, response) = Begun::with(WORD).await;
+    stream.hang_up(response).await;
+    stream.shop.stop.take();
+    stream.pad().await;
+    assert!(!stream.shop.serving.is_finished());
+    drop(stream.events);
+    stream.shop.serving.await.unwrap();
 }
 
 #[tokio::test]

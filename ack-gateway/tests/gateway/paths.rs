@@ -95,7 +95,9 @@ async fn a_method_override_is_refused() {
     let (form, json) =
         ("Content-Type: application/x-www-form-urlencoded", "Content-Type: application/JSON");
     let parts = "Content-Type: multipart/form-data; boundary=b";
-    let cases: [(&str, &[&str], &str); 15] = [
+    let cases: [(&str, &[&str], &str); 17] = [
+        ("", &["Content-Type: text/plain", "Connection: Content-Type"], "_method=DELETE"),
+        ("", &["Content-Type:", "Content-Type:"], "_method=DELETE"),
         ("", &["Content-Type: application/json;charset=utf-7"], r#"{"+AF8-method": "DELETE"}"#),
         ("", &[parts], "--b\r\nContent-Disposition: form-data; name='_method'\r\n\r\nPUT\r\n--b--"),
         ("", &["X-HTTP-Method-Override: DELETE"], ""),

@@ -3,7 +3,7 @@
 use ack_axum::books::{Kind, Query};
 use serde_json::json;
 
-use crate::kit::{PRICED, Seen, Shop, Upstream, bind, reply};
+use crate::kit::{PRICED, Seen, Shop, Upstream, reply};
 
 #[tokio::test]
 async fn each_call_is_paid_once_and_stands_in_the_books() {
@@ -30,8 +30,10 @@ async fn a_pass_covers_the_routes_that_name_it() {
 
 #[tokio::test]
 async fn a_dead_upstream_costs_nothing_however_often_it_is_tried() {
-    let (listener, dead) = bind().await;
-    drop(listener);
+    // It keeps its port from other tests, and does not listen.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let dead = socket.local_addr().unwrap();
     let shop = Shop::new(&format!("{PRICED}upstream = 'http://{dead}'")).await;
     let buyer = shop.buyer();
     for _ in 0..6 {
@@ -61,6 +63,47 @@ async fn a_slow_upstream_costs_nothing_however_often_it_is_tried() {
     }
     shop.reload(PRICED).unwrap();
     assert_eq!((buyer.status(shop.url("/")).await, buyer.payments()), (200, 1));
+}
+
+#[tokio::test]
+async fn a_price_can_be_finer_than_a_cent() {
+    let shop = Shop::new(&PRICED.replace("0.05", "0.001")).await;
+    let response = shop.buyer().client.get(shop.url("/")).send().await.unwrap();
+    assert_eq!(response.purchase().unwrap().amount().to_string(), "0.001 USD");
+}
+
+#[tokio::test]
+async fn a_redirect_to_the_final_slash_is_followed_for_the_buyer_and_no_other_is() {
+    let upstream = Upstream::new(async |seen: Seen| {
+        let host = seen.header("host")[0];
+        let (status, location) = match seen.head.uri.path() {
+            "/v1/add" => (307, format!("http://{host}/v1/add/?a=b")),
+            "/v1/drop/" => (308, "/v1/drop?a=b".into()),
+            "/v1/other" => (307, "/v1/dear?a=b".into()),
+            "/v1/query" => (307, "/v1/query/?a=c".into()),
+            "/v1/method" => (301, "/v1/method/?a=b".into()),
+            _ => return reply(200, &[], seen.body),
+        };
+        reply(status, &[("location", &location)], "")
+    });
+    let priced = format!("{PRICED}upstream = 'UPSTREAM/v1'");
+    let shop = Shop::before(upstream.await, &priced).await;
+    let post = async |path: &str| {
+        let (buyer, runs) = (shop.buyer(), shop.upstream.runs());
+        let sending = buyer.client.post(shop.url(&format!("{path}?a=b"))).body("goods").send();
+        let text = sending.await.unwrap().text().await.unwrap();
+        (text == "goods", buyer.payments(), shop.upstream.runs() - runs)
+    };
+    for path in ["/add", "/drop/"] {
+        assert_eq!(post(path).await, (true, 1, 2), "{path}");
+    }
+    for path in ["/other", "/query", "/method"] {
+        assert_eq!(post(path).await, (false, 1, 1), "{path}");
+    }
+    let policy = "package a\nallow if input.resource == \"/add\"";
+    std::fs::write(shop.folder.path().join("a.rego"), policy).unwrap();
+    shop.reload(&format!("{priced}\npolicy = 'FOLDER/a.rego'")).unwrap();
+    assert_eq!(post("/add").await, (false, 1, 1));
 }
 
 #[tokio::test]

@@ -26,7 +26,11 @@ fn a_wrong_value_is_blamed_on_its_line() {
         )
     };
     for (keys, cause) in [
-        ("price = '0.001 USD' #!", "0.001"),
+        ("price = '1.000 EUR' #!", "two ways"),
+        ("[route.tools]\na = '1.000 EUR' #!", "two ways"),
+        (&(meter("top_up = '20.000 EUR' #!", "") + "\nprice = '1 EUR'"), "two ways"),
+        (&(meter("top_up = '20 EUR'", "#!") + "\nprice = '1.000 EUR'"), "two ways"),
+        ("price = '1 USD'\nreceipt_issuer = 'pay.example.com' #!", "starts with https://"),
         ("price = 5 #!", "expected a string"),
         ("prize = '1 USD' #!", "unknown field `prize`"),
         ("open = true\nmethods = ['GET, POST'] #!", "looks like"),
@@ -107,6 +111,36 @@ fn a_path_is_plain_and_has_one_route_for_each_method() {
             cause,
         );
     }
+}
+
+#[test]
+fn a_pass_cannot_be_had_for_less_on_another_route() {
+    let first = format!(
+        "{TOP}[[route]]\npath = '/a'\nprice = '2 USD'\nuses = 5\npass = 'all'\n\
+         [[route]]\npath = '/b'\npass = 'all'\n"
+    );
+    for terms in [
+        "uses = 5\nprice = '1 USD' #!",
+        "uses = 50\nprice = '2 USD' #!",
+        "period_seconds = 5\nprice = '2 USD' #!",
+        "uses = 5\nprice = '2 USD' #!\nreceipt_issuer = 'https://play.example.com'",
+        "uses = 5\ntools.a = '2 USD'\ntools.b = '0.01 USD' #!",
+    ] {
+        refused(&format!("{first}{terms}"), "the same price");
+    }
+    ProxySettings::parse(&format!("{first}uses = 5\ntools = {{ a = '2.00 usd', b = 'free' }}"))
+        .unwrap();
+}
+
+#[test]
+fn a_file_with_a_token_can_have_a_pass() {
+    let token = "[[token]]\nasset = 'USDC on base'\nfacilitator = 'https://a.example'\n\
+                 pay_to = '0x71C7656EC7ab88b098defB751B7401B5f6d8976F'";
+    let route = "[[route]]\npath = '/a'\nprice = '1 USD'\nuses = 5";
+    assert_eq!(
+        ProxySettings::parse(&format!("{TOP}{token}\n{route}")).unwrap().routes().count(),
+        1
+    );
 }
 
 #[test]

@@ -158,6 +158,31 @@ async fn a_retry_gets_the_answer_that_was_paid_for_and_a_new_call_pays() {
 }
 
 #[tokio::test]
+async fn the_retry_of_an_upload_is_known_under_another_boundary() {
+    let shop = counting(0..1, Arc::new(Semaphore::new(1))).await;
+    let buyer = shop.buyer();
+    let wallet = start(endpoint(&shop, &buyer)).await;
+    let form = |boundary: &str, file: &str| {
+        format!("--{boundary}\r\nA: b\r\n\r\n{file}\r\n--{boundary}\r\n\r\n\r\n--{boundary}--\r\n")
+    };
+    let upload = async |number: u32, boundary: &str, file: &str| {
+        let kind = format!("Content-Type: multipart/form-data; boundary=\"{boundary}\"");
+        let headers =
+            ["Host: localhost", KEY, &kind, &format!("X-Stainless-Retry-Count: {number}")];
+        let start = format!("POST /{}", shop.url("/"));
+        let status = raw(wallet, &start, &headers, &form(boundary, file)).await.status();
+        let seen = shop.upstream.last();
+        let sent = seen.header("content-type")[0].split_once('=').unwrap().1.trim_matches('"');
+        assert_eq!(seen.body, form(sent, file));
+        (status, buyer.payments())
+    };
+    assert_eq!(upload(0, "0000000000000000", "one").await, (500, 1));
+    assert_eq!(upload(1, "1111111111111111", "one").await, (200, 1));
+    assert_eq!(upload(1, "2222222222222222", "two").await, (200, 2));
+    assert_eq!(upload(0, "b", "a\r\n--but not the end").await, (200, 3));
+}
+
+#[tokio::test]
 async fn a_call_that_failed_goes_on_with_its_payment() {
     let shop = counting(0..2, Arc::new(Semaphore::new(1))).await;
     let buyer = shop.buyer();

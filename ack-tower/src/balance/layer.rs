@@ -21,8 +21,9 @@ use crate::gate::served::ErrorForm;
 use crate::gate::{Entry, Guard, service, whole};
 use crate::pay::checkout::Checkout;
 use crate::pay::layer::{PaymentCheck, check_place};
-use crate::proto::headers::ACK_STATEMENT;
+use crate::proto::headers::{ACK_PRICE, ACK_STATEMENT};
 use crate::proto::{Tariff, json};
+use crate::ways::selling::Rejected;
 use crate::{AckPayLayer, Agent, Body, Code, Error, Price, Refusal, VerifiedPeer};
 
 /// Charges each call what it used, from a balance that its caller has paid in advance.
@@ -134,6 +135,10 @@ impl Guard for BalanceCheck {
         *body = bytes.clone().into();
         let terms = (self.top_up.clone(), pay.trust.clone());
         let checkout = Checkout::new(agent, terms, Some(peer.clone()), (head, bytes))?;
+        if head.headers.contains_key(ACK_PRICE) {
+            let why = Rejected::declined("only the price was asked for");
+            return Box::pin(checkout.reject(&head.headers, why)).await.map(Entry::Answer);
+        }
         let admission = Admission::new(checkout, account, &peer, meter);
         Ok(match Box::pin(admission.admit(head, pay.keeping)).await? {
             Entry::Pass(delivery, span) => Entry::Pass(Ticket::FromBalance(delivery), span),

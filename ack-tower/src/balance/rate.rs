@@ -123,6 +123,11 @@ impl Rate {
         Ok(self)
     }
 
+    /// Fails if a part is missing, or the top-up is too small for a call, as the layer would.
+    pub fn check(&self) -> Result<(), Error> {
+        self.terms().map(drop)
+    }
+
     /// What a quote says of this rate, and the price of a top-up. Fails if a part is missing.
     pub(super) fn terms(&self) -> Result<(Tariff, Price), Error> {
         if let Some(unit) = self.units.iter().find(|unit| unit.at_most == 0 || unit.step == 0) {

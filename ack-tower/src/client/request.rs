@@ -10,7 +10,7 @@ use super::marks::{HasPaid, Prices};
 use super::transport::{PublicOr, parse_url};
 use super::{Client, ClientError, ExpectedServer, Order, PayAgain, Response, redirects};
 use crate::gate::served::ErrorForm;
-use crate::proto::headers::ACK_STATEMENT;
+use crate::proto::headers::{ACK_PRICE, ACK_STATEMENT};
 use crate::proto::{Did, Receipt, Statement, Token};
 use crate::ways::ack::buy::show_receipt;
 
@@ -128,7 +128,7 @@ impl RequestBuilder {
     /// budget. The list is empty if the server answered without asking, which it then has done.
     pub async fn prices(self) -> Result<Vec<Order>, ClientError> {
         self.client.payer()?;
-        let response = self.mark(Prices::default()).send().await?;
+        let response = self.header(ACK_PRICE, "?1").mark(Prices::default()).send().await?;
         match response.extension::<Prices>() {
             Some(prices) => Ok(prices.0.clone()),
             None => response.error_for_status().await.map(|_| Vec::new()),

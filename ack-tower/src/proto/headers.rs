@@ -14,6 +14,8 @@ pub const IDEMPOTENT_REPLAYED: HeaderName = HeaderName::from_static("idempotent-
 pub const ACK_BALANCE: HeaderName = HeaderName::from_static("ack-balance");
 /// Asks a metered route for the caller's [`Statement`](super::Statement), in place of a call.
 pub const ACK_STATEMENT: HeaderName = HeaderName::from_static("ack-statement");
+/// Asks a metered route for its quote, in place of a call that the balance would pay for.
+pub const ACK_PRICE: HeaderName = HeaderName::from_static("ack-price");
 /// The signer's controller credential.
 pub const ACK_CREDENTIAL: HeaderName = HeaderName::from_static("ack-credential");
 /// The grants that the signer holds from its owner.
@@ -59,7 +61,7 @@ pub const PAYMENT_RECEIPT: HeaderName = HeaderName::from_static("payment-receipt
 /// ```
 pub fn allowed() -> Vec<HeaderName> {
     let mut names = vec![http::header::AUTHORIZATION, http::header::CONTENT_TYPE];
-    names.extend([ACK_RECEIPT, ACK_STATEMENT, IDEMPOTENCY_KEY, A2A_VERSION, GRANT]);
+    names.extend([ACK_RECEIPT, ACK_PRICE, ACK_STATEMENT, IDEMPOTENCY_KEY, A2A_VERSION, GRANT]);
     names.extend([PAYMENT_SIGNATURE, X_PAYMENT, ACCEPT_PAYMENT, PAYMENT_AUTHORIZATION]);
     // x402's official clients send this response header with their payment.
     names.push(http::header::ACCESS_CONTROL_EXPOSE_HEADERS);

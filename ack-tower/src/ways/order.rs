@@ -1,7 +1,7 @@
 //! What a buyer is about to pay, and why it was not paid.
 
 use super::protocol::Protocol;
-use crate::proto::{Did, PaymentOption, Quote};
+use crate::proto::{Did, PaymentOption, Quote, Tariff};
 
 /// One option of a quote that has been checked, for a wallet to pay or an owner to approve.
 ///
@@ -55,6 +55,11 @@ impl Order {
     /// The option to pay.
     pub fn option(&self) -> &PaymentOption {
         &self.option
+    }
+
+    /// What calls then cost, if the payment tops up a balance.
+    pub fn tariff(&self) -> Option<Tariff> {
+        serde_json::from_value(self.quote.terms.as_ref()?.balance.clone()?).ok()
     }
 
     /// Whether the wallet has been given this order before, so that it may have paid already. This

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use ack_axum::proto::{Algorithm, PrivateKey};
+use ack_axum::proto::Money;
 use ack_axum::{AckMeterLayer, Agent, Error, Price, Rate};
 use serde::Deserialize;
 use toml::Spanned;
@@ -67,12 +67,8 @@ impl Metered {
             rate = at(name, |name| rate.balance(name))?;
         }
         let rate = at(&table.top_up, |amount| rate.top_up_by(offer.price(amount)?))?;
-        let metered = Self { rate, each_call, units: units.into() };
-        // Only the layer tells whether the parts of a rate fit together.
-        at(&table.top_up, |_| {
-            metered.layer(&Agent::builder(PrivateKey::generate(Algorithm::EdDsa)?).build()?)
-        })
-        .map(|_| metered)
+        at(&table.top_up, |_| rate.check())?;
+        Ok(Self { rate, each_call, units: units.into() })
     }
 
     pub(in crate::proxy) fn layer(&self, agent: &Agent) -> Result<AckMeterLayer, Error> {
@@ -84,9 +80,10 @@ impl Metered {
 impl UnitTable {
     fn add_to(&self, rate: Option<Rate>) -> Result<Rate, Error> {
         let per = self.per.map_or(1, NonZeroU64::get);
+        let price = Money::from_input(&self.price)?.to_string();
         let rate = match rate {
-            None => Rate::per(per, &self.name, &self.price),
-            Some(rate) => rate.and(per, &self.name, &self.price),
+            None => Rate::per(per, &self.name, &price),
+            Some(rate) => rate.and(per, &self.name, &price),
         };
         Ok(rate?.at_most(self.at_most.get()))
     }

@@ -29,7 +29,7 @@ use toml::Spanned;
 pub use self::error::SettingsError;
 use self::error::at;
 pub(super) use self::grant::Granting;
-use self::offer::Market;
+use self::offer::{Market, Passes};
 pub(super) use self::route::{A2a, Callers, Route};
 use self::route::{Defaults, RouteTable};
 pub(super) use self::sale::{Repeats, Sale};
@@ -132,9 +132,9 @@ impl ProxySettings {
                 tokens: file.token.iter().map(Token::new).collect::<Result<_, _>>()?,
             },
         };
-        let mut routes = Vec::new();
+        let (mut routes, mut passes) = (Vec::new(), Passes::default());
         for table in &file.route {
-            routes.push(Route::new(table, &defaults, &routes)?);
+            routes.push(Route::new(table, &defaults, &routes, &mut passes)?);
         }
         if routes.is_empty() {
             let cause = "there is no [[route]], so nothing would be served";

@@ -16,7 +16,7 @@ use toml::Spanned;
 use super::error::{SettingsError, at};
 use super::grant::{GrantTable, Granting};
 use super::meter::{MeterTable, Metered};
-use super::offer::{Market, Offer};
+use super::offer::{Market, Offer, Passes};
 use super::sale::{Repeats, Sale};
 use super::upstream::UpstreamTable;
 use super::values::{OneOrMore, Party, TextOr, TrustTable, Verb};
@@ -98,6 +98,7 @@ impl Route {
         table: &Spanned<RouteTable>,
         defaults: &Defaults,
         earlier: &[Self],
+        passes: &mut Passes,
     ) -> Result<Self, SettingsError> {
         at(table, RouteTable::check_keys)?;
         let (wrong, table) = (|cause| SettingsError::new(table.span(), cause), table.get_ref());
@@ -115,7 +116,7 @@ impl Route {
             Some(trust) => Some(table.callers(trust, &defaults.owners)?),
             None => return Err(wrong(r#"say whom the route serves, as with `trust = "any"`"#)),
         };
-        let (sale, cost) = table.sale(&defaults.market)?;
+        let (sale, cost) = table.sale(&defaults.market, passes)?;
         let path = table.path.get_ref().trim().to_owned();
         let verbs = methods.iter().map(Method::as_str).collect::<Vec<_>>().join(",");
         let who = match &callers {
@@ -275,7 +276,7 @@ impl RouteTable {
     }
 
     /// How the route is paid for, and the same in words.
-    fn sale(&self, market: &Market) -> Result<(Sale, String), SettingsError> {
+    fn sale(&self, market: &Market, passes: &mut Passes) -> Result<(Sale, String), SettingsError> {
         let offer = Offer {
             market,
             receipt_issuer: self.receipt_issuer.as_ref(),
@@ -284,6 +285,9 @@ impl RouteTable {
             period_seconds: self.period_seconds,
             pass: self.pass.as_deref(),
         };
+        for amount in self.price.iter().chain(self.tools.iter().flat_map(BTreeMap::values)) {
+            at(amount, |amount| passes.add(&offer, amount))?;
+        }
         let price = |amount: &Spanned<String>| at(amount, |amount| offer.price(amount));
         let amount = self.price.as_ref().filter(|amount| !Offer::is_free(amount.get_ref()));
         Ok(match (&self.tools, &self.meter, amount) {

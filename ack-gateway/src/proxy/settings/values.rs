@@ -92,8 +92,7 @@ impl TryFrom<String> for Party {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self, Error> {
-        let text = text.trim();
-        if text.contains("://") { Did::from_url(text) } else { text.parse() }.map(Self)
+        Did::from_input(&text).map(Self)
     }
 }
 

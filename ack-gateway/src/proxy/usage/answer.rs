@@ -96,7 +96,7 @@ impl Counted {
                     decoder.next().inspect_err(|_| report.meter.charge_ceiling())?
                 {
                     let data = event.data().unwrap_or_default();
-                    report.read_json(data);
+                    report.read_event(data);
                     if !(*hides_usage && openai::is_only_usage(data)) {
                         passed.extend(event.into_bytes());
                     }

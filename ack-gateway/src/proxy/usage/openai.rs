@@ -10,6 +10,9 @@ use http::{HeaderMap, Method};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
+/// The data of a stream's last event.
+pub(super) const DONE: &[u8] = b"[DONE]";
+
 pub(super) fn is_completion(head: &Parts) -> bool {
     head.method == Method::POST && head.uri.path().ends_with("/completions")
 }
@@ -35,4 +38,10 @@ pub(super) fn is_only_usage(event: &[u8]) -> bool {
     serde_json::from_slice(event).is_ok_and(|event: Value| {
         event["usage"].is_object() && event["choices"].as_array().is_none_or(Vec::is_empty)
     })
+}
+
+/// A server that has sent its 200 can tell of a failure only in an event.
+pub(super) fn is_error(event: &[u8]) -> bool {
+    serde_json::from_slice(event)
+        .is_ok_and(|event: Value| !event["error"].is_null() && event["choices"].is_null())
 }

@@ -7,6 +7,7 @@ use ack_axum::Meter;
 use http::{HeaderMap, HeaderName};
 use serde_json::value::RawValue;
 
+use super::openai;
 use crate::headers::items;
 
 /// `ACK-Units: 42`, or `ACK-Units: input=10, output=32`.
@@ -23,11 +24,13 @@ pub(super) struct Report {
     pub(super) meter: Meter,
     units: Arc<[Unit]>,
     is_known: Vec<bool>,
+    /// Whether all events so far were errors. `None` before the first.
+    has_only_errors: Option<bool>,
 }
 
 impl Report {
     pub(super) fn new(meter: Meter, units: Arc<[Unit]>) -> Self {
-        Self { meter, is_known: vec![false; units.len()], units }
+        Self { meter, is_known: vec![false; units.len()], units, has_only_errors: None }
     }
 
     pub(super) fn reads_json(&self) -> bool {
@@ -63,6 +66,13 @@ impl Report {
         fields.remove(ACK_UNITS);
     }
 
+    pub(super) fn read_event(&mut self, data: &[u8]) {
+        if self.has_only_errors != Some(false) && !data.is_empty() && data != openai::DONE {
+            self.has_only_errors = Some(openai::is_error(data));
+        }
+        self.read_json(data);
+    }
+
     pub(super) fn read_json(&mut self, json: &[u8]) {
         let Ok(json) = serde_json::from_slice::<&RawValue>(json) else { return };
         let count_at = |pointer: &String| whole_number(follow(json, pointer)?.get());
@@ -75,7 +85,7 @@ impl Report {
 
     /// There will be no more counts. Without any, a caller might have found how to suppress them.
     pub(super) fn close(self) {
-        if !self.is_known.contains(&true) {
+        if !self.is_known.contains(&true) && self.has_only_errors != Some(true) {
             tracing::warn!("the upstream reported no usage, so the call costs its ceiling");
             self.meter.charge_ceiling();
         }

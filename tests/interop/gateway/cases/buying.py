@@ -53,6 +53,7 @@ class OpenAiClient(unittest.TestCase):
                 { name = "output", price = "2 USD", per = 1000, at_most = 100, pointer = "/usage/completion_tokens" },
             ]
         """)
+        self.assertNotIn("WARN", proxy.log.read_text())
         buyer = Buyer()
         wallet = buyer.wallet("--allow", proxy.url)
         client = openai.OpenAI(base_url=f"{wallet.url}/{proxy.url}/v1", api_key=wallet.token)
@@ -81,6 +82,9 @@ class OpenAiClient(unittest.TestCase):
         self.assertEqual("".join(chunk.choices[0].delta.content for chunk in stream), "Hello")
         self.assertEqual((runs("failing"), spent(buyer)), (3, ["0.05 USD"]))
 
+        heard = client.audio.transcriptions.create(model="m", file=("a.wav", b"some words"))
+        self.assertEqual((heard.text, runs("upload"), spent(buyer)), ("some words", 2, ["0.05 USD"] * 2))
+
         # The upstream answers only after the client has given up on an attempt that reached it.
         def on_request(request):
             if runs("held") and request.headers["x-stainless-retry-count"] != "0":
@@ -89,7 +93,7 @@ class OpenAiClient(unittest.TestCase):
         web = httpx2.Client(event_hooks={"request": [on_request]})
         impatient = client.with_options(timeout=2, max_retries=8, http_client=web)
         self.assertEqual(impatient.chat.completions.create(model="held", messages=WORDS).choices[0].message.content, "Hello")
-        self.assertEqual((runs("held"), spent(buyer)), (1, ["0.05 USD"] * 2))
+        self.assertEqual((runs("held"), spent(buyer)), (1, ["0.05 USD"] * 3))
 
     def test_it_shows_why_the_wallet_does_not_pay(self):
         proxy = model_route("price = '6 USD'")
@@ -130,11 +134,12 @@ class McpClient(unittest.TestCase):
         self.assertEqual(json.loads(aliased[0])["status"], 401)
 
     def test_the_owner_is_never_asked_on_the_input_of_a_program(self):
-        for mode in [["--mcp"], ["--port", "0"]]:
+        missing = ["--mcp", "--ask-with", "~/ask"]
+        for mode, cause in [(["--mcp"], "give --ask-with"), (["--port", "0"], "give --ask-with"), (missing, "no such program")]:
             command = [ACK, "wallet", *mode, *Buyer().flags, "--ask-above", "1 USD"]
             run = subprocess.run(command, input="y\n", capture_output=True, text=True, timeout=30)
             self.assertEqual(run.returncode, 2)
-            self.assertIn("give --ask-with", run.stderr)
+            self.assertIn(cause, run.stderr)
 
     def test_the_tools_of_an_official_server_are_bought_by_name(self):
         proxy = Proxy(seller("shop.py"), "[[route]]\npath = '/mcp'\ntools = { search = '0.20 USD', clock = 'free' }")

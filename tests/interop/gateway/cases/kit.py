@@ -77,10 +77,6 @@ class Daemon:
         lines = self.log.read_text().splitlines(keepends=True)
         return [json.loads(line)["fields"] for line in lines if line.endswith("\n")]
 
-    def peak_mebibytes(self):
-        status = pathlib.Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
-
 
 @functools.cache
 def bank():

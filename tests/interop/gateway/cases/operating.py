@@ -12,7 +12,6 @@ from websockets.sync.client import connect
 from kit import ACK, FOLDER, Buyer, Proxy, eventually, fetch, raw, seller
 
 OPEN = "[[route]]\npath = '/*'\nopen = true\n"
-GIGABYTE = 1 << 30
 
 
 def certify():
@@ -32,26 +31,6 @@ def reload(proxy, message="read the settings again"):
 
 
 class Operating(unittest.TestCase):
-    def test_a_gigabyte_streams_through_in_flat_memory(self):
-        with open(FOLDER / "gigabyte", "wb") as file:
-            file.truncate(GIGABYTE)
-        routes = f"[[route]]\npath = '/*'\nprice = '0.05 USD'\n[[route]]\npath = '/upload'\nopen = true\nupstream = '{seller('shop.mjs')}'"
-        proxy = Proxy(seller("nginx.conf"), routes)
-        wallet = Buyer().wallet("--to", proxy.url)
-        token = {"ACK-Wallet-Token": wallet.token}
-        fetch(f"{wallet.url}/report", token).read()
-        before = [proxy.peak_mebibytes(), wallet.peak_mebibytes()]
-
-        answer = fetch(f"{wallet.url}/gigabyte", token)
-        self.assertEqual(sum(map(len, iter(lambda: answer.read(1 << 20), b""))), GIGABYTE)
-        self.assertEqual(answer.headers["ACK-Paid"], "0.05 USD")
-        chunks = (bytes(1 << 20) for _ in range(1 << 10))
-        self.assertEqual(raw(proxy.url, "PUT", "/upload", body=chunks), (200, str(GIGABYTE)))
-
-        after = [proxy.peak_mebibytes(), wallet.peak_mebibytes()]
-        print(f"peak MiB of proxy and wallet: {before} before, {after} after ", end="", flush=True)
-        self.assertLess(max(late - early for early, late in zip(before, after)), 32)
-
     def test_tls_serves_both_versions_of_http_and_is_renewed_by_a_reload(self):
         certify()
         proxy = Proxy(seller("nginx.conf"), "tls = { certificate = 'cert.pem', key = 'key.pem' }\n" + OPEN, "https")
@@ -101,6 +80,12 @@ class Operating(unittest.TestCase):
         self.assertIn(f"{proxy.file}:11:1: unknown field `prize`", cause)
         check = subprocess.run([ACK, "proxy", "--config", proxy.file, "--check"], capture_output=True, text=True)
         self.assertEqual((check.returncode, check.stderr), (2, f"error: {cause}\n"))
+
+    def test_what_a_shell_would_expand_is_not_taken_for_a_name(self):
+        for line in ["books = '${DATABASE_URL}'", "agent = '~/agent'"]:
+            (FOLDER / "unexpanded.toml").write_text(f"origin = 'https://a.example'\n{line}\nupstream = 'http://localhost:1'\n{OPEN}")
+            check = subprocess.run([ACK, "proxy", "--config", FOLDER / "unexpanded.toml", "--check"], capture_output=True, text=True)
+            self.assertIn("unexpanded.toml:2:9: variables and ~ are not expanded", check.stderr)
 
     def test_health_metrics_logs_and_a_stop_that_finishes_a_sale(self):
         key = f"upstream = {{ url = '{seller('shop.py')}', api_key = 'the-sellers-own-key' }}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import collections
+import email
 import json
 import sys
 
@@ -90,6 +91,16 @@ async def complete(request: Request, authorization: str = Header()):
         yield "data: [DONE]\n\n"
 
     return StreamingResponse(events(), media_type="text/event-stream")
+
+
+@app.post("/v1/audio/transcriptions")
+async def transcribe(request: Request):
+    """Fails once, and then yields what the file holds."""
+    runs["upload"] += 1
+    if runs["upload"] == 1:
+        raise HTTPException(500)
+    form = email.message_from_bytes(f"Content-Type: {request.headers['content-type']}\r\n\r\n".encode() + await request.body())
+    return {"text": next(part.get_payload() for part in form.get_payload() if part.get_filename())}
 
 
 @app.get("/release")
