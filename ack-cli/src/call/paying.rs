@@ -110,8 +110,8 @@ impl Wallet for Remarking {
         paying.await
     }
 
-    async fn supports(&self, order: &Order) -> bool {
-        self.0.supports(order).await
+    async fn check(&self, order: &Order) -> Result<(), PayError> {
+        self.0.check(order).await
     }
 
     fn name(&self) -> Option<&str> {

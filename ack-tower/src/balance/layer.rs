@@ -11,6 +11,7 @@ use tracing::Span;
 use super::account::Account;
 use super::admission::Admission;
 use super::balances::catch_up_books;
+use super::ceilings::HighestCeiling;
 use super::delivery::Delivery;
 use super::meter::Meter;
 use super::rate::{Rate, Unit};
@@ -45,6 +46,7 @@ struct BalanceCheck {
     tariff: Arc<Tariff>,
     units: Vec<Unit>,
     top_up: Price,
+    highest: HighestCeiling,
     /// Holds the settings that the two layers share, and sells to callers without identity.
     pay: AckPayLayer,
 }
@@ -63,7 +65,8 @@ impl AckMeterLayer {
         let top_up = price.for_balance(serde_json::json!(tariff));
         let (pay, tariff) = (AckPayLayer::new(agent, top_up.clone()), Arc::new(tariff));
         catch_up_books(agent);
-        let check = BalanceCheck { agent: agent.clone(), tariff, units: rate.units, top_up, pay };
+        let (units, highest) = (rate.units, HighestCeiling::with(agent, &tariff));
+        let check = BalanceCheck { agent: agent.clone(), tariff, units, top_up, highest, pay };
         Ok(Self { guard: Arc::new(check) })
     }
 
@@ -132,7 +135,7 @@ impl Guard for BalanceCheck {
         }
         let bytes = agent.reader().read(&head.headers, take(body)).await?;
         *body = bytes.clone().into();
-        let terms = (self.top_up.clone(), pay.trust.clone());
+        let terms = (self.top_up(), pay.trust.clone());
         let checkout = Checkout::new(agent, terms, Some(peer.clone()), (head, bytes))?;
         let admission = Admission::new(checkout, account, &peer, meter);
         Ok(match Box::pin(admission.admit(head, pay.keeping)).await? {
@@ -166,6 +169,13 @@ impl Guard for BalanceCheck {
 }
 
 impl BalanceCheck {
+    fn top_up(&self) -> Price {
+        match self.highest.above(&self.tariff) {
+            Some(tariff) => self.top_up.clone().for_balance(serde_json::json!(tariff)),
+            None => self.top_up.clone(),
+        }
+    }
+
     /// Sells one call at the fixed price.
     async fn sell(
         &self,

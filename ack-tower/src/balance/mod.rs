@@ -20,6 +20,7 @@
 mod account;
 mod admission;
 mod balances;
+mod ceilings;
 mod charging;
 mod delivery;
 mod keyed;

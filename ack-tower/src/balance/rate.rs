@@ -146,7 +146,7 @@ impl Rate {
         }
         let (name, zero) = (self.name.clone(), self.zero.clone());
         let rates = self.units.iter().map(|unit| unit.price.clone()).collect();
-        Ok((Tariff { name, zero, top_up, reserve, ceiling, rates }, price))
+        Ok((Tariff { name, zero, top_up, reserve, ceiling, highest_ceiling: None, rates }, price))
     }
 
     fn with_last(mut self, set: impl FnOnce(&mut Unit)) -> Self {

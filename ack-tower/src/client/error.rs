@@ -11,7 +11,7 @@ use super::Purchase;
 use crate::gate::served::ErrorForm;
 use crate::proto::Token;
 use crate::proto::error::quoted;
-use crate::proto::headers::ACK_USE;
+use crate::proto::headers::{ACK_BALANCE, ACK_USE};
 use crate::store::StoreError;
 use crate::{BoxError, Code, Error, ErrorKind, Refusal};
 
@@ -48,6 +48,8 @@ struct Inner {
 pub(super) struct Head {
     /// The seller's word on the use that the request took, if it gave one.
     pub(super) is_spent: Option<bool>,
+    /// Whether it tells a balance, and so is the seller's own.
+    pub(super) has_balance: bool,
     pub(super) retry_after: Option<Duration>,
 }
 
@@ -56,7 +58,8 @@ impl Head {
         let is_spent = ErrorForm::A2a.by_head(head).filter(|_| head.headers.contains_key(ACK_USE));
         let seconds =
             head.headers.get(RETRY_AFTER).and_then(|v| v.to_str().ok()?.trim().parse().ok());
-        Self { is_spent, retry_after: seconds.map(Duration::from_secs) }
+        let has_balance = head.headers.contains_key(ACK_BALANCE);
+        Self { is_spent, has_balance, retry_after: seconds.map(Duration::from_secs) }
     }
 }
 

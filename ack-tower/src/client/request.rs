@@ -7,6 +7,7 @@ use serde::Serialize;
 use url::Url;
 
 use super::marks::{HasPaid, Prices};
+use super::pay::is_order;
 use super::transport::{PublicOr, parse_url};
 use super::{Client, ClientError, ExpectedServer, Order, PayAgain, Response, redirects};
 use crate::gate::served::ErrorForm;
@@ -107,8 +108,10 @@ impl RequestBuilder {
     }
 
     /// Calls the URL, and any that it redirects to, only over HTTPS at a public address, or at one
-    /// of the `listed` origins. Use it for a URL that a model or a peer has chosen. The client's
-    /// own payment service counts as not public, since a signed order to it would pass the budget by.
+    /// of the `listed` origins. Use it for a request that a model or a peer has chosen.
+    ///
+    /// A signed order would be paid outside the budget. So the client's own payment service counts
+    /// as not public, and a body that orders a payment is sent nowhere.
     pub fn public_only(self, listed: impl IntoIterator<Item: AsRef<str>>) -> Self {
         self.edit(|_, request| {
             let origins = listed.into_iter().map(|text| Ok(parse_url(text.as_ref())?.origin()));
@@ -157,12 +160,18 @@ impl RequestBuilder {
     /// public address.
     pub async fn send(self) -> Result<Response, ClientError> {
         let (url, mut request) = self.draft?;
-        if let (Some(PublicOr(listed)), Some(payer)) =
-            (request.extensions().get(), &self.client.0.payer)
-            && payer.is_wallet(&url)
-            && !listed.contains(&url.origin())
-        {
-            return Err(ClientError::request("the URL is not called: it is the client's wallet"));
+        if let Some(PublicOr(listed)) = request.extensions().get() {
+            let is_wallet = self.client.0.payer.as_ref().is_some_and(|payer| payer.is_wallet(&url));
+            if is_wallet && !listed.contains(&url.origin()) {
+                return Err(ClientError::request(
+                    "the URL is not called: it is the client's wallet",
+                ));
+            }
+            if is_order(request.body()) {
+                return Err(ClientError::request(
+                    "the URL is not called: the body orders a payment",
+                ));
+            }
         }
         if let Some(receipt) = &self.receipt {
             let parsed = Receipt::parse(receipt.clone()).ok();

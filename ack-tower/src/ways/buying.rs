@@ -8,16 +8,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use http::{HeaderMap, Request};
+use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 
 use super::order::{Order, PayError};
 use super::protocol::Protocol;
-use crate::proto::a2a::call::Call;
 use crate::proto::{Did, Token};
 use crate::{Agent, Error, Refusal};
 
-/// A seller's demand for money: a 402, or its form in A2A.
+/// A seller's demand for money: a 402, or its form in a message.
 #[cfg_attr(not(any(feature = "x402", feature = "mpp")), allow(dead_code))]
 pub(crate) struct Demand {
     pub(crate) headers: HeaderMap,
@@ -59,9 +58,9 @@ pub(crate) struct Proof {
 
 /// A request that is about to be sent with a payment.
 pub(crate) struct Carrier<'a> {
-    pub(crate) request: &'a mut Request<Bytes>,
-    /// The A2A call in its body, if that has a message. The way changes it, and not the body.
-    pub(crate) call: Option<&'a mut Call>,
+    pub(crate) headers: &'a mut HeaderMap,
+    /// The place for a receipt, if the request's body has one.
+    pub(crate) in_body: Option<&'a mut Option<Token>>,
 }
 
 /// The buyer's side of a protocol.
@@ -122,8 +121,8 @@ pub(crate) trait Means: Send + Sync {
     }
 
     /// Whether it could pay. It is asked only when there is a choice.
-    async fn supports(&self, _order: &Order) -> bool {
-        true
+    async fn check(&self, _order: &Order) -> Result<(), PayError> {
+        Ok(())
     }
 
     async fn pay(&self, order: &Order) -> Result<Proof, PayError>;

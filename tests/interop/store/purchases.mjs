@@ -1,14 +1,15 @@
 // Kills a seller, and a buyer that uses our client, at random moments of their trade.
 // Usage: node purchases.mjs [--kills N] [--seed N] [--stores file,redis] -- TRADER_PROGRAM
-import { spawn } from "node:child_process"
 import { once } from "node:events"
 import fs from "node:fs"
-import { createInterface } from "node:readline"
+import net from "node:net"
+import { pipeline } from "node:stream"
 import { parseArgs } from "node:util"
 
 import * as kit from "../peer/kit.mjs"
 import { dice } from "./dice.mjs"
 import { startRedis } from "./redis.mjs"
+import { trader } from "./traders.mjs"
 
 const { assert, sleep } = kit
 const MOST_OPEN_CALLS = 64
@@ -18,26 +19,16 @@ const text = (value) => ({ type: "string", default: String(value) })
 const options = { kills: text(10), seed: text(1), stores: text("file,redis") }
 const { values, positionals } = parseArgs({ options, allowPositionals: true })
 
-/** A process that can be killed and started again. Each fact that it prints goes to `hear`. */
-function trader(args, hear, greet = () => {}) {
-  let child, closed
-  const start = async () => {
-    child = spawn(positionals[0], args, { stdio: ["pipe", "pipe", "inherit"] })
-    closed = once(child, "close")
-    child.stdin.on("error", () => {})
-    greet()
-    const ready = new Promise((resolve) =>
-      createInterface(child.stdout).on("line", (line) => {
-        const [[fact, detail]] = Object.entries(JSON.parse(line))
-        fact === "ready" ? resolve(true) : hear(fact, detail)
-      }),
-    )
-    assert.equal(await Promise.race([ready, closed]), true, `the ${args[0]} did not start`)
-  }
-  const kill = async () => child.kill("SIGKILL") && closed
-  const crash = async () => assert.equal((await kill())[1], "SIGKILL", `the ${args[0]} ended by itself`)
-  kit.onExit(kill)
-  return { start, crash, send: (line) => child.stdin.write(`${line}\n`) }
+/** Holds the seller's port while the seller is dead, and passes connections on to where it listens. */
+async function relay() {
+  const relay = { to: undefined }
+  const server = net.createServer({ noDelay: true }, (caller) => {
+    if (!relay.to) return caller.destroy()
+    pipeline(caller, net.connect({ host: "127.0.0.1", port: relay.to, noDelay: true }), caller, () => {})
+  })
+  await once(server.listen(0, "127.0.0.1"), "listening")
+  kit.onExit(() => void server.close())
+  return Object.assign(relay, { port: server.address().port })
 }
 
 /** The calls that the buyer intends, and all that was seen to happen to each. */
@@ -91,14 +82,18 @@ class Calls {
 }
 
 async function run(store) {
-  const [dir, port, calls] = [kit.scratch(), await kit.freePort(), new Calls()]
+  const [dir, front, calls] = [kit.scratch(), await relay(), new Calls()]
   fs.writeFileSync(`${dir}/issuer.jwk`, JSON.stringify((await kit.keyParty()).jwk))
-  const shared = ["--port", port, "--issuer", `${dir}/issuer.jwk`]
+  const shared = ["--port", front.port, "--issuer", `${dir}/issuer.jwk`]
   if (store === "redis") shared.push("--redis", (await startRedis()).url)
   const args = (role) => [role, "--folder", `${dir}/${role}`, ...shared]
   const order = (call) => buyer.send(`${call.method} ${call.name}`)
-  const seller = trader(args("seller"), calls.hear)
-  const buyer = trader(args("buyer"), calls.hear, () => calls.open.forEach(order))
+  const behind = trader(positionals[0], args("seller"), calls.hear)
+  const seller = {
+    start: async () => (front.to = (await behind.start()).port),
+    crash: () => ((front.to = undefined), behind.crash()),
+  }
+  const buyer = trader(positionals[0], args("buyer"), calls.hear, () => calls.open.forEach(order))
   await seller.start()
   await buyer.start()
 
@@ -121,7 +116,7 @@ async function run(store) {
   await Promise.all([crashes("seller", seller), crashes("buyer", buyer)]).finally(() => clearInterval(traffic))
   for (let tenths = 0; calls.open.size && tenths < SECONDS_TO_FINISH * 10; tenths++) await sleep(100)
 
-  const recorded = await (await fetch(`http://127.0.0.1:${port}/unanswered`)).json()
+  const recorded = await (await fetch(`http://127.0.0.1:${front.to}/unanswered`)).json()
   const figures = calls.audit(new Set(recorded))
   console.log(`${store} store: ${values.kills} kills of each side, seed ${values.seed}`, figures)
   assert.ok(figures["open at a kill of the seller"] && figures["open at a kill of the buyer"], "no kill met a call")

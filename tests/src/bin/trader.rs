@@ -1,5 +1,5 @@
-//! The seller and the buyer that `tests/interop/store/purchases.mjs` kills. They use the public API
-//! alone, and print each fact as a line of JSON before they act on it.
+//! The seller and the buyer of `purchases.mjs` and `answers.mjs` in `tests/interop/store`. They use
+//! the public API alone, and print each fact as a line of JSON before they act on it.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,10 +7,10 @@ use std::time::Duration;
 use ack_axum::books::{Books, Kind, Query, SqlBooks};
 use ack_axum::client::{Budget, Client, ClientError, Order, PayError, Wallet};
 use ack_axum::proto::{NewReceipt, PrivateKey, Token};
-use ack_axum::store::RedisStore;
+use ack_axum::store::{MemoryStore, RedisStore};
 use ack_axum::{AckIdLayer, AckPayLayer, Agent, AgentBuilder, BoxError, Code, Limits};
 use ack_axum::{PaidReceipt, Price, Trust, async_trait};
-use axum::extract::Path;
+use axum::extract::{Path, State};
 use axum::routing::get;
 use axum::{Json, Router};
 use clap::{Parser, ValueEnum};
@@ -27,14 +27,20 @@ enum Role {
 #[derive(Debug, Parser)]
 struct Flags {
     role: Role,
-    /// The seller's port.
-    #[arg(long)]
-    port: u16,
-    /// Holds the keys, the seller's books and, without `--redis`, the store.
+    /// The port of the seller's origin. The seller listens on a free one, which is its default.
+    #[arg(long, required_if_eq("role", "buyer"))]
+    port: Option<u16>,
+    /// Holds the keys, the seller's books and, by default, the store.
     #[arg(long)]
     folder: PathBuf,
     #[arg(long)]
     redis: Option<String>,
+    /// Uses the memory store.
+    #[arg(long, conflicts_with = "redis")]
+    memory: bool,
+    /// How many spaces follow the JSON of each answer.
+    #[arg(long, default_value_t = 0)]
+    padding: usize,
     /// The private JWK of the receipts' issuer.
     #[arg(long)]
     issuer: PathBuf,
@@ -46,17 +52,24 @@ async fn builder(flags: &Flags) -> Result<AgentBuilder, BoxError> {
     // A dead buyer's purchases are taken over without a wait once the skew has passed.
     let limits = limits.clock_skew(Duration::from_secs(1));
     let agent = AgentBuilder::from_folder(&flags.folder).allow_loopback().limits(limits);
+    if flags.memory {
+        return Ok(agent.store(MemoryStore::new()));
+    }
     let Some(url) = &flags.redis else { return Ok(agent) };
     let prefix = format!("{:?}:", flags.role);
     Ok(agent.store(RedisStore::builder(url).prefix(prefix).connect().await?))
 }
 
-async fn handle(Path(call): Path<String>, paid: PaidReceipt) -> Json<Value> {
+async fn handle(
+    State(padding): State<usize>,
+    Path(call): Path<String>,
+    paid: PaidReceipt,
+) -> String {
     let answer = json!({"call": call, "payment": paid.request_id()});
     println!("{}", json!({"ran": answer}));
     // A kill should often find a handler at work.
     tokio::time::sleep(Duration::from_millis(20)).await;
-    Json(answer)
+    answer.to_string() + &" ".repeat(padding)
 }
 
 async fn unanswered(books: SqlBooks) -> Json<Vec<String>> {
@@ -64,7 +77,14 @@ async fn unanswered(books: SqlBooks) -> Json<Vec<String>> {
     Json(entries.iter().filter_map(|entry| Some(entry.payment()?.to_owned())).collect())
 }
 
-async fn sell(flags: &Flags, origin: &str, issuer: Agent) -> Result<(), BoxError> {
+fn origin(port: u16) -> String {
+    format!("http://localhost:{port}")
+}
+
+async fn sell(flags: &Flags, issuer: Agent) -> Result<(), BoxError> {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let port = listener.local_addr()?.port();
+    let origin = origin(flags.port.unwrap_or(port));
     std::fs::create_dir_all(&flags.folder)?;
     let books = SqlBooks::open(flags.folder.join("books.sqlite")).await?;
     let agent = builder(flags).await?.origin(origin).books(books.clone()).build()?;
@@ -76,11 +96,11 @@ async fn sell(flags: &Flags, origin: &str, issuer: Agent) -> Result<(), BoxError
     });
     let app = Router::new()
         .route("/calls/{name}", get(handle).post(handle).route_layer(pay))
+        .with_state(flags.padding)
         .layer(AckIdLayer::new(&agent, Trust::any()))
         .route("/unanswered", get(move || unanswered(books)))
         .merge(ack_axum::well_known(&agent));
-    let listener = tokio::net::TcpListener::bind(("127.0.0.1", flags.port)).await?;
-    println!("{}", json!({"ready": true}));
+    println!("{}", json!({"ready": {"port": port, "pid": std::process::id()}}));
     Ok(axum::serve(listener, app).await?)
 }
 
@@ -128,12 +148,12 @@ async fn call(client: Client, origin: String, line: String) {
     }
 }
 
-async fn buy(flags: &Flags, origin: &str, issuer: Agent) -> Result<(), BoxError> {
+async fn buy(flags: &Flags, issuer: Agent) -> Result<(), BoxError> {
     let agent = builder(flags).await?.share_folder().build()?;
     let budget = Budget::per_day("1000 USD")?;
     let client = Client::builder(&agent).custom_wallet(IssuingWallet(issuer), budget).build()?;
     println!("{}", json!({"ready": true}));
-    let origin = origin.to_owned();
+    let origin = origin(flags.port.unwrap_or_default());
     let read = move || {
         for line in std::io::stdin().lines().map_while(Result::ok) {
             tokio::spawn(call(client.clone(), origin.clone(), line));
@@ -145,11 +165,10 @@ async fn buy(flags: &Flags, origin: &str, issuer: Agent) -> Result<(), BoxError>
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), BoxError> {
     let flags = Flags::parse();
-    let origin = format!("http://localhost:{}", flags.port);
     let issuer = PrivateKey::from_jwk(&std::fs::read_to_string(&flags.issuer)?)?;
     let issuer = Agent::builder(issuer).build()?;
     match flags.role {
-        Role::Seller => sell(&flags, &origin, issuer).await,
-        Role::Buyer => buy(&flags, &origin, issuer).await,
+        Role::Seller => sell(&flags, issuer).await,
+        Role::Buyer => buy(&flags, issuer).await,
     }
 }

@@ -1,12 +1,10 @@
 //! The step in a client's stack that signs an A2A message, and has the answers checked.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use http::header::CONTENT_LENGTH;
 use http::{Request, Response, StatusCode};
 
-use super::link::Link;
+use super::outgoing::Outgoing;
 use super::reader::Reader;
 use super::replies::Checker;
 use crate::client::error::Head;
@@ -18,14 +16,6 @@ use crate::proto::a2a::tokens::Binding;
 use crate::proto::json::Tree;
 use crate::proto::random;
 use crate::{Body, Code, Error};
-
-/// In a request's extensions: it is a call of a conversation.
-#[derive(Clone)]
-pub(in crate::client) struct Outgoing {
-    /// As it was before any layer changed the body.
-    pub(in crate::client) call: Call,
-    pub(super) link: Arc<Link>,
-}
 
 pub(in crate::client) fn sealing(next: Next) -> Next {
     Next::new(tower::service_fn(move |request| exchange(next.clone(), request)))

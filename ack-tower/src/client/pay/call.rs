@@ -112,6 +112,15 @@ impl Call {
         }
     }
 
+    /// Takes a top-up out of the call's record. The key stays, since the balance may have been
+    /// charged under it.
+    pub(super) fn drop_top_up(&mut self) {
+        if let Some(held) = &mut self.held {
+            held.record.clear();
+            held.record.stage = Stage::Sent;
+        }
+    }
+
     /// Takes up the record of the call that this one repeats, if there is one.
     pub(super) async fn find_earlier(&mut self, variant: Option<&str>) -> Result<(), ClientError> {
         let Self { payer, wanted, .. } = &*self;

@@ -16,26 +16,32 @@ pub(super) struct Choice {
     has_several: bool,
     /// Why nothing has been paid so far.
     refusal: Option<ClientError>,
+    /// The wallet's word on each offer that it cannot pay.
+    unsupported: Vec<String>,
 }
 
 impl Choice {
     pub(super) fn new(offers: Vec<Offer>) -> Self {
-        Self { has_several: offers.len() > 1, offers: offers.into(), refusal: None }
+        let has_several = offers.len() > 1;
+        Self { has_several, offers: offers.into(), refusal: None, unsupported: Vec::new() }
     }
 
     /// The next offer to try. The owner's no ends the choice, since it is a no to the purchase.
     pub(super) async fn next(&mut self, payer: &Payer) -> Result<Offer, ClientError> {
         while let Some(offer) = self.offers.pop_front() {
-            match check(payer, &offer.order).await {
-                Ok(()) if !self.has_several || offer.means.supports(&offer.order).await => {
-                    approve(payer, &offer.order).await?;
-                    return Ok(offer);
-                }
-                Ok(()) => {}
-                Err(error) => self.failed(&offer, error)?,
+            if let Err(error) = check(payer, &offer.order).await {
+                self.failed(&offer, error)?;
+            } else if self.has_several
+                && let Err(why) = offer.means.check(&offer.order).await
+            {
+                self.unsupported.push(format!("{}: {why}", offer.order.option.amount()));
+            } else {
+                approve(payer, &offer.order).await?;
+                return Ok(offer);
             }
         }
-        let why = "the wallet supports none of the quote's options";
+        let reasons = self.unsupported.join("; ");
+        let why = format!("the wallet supports none of the quote's options ({reasons})");
         Err(self.refusal.take().unwrap_or_else(|| ClientError::new(ClientErrorKind::NotPaid, why)))
     }
 

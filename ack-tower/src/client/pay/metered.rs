@@ -9,10 +9,10 @@ use crate::Code;
 use crate::client::fate::{Fate, tell};
 use crate::client::transport::Outcome;
 use crate::client::{ClientError, ClientErrorKind, Purchase};
-use crate::proto::headers::ACK_BALANCE;
+use crate::proto::headers::{ACK_BALANCE, IDEMPOTENT_REPLAYED};
 use crate::proto::{Quote, Tariff};
 
-const NO_LONGER_USED: &str = "its balance is no longer used";
+const NO_LONGER_CALLED: &str = "it is no longer called";
 
 impl Call {
     /// Whether the route is known to draw on a balance.
@@ -20,16 +20,17 @@ impl Call {
         self.meters.as_ref().is_some_and(|meters| meters.routes.contains_key(&self.wanted.route()))
     }
 
-    /// Refuses to go on with a seller that has taken more than it quoted.
+    /// Refuses to go on with a seller that has taken more than it quoted. Any of its routes may
+    /// draw on the balance, so none is called.
     pub(super) async fn check_meters(&mut self) -> Result<(), ClientError> {
         let overcharge = self.meters.as_ref().and_then(|meters| meters.overcharge.clone());
-        let Some(what) = overcharge.filter(|_| self.is_metered()) else { return Ok(()) };
+        let Some(what) = overcharge else { return Ok(()) };
         if std::mem::take(&mut self.may_pay_again) {
             self.meters = Some(self.route().forgive().await?);
             return Ok(());
         }
         let error = ClientError::new(ClientErrorKind::OverBudget, what);
-        Err(error.turned_down(NO_LONGER_USED))
+        Err(error.turned_down(NO_LONGER_CALLED))
     }
 
     /// Ends a call whose top-ups were all credited and gone at once, and the trade with its seller.
@@ -41,7 +42,7 @@ impl Call {
             Ok(_) => ClientError::new(ClientErrorKind::NotHonoured, what),
             Err(error) => error.into(),
         };
-        tell(Err(error), Some(last), Fate::TurnedDown(NO_LONGER_USED))
+        tell(Err(error), Some(last), Fate::TurnedDown(NO_LONGER_CALLED))
     }
 
     /// Notes a quote's terms if it is for a top-up, and says whether it is.
@@ -53,7 +54,6 @@ impl Call {
             let why = format!("the terms of its balance cannot be read: {error}");
             ClientError::unverified(crate::Refusal::new(Code::QuoteInvalid, why))
         })?;
-        self.check_meters().await?;
         self.meters = Some(self.route().quoted(&tariff).await?);
         self.check_meters().await?;
         Ok(true)
@@ -86,14 +86,16 @@ impl Call {
         let mut judged =
             sending::until_answered(&self.payer, &mut self.next, attempt, is_safe).await;
         self.watch_charge(&mut judged).await;
-        let has_balance = judged.headers().is_some_and(|headers| headers.contains_key(ACK_BALANCE));
+        let [has_balance, is_replayed] = [ACK_BALANCE, IDEMPOTENT_REPLAYED]
+            .map(|name| judged.headers().is_some_and(|headers| headers.contains_key(name)));
+        let is_repeat = is_repeat || judged.is_retry;
         let status = judged.status().unwrap_or_default();
         let may_be_charged = match judged.is_from_handler() {
             // A second run that fails leaves the charge of the first.
-            true => is_repeat && status.is_server_error(),
+            true => is_repeat && status.is_server_error() && !is_replayed,
             false => is_metered || is_repeat || !status.is_client_error(),
         };
-        let Judged { verdict, outcome, is_whole } = judged;
+        let Judged { verdict, outcome, is_whole, .. } = judged;
         let loss = match verdict {
             Verdict::Served if has_balance || outcome.is_err() => {
                 return Ok(Sequel::End(self.deliver(outcome, None, is_whole).await));
@@ -101,6 +103,11 @@ impl Call {
             Verdict::InProgress(_) | Verdict::Unknown => return Ok(Sequel::End(outcome)),
             Verdict::Failed(Some(Code::SaleUnanswered)) => Code::SaleUnanswered,
             Verdict::Asked(_) if was_charged => Code::ReceiptSpent,
+            // The top-up goes with the same key, under which an earlier run may stand charged.
+            Verdict::Asked(demand) if is_repeat && has_balance => {
+                let can_pay = self.payer.understands(&demand);
+                return Ok(if can_pay { Sequel::Pay(demand) } else { Sequel::End(outcome) });
+            }
             Verdict::Failed(_) if may_be_charged => return Ok(Sequel::End(outcome)),
             _ if was_charged => return Ok(Sequel::End(outcome)),
             verdict => {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::body::{events, has_type};
 use crate::client::marks::LastStanding;
-use crate::proto::{Standing, Tariff, Timestamp, json};
+use crate::proto::{Money, Standing, Tariff, Timestamp, json};
 use crate::store::{Key, Lifetime, StoreError};
 use crate::{Agent, Body};
 
@@ -30,6 +30,21 @@ pub(super) struct Meters {
     pub(super) routes: BTreeMap<String, Option<Tariff>>,
     /// What the seller did, if it has charged more than it quoted.
     pub(super) overcharge: Option<String>,
+}
+
+impl Meters {
+    /// The most that was quoted for a call of this route. A route is quoted only when the balance
+    /// is too small for it, so for most there is only the ceiling of their balance.
+    fn ceiling(&self, route: &str, standing: &Standing) -> Option<Money> {
+        if let Some(Some(own)) = self.routes.get(route) {
+            return Some(own.ceiling());
+        }
+        let account = (standing.name(), standing.zero.currency());
+        let quoted = self.routes.values().flatten();
+        let shared = quoted.filter(|tariff| (tariff.name(), tariff.currency()) == account);
+        let highest = shared.map(|tariff| tariff.highest_ceiling.unwrap_or(tariff.ceiling)).max();
+        Some(highest?.as_money(&standing.zero))
+    }
 }
 
 /// One route of one origin.
@@ -87,7 +102,7 @@ impl Route {
         .await
     }
 
-    /// Notes what the seller has done, so that its balance is no longer used.
+    /// Notes what the seller has done, so that it is no longer called.
     pub(super) async fn stop(&self, what: &str) -> Result<Meters, StoreError> {
         self.edit(|meters| meters.overcharge = Some(what.to_owned())).await
     }
@@ -107,8 +122,8 @@ impl Route {
             if meters.routes.len() < MAX_ROUTES {
                 meters.routes.entry(self.name.clone()).or_default();
             }
-            let ceiling = meters.routes.get(&self.name).and_then(|it| Some(it.as_ref()?.ceiling()));
-            if let Some((charge, ceiling)) = standing.charge().zip(ceiling)
+            if let Some((charge, ceiling)) =
+                standing.charge().zip(meters.ceiling(&self.name, standing))
                 && charge.partial_cmp(&ceiling).is_none_or(|order| order.is_gt())
             {
                 tracing::error!(seller = self.origin, %charge, %ceiling, "overcharged");

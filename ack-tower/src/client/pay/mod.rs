@@ -40,3 +40,4 @@ pub use history::{purchase_count, purchases};
 pub use layer::{Pay, PayLayer};
 pub(super) use payer::{Payer, Settings};
 pub use remote::RemoteWallet;
+pub(super) use remote::is_order;

@@ -88,12 +88,13 @@ impl Call {
         };
         let receipt = self.held.as_ref().and_then(|held| held.record.receipt());
         let is_over = |pass: &Record| pass.stage == Stage::Served || pass.receipt() != receipt;
+        let is_top_up = used.is_top_up;
         if let Found::Held(held) = self.wait_for_pass(&used.name, is_over).await? {
             let held = self.pass.insert(*held);
             self.payer.resume(held).await?;
             if held.record.payment.is_none() {
                 self.leave_pass().await;
-                self.start_over().await;
+                if is_top_up { self.drop_top_up() } else { self.start_over().await }
             }
         }
         Ok(())

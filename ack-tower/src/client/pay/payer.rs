@@ -86,12 +86,11 @@ impl Payer {
         self.ways.insert(0, Arc::new(EvmBuyer(crate::ways::mpp::buy::MppWire, wallet.clone())));
     }
 
-    /// Whether the URL belongs to the payment service that is the wallet.
+    /// Whether the URL is at the origin of the payment service that is the wallet. Within an
+    /// origin, a redirect takes the signature along.
     pub(in crate::client) fn is_wallet(&self, url: &Url) -> bool {
         let base = || self.ack.as_ref()?.0.name()?.parse::<Did>().ok()?.base_url().ok();
-        base().is_some_and(|base| {
-            base.origin() == url.origin() && url.path().starts_with(base.path())
-        })
+        base().is_some_and(|base| base.origin() == url.origin())
     }
 
     /// Until when something that has ended now is kept.

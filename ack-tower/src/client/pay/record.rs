@@ -155,6 +155,11 @@ impl Payment {
         }
     }
 
+    /// Whether it is a call's copy of a payment that fills a balance.
+    pub(super) fn is_top_up(&self) -> bool {
+        self.pass.as_ref().is_some_and(|pass| pass.is_top_up)
+    }
+
     pub(super) fn proof(&self) -> Option<&Proof> {
         if let Step::Paid { proof, .. } = &self.step { Some(proof) } else { None }
     }

@@ -100,12 +100,15 @@ impl Call {
             held.record.clear();
         }
         self.leave_pass().await;
-        self.start_over().await;
+        let (pass, may_top_up) = (shown.payment.pass.as_ref(), shown.payment.is_top_up());
+        if may_top_up && code != Code::SaleUnanswered {
+            self.drop_top_up();
+        } else {
+            self.start_over().await;
+        }
         if code != Code::SaleUnanswered {
             self.used_up = Some(shown.purchase.receipt().clone());
         }
-        let pass = shown.payment.pass.as_ref();
-        let may_top_up = pass.is_some_and(|pass| pass.is_top_up);
         let may_go_on = !std::mem::take(&mut self.has_ordered) || may_top_up;
         match (demand.filter(|demand| payer.understands(demand)), pass) {
             _ if !may_go_on => {}

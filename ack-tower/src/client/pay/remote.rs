@@ -13,7 +13,7 @@ use crate::client::reading::{MAX_NOTICE_BYTES, read_whole};
 use crate::client::sign::IsOrder;
 use crate::client::transport::{self, Guarded, Next, TIMEOUT};
 use crate::client::{ClientError, ClientErrorKind, ExpectedServer, SignLayer};
-use crate::proto::{Did, Token, json};
+use crate::proto::{Did, Quote, Token, json};
 use crate::ways::ack::wallet::Wallet;
 use crate::ways::order::{Order, PayError};
 use crate::{Agent, Error, Trust};
@@ -112,6 +112,13 @@ impl RemoteWallet {
     }
 }
 
+/// Whether a payment service could take this body for an order. Serde reads one from a list too.
+pub(in crate::client) fn is_order(body: &[u8]) -> bool {
+    let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    let is_quote = |text: &str| Quote::parse(Token::new(text)).is_ok();
+    body["paymentRequestToken"].is_string() || body[0].as_str().is_some_and(is_quote)
+}
+
 /// Whether a signed refusal shows that nothing was charged. Most speak only for their own request,
 /// unless the service adds that it has no payment for the order.
 fn is_uncharged(status: StatusCode, problem: &Value, is_first: bool) -> bool {
@@ -166,9 +173,18 @@ impl Wallet for RemoteWallet {
     }
 
     async fn supports(&self, order: &Order) -> bool {
+        self.check(order).await.is_ok()
+    }
+
+    async fn check(&self, order: &Order) -> Result<(), PayError> {
         let preview = async { self.send(self.request("/payments/preview", order).await?).await };
-        // If the service cannot say, paying will tell why.
-        !matches!(preview.await, Ok((StatusCode::UNPROCESSABLE_ENTITY, _)))
+        match preview.await {
+            Ok((status @ StatusCode::UNPROCESSABLE_ENTITY, problem)) => {
+                Err(PayError::not_paid(ClientError::refused(status, &problem)))
+            }
+            // If the service cannot say, paying will tell why.
+            _ => Ok(()),
+        }
     }
 
     fn name(&self) -> Option<&str> {

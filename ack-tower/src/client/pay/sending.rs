@@ -26,7 +26,7 @@ pub(super) async fn until_answered(
 ) -> Judged {
     let (patience, body_time) = (payer.settings.patience, payer.agent.limits().body_time);
     request.extensions_mut().insert(Patience(patience));
-    let (started, mut pauses) = (Instant::now(), PAUSES.iter());
+    let (started, mut pauses, mut is_retry) = (Instant::now(), PAUSES.iter(), false);
     loop {
         let judged = Judged::of(next.send(request.clone()).await, form, true, body_time).await;
         let pause = match judged.verdict {
@@ -41,8 +41,9 @@ pub(super) async fn until_answered(
             Some(pause) => {
                 drop(judged);
                 sleep(pause).await;
+                is_retry = true;
             }
-            None => return judged,
+            None => return Judged { is_retry, ..judged },
         }
     }
 }

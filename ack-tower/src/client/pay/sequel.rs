@@ -40,8 +40,12 @@ impl Call {
     }
 
     async fn buy(&mut self) -> Outcome {
-        // A store that is down stops only calls that have a price.
-        let mut trouble = self.recall().await.err();
+        // A store that is down stops only calls that have a price. A balance is charged unasked,
+        // so at an origin that keeps one, that may be any call.
+        let mut trouble = match self.recall().await {
+            Err(error) if self.meters.is_some() => return Err(error),
+            recalled => recalled.err(),
+        };
         if trouble.is_some() {
             self.let_go().await;
         }
@@ -112,7 +116,7 @@ impl Call {
 
     async fn conclude(&mut self, payment: Payment, judged: Judged) -> Result<Sequel, ClientError> {
         // A top-up is credited even if its call is then asked for more.
-        let is_credited = payment.pass.as_ref().is_some_and(|pass| pass.is_top_up)
+        let is_credited = payment.is_top_up()
             && judged.headers().is_some_and(|headers| headers.get(ACK_USE) == Some(&SPENT));
         let is_taken = is_credited
             || matches!(
@@ -131,11 +135,17 @@ impl Call {
         }
         let rejection = Rejection::of(&judged, &payment, &purchase);
         let is_from_handler = judged.is_from_handler();
-        let Judged { verdict, outcome, is_whole } = judged;
+        let is_server_error = judged.status().is_some_and(|status| status.is_server_error());
+        let Judged { verdict, outcome, is_whole, .. } = judged;
         let shown = Shown { payment, purchase, outcome };
         Ok(match (verdict, rejection) {
             (Verdict::Asked(demand), Some(why)) => self.turned_down(shown, why, Some(demand)).await,
             (_, Some(why)) => self.turned_down(shown, why, None).await,
+            // The seller's word is on the top-up. An earlier run of the call may stand charged.
+            (Verdict::Served, _) if is_credited && is_server_error => {
+                self.drop_top_up();
+                Sequel::End(tell(shown.outcome, Some(shown.purchase), Fate::Open))
+            }
             (Verdict::Served, _) => {
                 Sequel::End(self.deliver(shown.outcome, Some(shown.purchase), is_whole).await)
             }

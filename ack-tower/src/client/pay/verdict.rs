@@ -36,6 +36,8 @@ pub(super) struct Judged {
     pub(super) outcome: Outcome,
     /// Whether nothing of the answer is still on its way.
     pub(super) is_whole: bool,
+    /// Whether an earlier attempt went without an answer, and may have been served.
+    pub(super) is_retry: bool,
 }
 
 impl Judged {
@@ -52,6 +54,7 @@ impl Judged {
             verdict: of_error(&error),
             outcome: Err(error),
             is_whole: true,
+            is_retry: false,
         })
     }
 
@@ -87,7 +90,9 @@ fn of_failure(status: StatusCode, head: Head, code: Option<Code>) -> Verdict {
         (Some(Code::SaleUnanswered), _) => Verdict::Failed(code),
         (_, Some(true)) => Verdict::Served,
         // These are what a gateway says when it has lost the seller or given up on it.
-        (_, None) if matches!(status.as_u16(), 502 | 504 | 524) => Verdict::Unknown,
+        (_, None) if !head.has_balance && matches!(status.as_u16(), 502 | 504 | 524) => {
+            Verdict::Unknown
+        }
         _ => Verdict::Failed(code),
     }
 }
@@ -121,7 +126,8 @@ async fn of_response(
             None => Verdict::Served,
         };
         let is_whole = replies.is_whole();
-        return Ok(Judged { verdict, outcome: Ok(Response::from_parts(head, body)), is_whole });
+        let outcome = Ok(Response::from_parts(head, body));
+        return Ok(Judged { verdict, outcome, is_whole, is_retry: false });
     }
     let mut whole = None;
     if status == StatusCode::PAYMENT_REQUIRED || (is_at_stake && has_reason(status)) {
@@ -151,7 +157,7 @@ async fn of_response(
     } else {
         Verdict::Served
     };
-    Ok(Judged { verdict, outcome: Ok(response), is_whole })
+    Ok(Judged { verdict, outcome: Ok(response), is_whole, is_retry: false })
 }
 
 /// Whether a seller refuses payments with this status.

@@ -1,7 +1,5 @@
 //! A request that may have a price: its names, and each attempt at it.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use http::{HeaderValue, Request};
 use serde_json::json;
@@ -12,8 +10,6 @@ use crate::client::a2a::Outgoing;
 use crate::client::marks::HasPaid;
 use crate::client::{ClientError, ExpectedServer};
 use crate::gate::served::ErrorForm;
-use crate::proto::a2a::call::Call;
-use crate::proto::a2a::tokens::{PAYMENT_KEY, PAYMENT_RECEIPT};
 use crate::proto::headers::{ACK_RECEIPT, IDEMPOTENCY_KEY};
 use crate::proto::mcp::ToolCall;
 use crate::proto::{Did, Quote, json, quote};
@@ -33,29 +29,26 @@ pub(super) struct Wanted {
     pub(super) form: ErrorForm,
 }
 
-/// The A2A call in a request, if it has a message.
-fn message_call(request: &Request<Bytes>) -> Option<&Call> {
-    let call = &request.extensions().get::<Outgoing>()?.call;
-    call.message.as_ref().map(|_| call)
+/// The request's message, if it has one. Its key and its receipt travel in that.
+fn message_of(request: &Request<Bytes>) -> Option<&Outgoing> {
+    request.extensions().get::<Outgoing>().filter(|call| call.has_message())
 }
 
 impl Wanted {
     pub(super) fn new(request: Request<Bytes>) -> Result<Self, ClientError> {
         let (target, method, body) = (target_of(request.uri())?, request.method(), request.body());
         let origin = target.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
-        let message = message_call(&request).and_then(|call| Some((call.message.as_ref()?, call)));
-        let (resource, own_key) = match message {
-            Some((message, call)) => (
-                quote::message_resource(&target, call.params.get("tenant"), message),
-                message.metadata().get(PAYMENT_KEY).and_then(|key| key.as_str()).map(str::to_owned),
-            ),
-            None => (
-                quote::http_resource(method, &target, body),
-                request.headers().get(IDEMPOTENCY_KEY).map(key_in),
-            ),
+        let message = message_of(&request);
+        let resource = (message.and_then(|message| message.resource(&target)))
+            .unwrap_or_else(|| quote::http_resource(method, &target, body));
+        let own_key = match message {
+            Some(message) => message.key().map(str::to_owned),
+            None => request.headers().get(IDEMPOTENCY_KEY).map(key_in),
         };
-        let is_a2a = request.extensions().get::<Outgoing>().is_some();
-        let form = if is_a2a { ErrorForm::A2a } else { ErrorForm::of_request(body) };
+        let form = match request.extensions().get::<Outgoing>() {
+            Some(_) => Outgoing::ERROR_FORM,
+            None => ErrorForm::of_request(body),
+        };
         let tool = (form == ErrorForm::JsonRpc).then(|| ToolCall::read(body).ok()?).flatten();
         let name =
             tool.map_or(resource.clone(), |call| quote::tool_resource(method, &target, &call));
@@ -64,10 +57,9 @@ impl Wanted {
 
     /// Whether the call has paid, or the caller has put a receipt in by itself.
     pub(super) fn is_paid_for(request: &Request<Bytes>) -> bool {
-        let message = message_call(request).and_then(|call| call.message.as_deref());
         request.extensions().get::<HasPaid>().is_some()
             || request.headers().contains_key(ACK_RECEIPT)
-            || message.is_some_and(|message| message.metadata().contains_key(PAYMENT_RECEIPT))
+            || message_of(request).is_some_and(Outgoing::has_receipt)
     }
 
     pub(super) fn has<Marker: Send + Sync + 'static>(&self) -> bool {
@@ -116,15 +108,14 @@ impl Wanted {
         key: &str,
         payment: Option<(&dyn Buying, &Order, &Proof)>,
     ) -> Result<Request<Bytes>, ClientError> {
-        let (mut request, mut call) = (self.request.clone(), message_call(&self.request).cloned());
+        let (mut request, message) = (self.request.clone(), message_of(&self.request));
+        let mut receipt = None;
         if let Some((way, order, proof)) = payment {
-            way.present(order, proof, Carrier { request: &mut request, call: call.as_mut() })?;
+            let (headers, in_body) = (request.headers_mut(), message.map(|_| &mut receipt));
+            way.present(order, proof, Carrier { headers, in_body })?;
         }
-        if let Some(mut call) = call {
-            call.message = call.message.map(|message| {
-                Arc::unwrap_or_clone(message).with_metadata(PAYMENT_KEY, key).into()
-            });
-            *request.body_mut() = call.to_body().into();
+        if let Some(message) = message {
+            *request.body_mut() = message.body_with(key, receipt.as_ref());
         } else if self.own_key.is_none() {
             let mut value =
                 HeaderValue::try_from(format!("\"{key}\"")).map_err(ClientError::request)?;

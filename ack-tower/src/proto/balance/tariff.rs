@@ -25,6 +25,9 @@ pub struct Tariff {
     pub(crate) top_up: Sum,
     pub(crate) reserve: Sum,
     pub(crate) ceiling: Sum,
+    /// The highest ceiling of all routes that draw on the balance, if that is another's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) highest_ceiling: Option<Sum>,
     pub(crate) rates: Vec<UnitPrice>,
 }
 

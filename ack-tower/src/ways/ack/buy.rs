@@ -7,7 +7,6 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
 
 use super::wallet::Wallet;
-use crate::proto::a2a::tokens::PAYMENT_RECEIPT;
 use crate::proto::headers::ACK_RECEIPT;
 use crate::proto::{Quote, Token, json};
 use crate::ways::buying::{Buying, Carrier, Demand, Means, Offer, Proof, Subject};
@@ -89,13 +88,10 @@ impl Buying for AckBuyer {
     }
 
     fn present(&self, order: &Order, proof: &Proof, carrier: Carrier<'_>) -> Result<(), Error> {
-        let Some(call) = carrier.call else {
-            return show_receipt(carrier.request.headers_mut(), &proof.receipt, Some(&order.quote));
+        let Some(place) = carrier.in_body else {
+            return show_receipt(carrier.headers, &proof.receipt, Some(&order.quote));
         };
-        call.message = call.message.take().map(|message| {
-            let message = Arc::unwrap_or_clone(message);
-            message.with_metadata(PAYMENT_RECEIPT, proof.receipt.as_str()).into()
-        });
+        *place = Some(proof.receipt.clone());
         Ok(())
     }
 }
@@ -106,8 +102,8 @@ impl Means for AckBuyer {
         self.0.name()
     }
 
-    async fn supports(&self, order: &Order) -> bool {
-        self.0.supports(order).await
+    async fn check(&self, order: &Order) -> Result<(), PayError> {
+        self.0.check(order).await
     }
 
     async fn pay(&self, order: &Order) -> Result<Proof, PayError> {

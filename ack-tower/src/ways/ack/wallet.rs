@@ -45,6 +45,12 @@ pub trait Wallet: Send + Sync + 'static {
         true
     }
 
+    /// As [`supports`](Self::supports), which it asks by default, and with the reason for a no.
+    async fn check(&self, order: &Order) -> Result<(), PayError> {
+        let declined = || PayError::not_paid("it gave no reason");
+        self.supports(order).await.then_some(()).ok_or_else(declined)
+    }
+
     /// Tells this wallet from the agent's others. An order that has not ended is given again only
     /// to a wallet of the same name, since another would pay it a second time.
     fn name(&self) -> Option<&str> {
@@ -60,6 +66,10 @@ impl<W: Wallet + ?Sized> Wallet for Arc<W> {
 
     async fn supports(&self, order: &Order) -> bool {
         (**self).supports(order).await
+    }
+
+    async fn check(&self, order: &Order) -> Result<(), PayError> {
+        (**self).check(order).await
     }
 
     fn name(&self) -> Option<&str> {

@@ -117,7 +117,7 @@ impl<W: Wire> Buying for EvmBuyer<W> {
         let (name, mut value) =
             header().ok_or_else(|| Error::invalid("the stored authorization is damaged"))?;
         value.set_sensitive(true);
-        carrier.request.headers_mut().insert(name, value);
+        carrier.headers.insert(name, value);
         Ok(())
     }
 

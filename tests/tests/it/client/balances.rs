@@ -1,21 +1,27 @@
 //! A client that tops a balance up by itself, and watches what is taken from it.
 
 use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use ack_axum::client::{Client, ClientErrorKind as Kind};
-use ack_axum::{AckMeterLayer, Meter, Rate};
+use ack_axum::{AckMeterLayer, Charge, Meter, Rate};
 use axum::Router;
 use axum::handler::Handler;
 use futures_util::future::join_all;
+use http::StatusCode;
 
 use super::kit::{Fault, Shop, get, per_day, status, url};
 use crate::server::kit::unique;
 
 /// A word costs a cent, a call two words at most, and a top-up ten.
 fn metered<T: 'static>(s: &Shop, handler: impl Handler<T, ()>) -> Router {
-    let rate = Rate::per(1, "word", "0.01 USD").unwrap().at_most(2);
-    let rate = rate.top_up("0.10 USD", &s.receipts.did).unwrap();
-    s.app(handler).layer(AckMeterLayer::new(&s.server, rate).unwrap()).layer(s.id())
+    s.app(handler).layer(by_the_word(s, 2, "0.10 USD")).layer(s.id())
+}
+
+fn by_the_word(s: &Shop, at_most: u64, top_up: &str) -> AckMeterLayer {
+    let rate = Rate::per(1, "word", "0.01 USD").unwrap().at_most(at_most);
+    AckMeterLayer::new(&s.server, rate.top_up(top_up, &s.receipts.did).unwrap()).unwrap()
 }
 
 async fn two_words(meter: Meter) -> String {
@@ -143,6 +149,77 @@ async fn a_seller_that_takes_more_than_its_ceiling_is_not_called_again_without_t
         assert!(error.needs_pay_again() && error.to_string().contains("0.021 USD"), "{error}");
         assert_eq!((error.kind(), s.runs()), (Kind::OverBudget, 2));
         assert_eq!(client.get(url("/a")).pay_again().send().await.unwrap().status(), 200);
+    }
+}
+
+#[tokio::test]
+async fn a_route_that_was_never_quoted_is_held_to_the_highest_ceiling_of_its_balance() {
+    let s = Shop::new();
+    let four_words = async |meter: Meter| meter.add(4);
+    let dear = axum::routing::get(four_words).layer(by_the_word(&s, 4, "0.20 USD"));
+    let app = s.app(two_words).layer(by_the_word(&s, 2, "0.20 USD")).route("/dear", dear);
+    let client = s.client(app.layer(s.id()));
+    for path in ["/a", "/dear", "/dear"] {
+        assert_eq!(status(&client, path).await, 200);
+    }
+    s.wire.rewrite(|head, text| {
+        let standing =
+            r#"name="default", currency="USD", charge="0.05", balance="1", reserved="0""#;
+        head.headers.insert("ack-balance", standing.parse().unwrap());
+        text
+    });
+    assert_eq!(status(&client, "/b").await, 200);
+    for path in ["/b", "/c"] {
+        let error = get(&client, path).await.unwrap_err();
+        assert!(error.needs_pay_again() && error.to_string().contains("most 0.04 USD"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_lost_call_whose_repeat_needs_a_top_up_is_charged_once() {
+    for is_lost_with_the_top_up in [false, true] {
+        let s = Shop::new();
+        let layer = by_the_word(&s, 2, "0.04 USD").without_kept_answers();
+        let client = s.client(s.app(two_words).layer(layer).layer(s.id()));
+        for is_lost in [is_lost_with_the_top_up, !is_lost_with_the_top_up] {
+            if is_lost {
+                s.wire.then(Fault::LoseResponse);
+            }
+            assert_eq!(get(&client, if is_lost { "/lost" } else { "/a" }).await.is_err(), is_lost);
+        }
+        assert_eq!((status(&client, "/lost").await, s.purse.payments()), (200, 2));
+        assert_eq!(left(&client).await, "0.04 USD");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_call_whose_second_run_fails_is_charged_once() {
+    for calls_before in [0, 1] {
+        let (s, runs) = (Shop::new(), Arc::new(AtomicU32::new(0)));
+        let handler = async move |meter: Meter| {
+            meter.add(2);
+            let fails = runs.fetch_add(1, Ordering::SeqCst) == calls_before + 1;
+            if fails { StatusCode::INTERNAL_SERVER_ERROR } else { StatusCode::OK }
+        };
+        let layer = by_the_word(&s, 2, "0.10 USD").without_kept_answers();
+        let client = s.patient(s.app(handler).layer(layer).layer(s.id()));
+        for _ in 0..calls_before {
+            assert_eq!(status(&client, "/a").await, 200);
+        }
+        s.wire.then(Fault::LoseResponse);
+        assert_eq!([status(&client, "/a").await, status(&client, "/a").await], [500, 200]);
+        assert_eq!(left(&client).await, ["0.08 USD", "0.06 USD"][calls_before as usize]);
+    }
+}
+
+#[tokio::test]
+async fn a_failure_that_was_charged_for_ends_its_call_when_it_is_given_again() {
+    let s = Shop::new();
+    let failing =
+        async |meter: Meter| (StatusCode::BAD_GATEWAY, Charge::Keep, two_words(meter).await);
+    let client = s.client(metered(&s, failing));
+    for runs in [1, 1, 2] {
+        assert_eq!((status(&client, "/a").await, s.runs()), (502, runs));
     }
 }
 

@@ -67,6 +67,17 @@ async fn a_balance_keeps_its_ceiling_and_its_call_the_key() {
 }
 
 #[tokio::test]
+async fn a_balance_is_not_called_under_a_new_key_while_the_old_one_cannot_be_read() {
+    let s = Shop::new();
+    load(&s, "balance").await;
+    let key = Key::new(&["buyer call", s.buyer.did().canonical(), "c-1"]);
+    let life = Lifetime::new(s.buyer.now(), Timestamp::MAX);
+    s.buyer.store().put(key, r#"{"v":2}"#.into(), life).await.unwrap();
+    let error = get(&s.client(s.app(async || "charged")), "/a").await.unwrap_err();
+    assert_eq!((error.kind(), s.wire.sent().len()), (Kind::Agent, 0));
+}
+
+#[tokio::test]
 async fn an_authorization_is_written_as_the_fixture_has_it() {
     let s = Shop::new();
     let client = buyer(&s, stock(&[plain()]), wallet(), "1 USDC").build().unwrap();

@@ -14,7 +14,7 @@ use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::kit::{Shop, get, payment_id, per_day, status};
-use crate::server::kit::{SERVER, key};
+use crate::server::kit::{Call, SERVER, key};
 
 const SERVICE: &str = "https://pay.example";
 /// The status of an answer that never comes.
@@ -55,8 +55,8 @@ impl Service {
             (StatusCode::from_u16(code).unwrap(), Json(answer))
         };
         let preview = async |Json(order): Json<Value>| match order["paymentOptionId"] == "usd" {
-            true => StatusCode::OK,
-            false => StatusCode::UNPROCESSABLE_ENTITY,
+            true => (StatusCode::OK, Json(json!({}))),
+            false => (StatusCode::UNPROCESSABLE_ENTITY, Json(json!({"detail": "no such rail"}))),
         };
         Router::new().route("/payments", post(pay)).route("/payments/preview", post(preview))
     }
@@ -195,6 +195,12 @@ async fn the_service_is_asked_which_option_it_can_pay() {
     let app = s.selling(price.or(option("usd"), &s.receipts.did).unwrap(), payment_id);
     let client = s.builder(app.merge(service.app(&s))).wallet(SERVICE, per_day("1.00 USD"));
     assert_eq!((status(&client.build().unwrap(), "/a").await, service.counts()), (200, (1, 1)));
+
+    let price = ack_axum::Price::from_option(option("card"), &s.receipts.did).unwrap();
+    let app = s.selling(price.or(option("cash"), &s.receipts.did).unwrap(), payment_id);
+    let client = s.builder(app.merge(service.app(&s))).wallet(SERVICE, per_day("1.00 USD"));
+    let error = get(&client.build().unwrap(), "/a").await.unwrap_err();
+    assert!(error.kind() == Kind::NotPaid && error.to_string().contains("no such rail"), "{error}");
 }
 
 #[tokio::test]
@@ -213,7 +219,7 @@ async fn patience_ends_and_the_payment_does_not() {
 async fn a_url_that_others_chose_cannot_be_the_wallet() {
     let s = Shop::new();
     let client =
-        s.builder(s.app(async || "reached")).wallet("https://pay.example", per_day("1 USD"));
+        s.builder(s.app(async || "reached")).wallet("https://pay.example/v1", per_day("1 USD"));
     let client = client.build().unwrap();
     let call = |listed: &[&str]| {
         client.post("https://PAY.example:443/payments").public_only(listed).send()
@@ -221,4 +227,22 @@ async fn a_url_that_others_chose_cannot_be_the_wallet() {
     assert!(call(&[]).await.unwrap_err().to_string().contains("wallet"));
     assert_eq!(s.wire.sent().len(), 0);
     assert_eq!(call(&["https://pay.example"]).await.unwrap().status(), 200);
+}
+
+#[tokio::test]
+async fn a_request_that_others_chose_orders_no_payment_at_any_service() {
+    let s = Shop::new();
+    let quote = s.quote(&s.stall(), Call::get("/a").signed(&s.alice)).await;
+    let client = s.builder(s.app(async || "reached")).wallet(SERVICE, per_day("1 USD"));
+    let client = client.build().unwrap();
+    let call = |body: String| {
+        client.post("https://other.example/payments").body(body).public_only([""; 0]).send()
+    };
+    let order = json!({"paymentRequestToken": quote, "paymentOptionId": "usd"}).to_string();
+    let escaped = order.replace("paymentRequestToken", r"\u0070aymentRequestToken");
+    for body in [order, escaped, json!([quote, "usd", null]).to_string()] {
+        assert!(call(body).await.unwrap_err().to_string().contains("orders a payment"));
+    }
+    assert_eq!(s.wire.sent().len(), 0);
+    assert_eq!(call(json!(["paymentRequestToken"]).to_string()).await.unwrap().status(), 200);
 }
