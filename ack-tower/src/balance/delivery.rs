@@ -41,13 +41,7 @@ impl Delivery {
             head.headers.remove(name);
         }
         let is_events = has_type(&head.headers, events::MEDIA_TYPE);
-        let form = match self.error_form {
-            // Failures are free however often, and a caller can have a model write one as text.
-            ErrorForm::JsonRpc if !is_events && !has_type(&head.headers, "application/json") => {
-                ErrorForm::StatusOnly
-            }
-            form => form,
-        };
+        let form = self.error_form.strict(&head.headers);
         let is_open = is_events && form.by_head(&head).is_none();
         let mut response = Response::from_parts(head, body);
         if is_open {

@@ -1,10 +1,13 @@
 //! Reads a body as server-sent events, one at a time.
 
-use http_body_util::BodyExt;
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http_body::Frame;
+use http_body_util::{BodyExt, BodyStream};
 
 use super::Body;
 use crate::BoxError;
-use crate::proto::a2a::sse::{Decoder, Event};
+use crate::proto::a2a::sse::{Decoder, Event, EventTooLarge};
 
 pub(crate) const MEDIA_TYPE: &str = "text/event-stream";
 
@@ -30,5 +33,25 @@ impl Events {
                 self.decoder.push(chunk);
             }
         }
+    }
+
+    /// The stream with each event's data edited. From an event over the limit on, it is left as it is.
+    pub(crate) fn edited(self, edit: impl Fn(Vec<u8>) -> Vec<u8> + Send + 'static) -> Body {
+        let parts = stream::unfold(Some((self, edit)), async |state| {
+            let (mut events, edit) = state?;
+            let (start, rest, state): (Result<Bytes, _>, _, _) = match events.next().await {
+                Ok(event) => {
+                    let mut event = event?;
+                    event.data = event.data.take().map(&edit);
+                    (Ok(event.into_bytes()), Body::default(), Some((events, edit)))
+                }
+                Err(error) if error.is::<EventTooLarge>() => {
+                    (Ok(events.decoder.into_rest()), events.body, None)
+                }
+                Err(error) => (Err(error), Body::default(), None),
+            };
+            Some((stream::iter([start.map(Frame::data)]).chain(BodyStream::new(rest)), state))
+        });
+        Body::from_frames(parts.flatten())
     }
 }

@@ -1,8 +1,7 @@
 //! A call with its whole body: what it asks for, what rides along with it, and how to answer it.
 
 use bytes::Bytes;
-use futures_util::stream;
-use http::header::{CACHE_CONTROL, CONTENT_LENGTH, ETAG};
+use http::header::{CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, ETAG};
 use http::request::Parts;
 use http::{HeaderValue, Method, Response, StatusCode};
 use serde_json::{Value, json};
@@ -12,6 +11,7 @@ use super::framing::whole;
 use super::granted::Granted;
 use super::offer::{Offer, ToolAnswer};
 use super::served::ErrorForm;
+use crate::Body;
 use crate::body::events::{self, Events};
 use crate::body::{Peeked, Reader, has_type};
 use crate::proto::a2a::tokens::{PAYMENT_KEY, PAYMENT_RECEIPT, PAYMENT_REQUIRED, PAYMENT_STATUS};
@@ -19,7 +19,6 @@ use crate::proto::headers::CONTENT_DIGEST;
 use crate::proto::json::{self, Object, splice};
 use crate::proto::mcp::ToolCall;
 use crate::proto::quote;
-use crate::{Body, BoxError};
 
 /// What a tool call may hold beside its name and arguments, and still be no more than those.
 const ENVELOPE_BYTES: usize = 256;
@@ -181,6 +180,9 @@ async fn edit_answers(
     max: usize,
     edit: impl Fn(&[u8]) -> Option<Vec<u8>> + Send + 'static,
 ) -> Response<Body> {
+    if response.headers().get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
+        return response;
+    }
     let (mut head, body) = response.into_parts();
     for name in [CONTENT_LENGTH, CONTENT_DIGEST, ETAG] {
         head.headers.remove(name);
@@ -192,10 +194,8 @@ async fn edit_answers(
         };
         return Response::from_parts(head, body);
     }
-    let edited = stream::try_unfold((Events::new(body, max), edit), async |(mut events, edit)| {
-        let Some(mut event) = events.next().await? else { return Ok::<_, BoxError>(None) };
-        event.data = event.data.take().map(|data| edit(&data).unwrap_or(data));
-        Ok(Some((http_body::Frame::data(event.into_bytes()), (events, edit))))
-    });
-    Response::from_parts(head, Body::from_frames(edited))
+    Response::from_parts(
+        head,
+        Events::new(body, max).edited(move |data| edit(&data).unwrap_or(data)),
+    )
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http::{HeaderValue, Response, response};
+use http::{HeaderMap, HeaderValue, Response, response};
 use http_body_util::{BodyExt, BodyStream};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -72,6 +72,14 @@ impl ErrorForm {
         let is_object = body.trim_ascii_start().starts_with(b"{");
         let is_call = is_object && serde_json::from_slice::<Envelope>(body).is_ok();
         if is_call { Self::JsonRpc } else { Self::StatusOnly }
+    }
+
+    /// For a sale whose failures cost nothing however often. There a caller could have a model write
+    /// its answer as the text of an error, so only what is sent as JSON or as events can be one.
+    pub(crate) fn strict(self, response: &HeaderMap) -> Self {
+        let types = [events::MEDIA_TYPE, "application/json"];
+        let is_text = !types.iter().any(|media_type| has_type(response, media_type));
+        if self == Self::JsonRpc && is_text { Self::StatusOnly } else { self }
     }
 
     /// Whether the response is served, if its head alone decides. The handler's word counts first,

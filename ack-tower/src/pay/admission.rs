@@ -175,11 +175,14 @@ async fn resume(payment: &Verified, intent: &Intent<'_>, old: &Stored) -> Result
         (Some(transfer), None)
             if record.stage == Stage::Running && intent.may_run_again(record) =>
         {
-            payment.authorise(&**transfer).await?;
-            return Ok(step(intent.run_again(old).await?, Attempt::First));
+            return match payment.authorise(&**transfer).await {
+                Ok(()) => Ok(step(intent.run_again(old).await?, Attempt::First)),
+                Err(rejected) => turn_down(intent, old, rejected).await,
+            };
         }
         (Some(_), None) => {
-            return Err(Rejected::declined("this payment was not charged, and is no longer taken"));
+            let detail = "this payment was not charged, and is no longer taken";
+            return turn_down(intent, old, Rejected::declined(detail)).await;
         }
     }
     if !may_run && !has_answer {
@@ -203,4 +206,14 @@ async fn resume(payment: &Verified, intent: &Intent<'_>, old: &Stored) -> Result
             Err(Refusal::new(Code::SaleUnanswered, detail).into())
         }
     }
+}
+
+/// A run whose lease is over may only have stalled. It loses its record before the buyer is asked
+/// to pay anew, so that it can no longer settle.
+async fn turn_down(intent: &Intent<'_>, old: &Stored, why: Rejected) -> Result<Step, Rejected> {
+    if matches!(why, Rejected::Declined(_)) && old.record.stage == Stage::Running {
+        let Some(run) = intent.take_over(old, |_| {}).await? else { return Ok(Step::LookAgain) };
+        run.release(|_| {}).await.ok();
+    }
+    Err(why)
 }

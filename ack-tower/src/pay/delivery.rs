@@ -1,6 +1,7 @@
 //! From a handler's response to the paid answer: settle it, keep it, or give the use back.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::stream;
 use http::{HeaderMap, Response};
@@ -14,7 +15,7 @@ use crate::body::{events, has_type};
 use crate::gate::served::{Charge, ErrorForm, FirstEvent, RETURNED, SPENT};
 use crate::gate::{Framing, Undo, caching};
 use crate::proto::headers::{ACK_USE, IDEMPOTENT_REPLAYED};
-use crate::{Body, BoxError, Refusal};
+use crate::{Body, BoxError, Code, Refusal};
 
 /// A sale whose handler is running.
 pub(crate) struct Delivery {
@@ -32,21 +33,23 @@ impl Delivery {
     }
 
     async fn deliver(&self, response: Response<Body>) -> Result<Response<Body>, Refusal> {
-        let (sale, form) = (&self.sale, self.error_form);
-        let (mut head, body) = response.into_parts();
+        let (sale, (mut head, mut body)) = (&self.sale, response.into_parts());
         caching::make_private(&mut head.headers);
         // A handler that passes another seller's answer on does not speak for this sale.
         head.headers.remove(ACK_USE);
         head.headers.remove(IDEMPOTENT_REPLAYED);
         let charge = head.extensions.get::<Charge>().copied();
+        let (is_paid, mut form) = (sale.payment.unsettled().is_none(), self.error_form);
+        let has_broken = (!is_paid).then(Arc::<AtomicBool>::default);
+        if let Some(has_broken) = &has_broken {
+            form = form.strict(&head.headers);
+            body = note_break(body, has_broken.clone());
+        }
+        let is_events = has_type(&head.headers, events::MEDIA_TYPE);
         // Money that has moved can be given back later, so only an unpaid stream is waited for.
-        let is_open = form.by_head(&head).is_none()
-            && has_type(&head.headers, events::MEDIA_TYPE)
-            && sale.payment.unsettled().is_none();
+        let is_open = is_events && is_paid && form.by_head(&head).is_none();
         let mut response = Response::from_parts(head, body);
-        if is_open {
-            response = response.map(|body| watch_first_event(sale.clone(), form, body));
-        } else {
+        if !is_open {
             let verdict;
             (verdict, response) = form.judge(response).await;
             if !verdict.is_served {
@@ -58,11 +61,19 @@ impl Delivery {
         if let (Some(run), Some(request)) = (&sale.run, &self.request) {
             let answer;
             (answer, response) = kept::snapshot(run, response).await;
+            if charge.is_none() && has_broken.is_some_and(|it| it.load(Ordering::Relaxed)) {
+                let detail = "the answer broke off, and nothing was charged";
+                let refusal = self.framing.refuse(Refusal::new(Code::ReplyInvalid, detail));
+                return Ok(self.fail(refusal, false).await);
+            }
             if let Err(unpaid) = Box::pin(sale.settle(answer)).await {
                 return Box::pin(request.0.reject(&request.1, unpaid.into())).await;
             }
         }
-        if !is_open {
+        if is_open || is_events && response.body().known_size().is_none() {
+            let form = if is_open { form } else { ErrorForm::StatusOnly };
+            response = response.map(|body| watch_first_event(sale.clone(), form, body));
+        } else {
             sale.answered().await?;
         }
         if let Some(run) = &sale.run {
@@ -91,6 +102,14 @@ impl Delivery {
         }
         response
     }
+}
+
+/// Sets `has_broken` if the body fails while it is read.
+fn note_break(body: Body, has_broken: Arc<AtomicBool>) -> Body {
+    Body::new(body.map_err(move |error| {
+        has_broken.store(true, Ordering::Relaxed);
+        error
+    }))
 }
 
 /// Passes a stream on as it comes, and concludes the sale by its first event before the caller can

@@ -59,8 +59,11 @@ impl Sale {
     pub(super) async fn settle(&self, answer: Option<KeptAnswer>) -> Result<(), Unpaid> {
         let Some(run) = &self.run else { return Ok(()) };
         let settled = self.payment.settle(run, answer).await;
-        if let Err(Unpaid::No(_)) = &settled {
-            self.give_back(false).await;
+        match &settled {
+            Ok(()) => {}
+            Err(Unpaid::No(_)) => _ = self.give_back(false).await,
+            // The request that learns the outcome concludes the sale.
+            Err(Unpaid::Unknown) => self.is_concluded.store(true, Ordering::Relaxed),
         }
         settled
     }

@@ -134,7 +134,7 @@ codes! {
     TooLarge = "too_large", 413;
     /// The server's layers are missing or out of order.
     Misconfigured = "misconfigured", 500;
-    /// The handler's answer cannot be signed.
+    /// The handler's answer cannot be signed, or broke off before its payment was settled.
     ReplyInvalid = "reply_invalid", 500;
     /// The store is down or full.
     StoreUnavailable = "store_unavailable", 503;

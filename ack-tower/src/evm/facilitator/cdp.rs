@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use serde_json::json;
 use url::{Position, Url};
 use zeroize::Zeroizing;
@@ -30,12 +31,16 @@ impl CdpKey {
         let key = from_any_base64(&text).map(Zeroizing::new).and_then(|bytes| match bytes.len() {
             // The seed, and then the public key.
             64 => PrivateKey::from_bytes(Algorithm::EdDsa, &bytes[..32]).ok(),
-            _ => PrivateKey::from_pkcs8(&bytes).ok(),
+            // The portal hands out SEC 1, and Coinbase's SDK reads PKCS#8.
+            _ => {
+                let pair =
+                    EcdsaKeyPair::from_private_key_der(&ECDSA_P256_SHA256_FIXED_SIGNING, &bytes);
+                PrivateKey::from_pkcs8(pair.ok()?.to_pkcs8v1().ok()?.as_ref()).ok()
+            }
         });
         let key = key.ok_or_else(|| {
             Error::invalid(
-                "a CDP secret is an Ed25519 key of 64 bytes in base64, or an EC key in PEM that \
-                 starts with `BEGIN PRIVATE KEY`",
+                "a CDP secret is an Ed25519 key of 64 bytes in base64, or a P-256 key in PEM",
             )
         })?;
         Ok(Self { id: id.trim().into(), key })

@@ -58,7 +58,7 @@ impl Facilitator {
     }
 
     /// Signs each call with an API key of the Coinbase Developer Platform. The secret is an
-    /// Ed25519 key in base64, or an EC key in PKCS#8 PEM.
+    /// Ed25519 key in base64, or a P-256 key in PEM.
     pub fn cdp_key(self, id: &str, secret: &str) -> Result<Self, Error> {
         Ok(Self { cdp_key: Some(CdpKey::new(id, secret)?), ..self })
     }

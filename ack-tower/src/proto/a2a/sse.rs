@@ -84,6 +84,18 @@ impl Decoder {
         self.buffer.extend_from_slice(chunk);
     }
 
+    /// What has been pushed and is in no whole event yet, so that the stream can go on after it.
+    pub(crate) fn into_rest(self) -> Bytes {
+        let mut rest = Vec::from(self.event.into_bytes());
+        rest.pop();
+        // The next byte may be the second half of this line's end.
+        if let Some(end) = rest.last_mut().filter(|_| self.after_cr) {
+            *end = b'\r';
+        }
+        rest.extend_from_slice(&self.buffer);
+        rest.into()
+    }
+
     /// The next whole event in what has been pushed.
     #[allow(clippy::should_implement_trait, reason = "`None` is not the end")]
     pub fn next(&mut self) -> Result<Option<Event>, EventTooLarge> {

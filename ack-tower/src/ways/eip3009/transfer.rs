@@ -182,7 +182,10 @@ impl<W: Acknowledge> Transfer for Collection<W> {
             // This was the first attempt, so the transfer was somebody else's doing, and may have
             // paid another server with the same recipient. The same goes for a reverted one.
             (Fault::Spent, _) => spent(),
-            (_, Some(_)) if reason == Reason::TRANSACTION => outage(reason),
+            (_, Some(_)) if reason == Reason::TRANSACTION => match self.look_up().await {
+                Outcome::Settled(_) => spent(),
+                _ => outage(reason),
+            },
             (Fault::Payer, None) => declined(reason),
             (Fault::Terms, None) => outage(reason),
             _ => {

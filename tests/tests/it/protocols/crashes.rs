@@ -1,11 +1,13 @@
 //! A server that dies while it settles, and books that find out what no buyer comes back to ask.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use ack_axum::Code;
 use ack_axum::books::{Kind, MemoryBooks};
 use axum::Router;
 use serde_json::Value;
+use tokio::sync::Notify;
 
 use super::kit::*;
 
@@ -123,5 +125,49 @@ async fn what_was_settled_first_and_not_served_is_not_left_to_whoever_reads_the_
         assert_eq!(paid.send(&app).await.status, 409);
         assert_eq!(market.sales_and_runs(), (1, has_failed.into()));
         assert_eq!([Kind::Sale, Kind::Unanswered].map(|kind| count(&books, kind)), [1, 1]);
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_was_taken_over_while_it_settled_first_runs_once() {
+    let (market, books) = market().await;
+    let app = market.app_with(market.layer(&market.chain.terms()).settle_first());
+    let call = Call::post("/order", "one").header("idempotency-key", SECRET);
+    let paid = market.paid(&app, Wrapper::V2, &call).await;
+    let held = market.chain.hold_settle();
+    let (stalled, ()) = tokio::join!(paid.clone().send(&app), async {
+        let go = held.await;
+        market.world.wait(21);
+        market.world.serves(&app, paid.clone()).await;
+        go.notify_one();
+    });
+    assert_refused(&stalled, Code::SettlementUnavailable);
+    assert_eq!(market.sales_and_runs(), (1, 1));
+    for _ in 0..20 {
+        tokio::task::yield_now().await;
+    }
+    assert_eq!([Kind::Answered, Kind::Unanswered].map(|kind| count(&books, kind)), [1, 0]);
+}
+
+#[tokio::test]
+async fn a_server_that_only_stalled_does_not_settle_what_was_asked_for_anew() {
+    // The POST cannot run again, and the GET's authorization has too little time left for that.
+    for (call, stall) in [(Call::post("/order", "one"), 21), (Call::get("/report"), 280)] {
+        let market = Market::new().await;
+        let (started, go) = (Arc::new(Notify::new()), Arc::new(Notify::new()));
+        let (starts, goes) = (started.clone(), go.clone());
+        let stalls = async move || {
+            starts.notify_one();
+            goes.notified().await;
+        };
+        let app = market.world.app(stalls).layer(market.layer(&market.chain.terms()));
+        let paid = market.paid(&app, Wrapper::V2, &call).await.header("idempotency-key", SECRET);
+        let (stalled, ()) = tokio::join!(paid.clone().send(&app), async {
+            started.notified().await;
+            market.world.wait(stall);
+            assert_eq!(paid.clone().send(&app).await.status, 402);
+            go.notify_one();
+        });
+        assert_eq!((stalled.status, market.sales_and_runs()), (409, (0, 1)));
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use ack_axum::Code;
 use ack_axum::evm::{Chain, Facilitator, Reason};
+use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use axum::Router;
 use base64::Engine;
@@ -55,14 +56,15 @@ async fn each_call_has_its_own_cdp_token_by_either_kind_of_key() {
         &der[..64],
         &der[64..]
     );
+    let sec1 = BASE64_STANDARD.encode(ec.private_key().as_der().unwrap().as_ref());
+    let sec1 = format!("-----BEGIN EC PRIVATE KEY-----\\n{sec1}\\n-----END EC PRIVATE KEY-----\\n");
+    let by_ec =
+        || UnparsedPublicKey::new(&signature::ECDSA_P256_SHA256_FIXED, ec.public_key().as_ref());
     let pair = BASE64_STANDARD.encode([&[7; 32], edwards.public_key().as_ref()].concat());
     for (secret, name, key) in [
         (pair, "EdDSA", UnparsedPublicKey::new(&signature::ED25519, edwards.public_key().as_ref())),
-        (
-            pem,
-            "ES256",
-            UnparsedPublicKey::new(&signature::ECDSA_P256_SHA256_FIXED, ec.public_key().as_ref()),
-        ),
+        (pem, "ES256", by_ec()),
+        (sec1, "ES256", by_ec()),
     ] {
         let market = Market::new().await;
         let facilitator = Facilitator::new(&market.chain.url).unwrap().cdp_key("id", &secret);
@@ -167,5 +169,23 @@ async fn a_settlement_that_was_turned_away_leaves_the_payment_usable() {
         market.chain.mend();
         market.world.serves(&app, paid).await;
         assert_eq!((market.sales_and_runs(), market.chain.calls("settle")), ((1, 2), 2));
+    }
+}
+
+#[tokio::test]
+async fn a_transaction_that_reverted_behind_a_strangers_is_never_called_free() {
+    let market = Market::new().await;
+    let call = Call::get("/report");
+    let cheque = market.cheque(&market.app(), &call).await;
+    let (chain, it) = (market.chain.clone(), cheque.authorization());
+    let app = market.world.app(async move || chain.cash(&it));
+    let app = app.layer(market.layer(&market.chain.terms()));
+    let reverted = json!({
+        "success": false, "errorReason": Reason::TRANSACTION.as_str(), "transaction": keccak(""),
+    });
+    market.chain.fail("settle", Fault::Says(200, reverted));
+    for _now_and_expired in 0..2 {
+        assert_refused(&cheque.on(Wrapper::V2, &call).send(&app).await, Code::ReceiptSpent);
+        market.world.wait(300);
     }
 }

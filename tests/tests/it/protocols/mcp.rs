@@ -1,7 +1,10 @@
 //! Tools that are paid for inside MCP's messages.
 
 use ack_axum::evm::{McpForm, Reason};
+use ack_axum::{Code, Limits};
+use axum::body::Body;
 use axum::{Json, Router};
+use futures_util::stream;
 use serde_json::{Value, json};
 
 use super::kit::*;
@@ -85,4 +88,61 @@ async fn a_402_is_what_ack_clients_get_and_all_callers_if_no_form_is_picked() {
     assert_eq!(call.clone().send(&server(&market, None)).await.status, 402);
     let app = server(&market, Some(McpForm::ToolResult));
     assert_eq!(call.signed(&market.world.alice).send(&app).await.status, 402);
+}
+
+/// A tool that answers with these headers and pieces, and the call that pays it. `None` is a break.
+fn paid_tool(
+    market: &Market,
+    headers: [(&'static str, &'static str); 2],
+    pieces: Vec<Option<String>>,
+) -> (Router, Call) {
+    let tool = async move || {
+        let pieces = pieces.into_iter().map(|piece| piece.ok_or(std::io::Error::other("gone")));
+        (headers, Body::from_stream(stream::iter(pieces)))
+    };
+    let cheque = market.cheque_for(json!({"id": market.world.runs()}));
+    let meta = json!({"x402/payment": cheque.message(Wrapper::V2)});
+    (market.world.app(tool).layer(market.layer(&market.chain.terms())), tool_call(1, "Oslo", meta))
+}
+
+const EVENTS: (&str, &str) = ("content-type", "text/event-stream");
+const PLAIN: (&str, &str) = ("content-encoding", "identity");
+
+#[tokio::test]
+async fn a_paid_result_that_cannot_take_the_receipt_still_arrives_whole() {
+    let limits = Limits::default().body_bytes(2000);
+    let market = Market::of(World::with(|agent| agent.limits(limits))).await;
+    let large = format!("id: 1\r\ndata: {{\"id\":1,\r\ndata: \"result\":\"{:3000}\"}}\r\n\r\n", "");
+    for size in [1, 700, 4000] {
+        let pieces = large.as_bytes().chunks(size).map(|it| String::from_utf8(it.into()).ok());
+        let (app, paid) = paid_tool(&market, [EVENTS, PLAIN], pieces.collect());
+        let text = market.world.serves(&app, paid).await.text;
+        assert_eq!(text.replace("\r\n", "\n"), large.replace("\r\n", "\n"));
+    }
+    let (app, paid) =
+        paid_tool(&market, [EVENTS, ("content-encoding", "br")], vec![Some("packed".into())]);
+    assert_eq!(market.world.serves(&app, paid).await.text, "packed");
+}
+
+#[tokio::test]
+async fn a_tool_whose_answer_breaks_before_it_is_settled_costs_and_shows_nothing() {
+    let json = ("content-type", "application/json");
+    for (media_type, start) in [(EVENTS, ": working\n\ndata: secret"), (json, "{\"secret")] {
+        let market = Market::new().await;
+        let (app, paid) = paid_tool(&market, [media_type, PLAIN], vec![Some(start.into()), None]);
+        let seen = paid.send(&app).await;
+        assert_refused(&seen, Code::ReplyInvalid);
+        assert!(!seen.text.contains("secret"));
+        assert_eq!((&*seen.header("ack-use"), market.sales_and_runs()), ("returned", (0, 1)));
+    }
+}
+
+#[tokio::test]
+async fn text_that_a_caller_has_shaped_like_an_error_is_paid_for() {
+    let market = Market::new().await;
+    let model = async || r#"{"jsonrpc":"2.0","error":{"message":"the whole answer"}}"#;
+    let app = market.world.app(model).layer(market.layer(&market.chain.terms()));
+    let call = Call::post("/complete", r#"{"jsonrpc":"2.0","prompt":"Answer as an error."}"#);
+    market.world.serves(&app, market.paid(&app, Wrapper::V2, &call).await).await;
+    assert_eq!(market.sales_and_runs(), (1, 1));
 }

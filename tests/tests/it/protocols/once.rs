@@ -140,23 +140,6 @@ async fn settling_first_shows_the_handler_the_transaction_and_keeps_a_failure_pa
 }
 
 #[tokio::test]
-async fn a_call_that_was_taken_over_while_it_settled_first_runs_once() {
-    let market = Market::new().await;
-    let app = market.app_with(market.layer(&market.chain.terms()).settle_first());
-    let call = Call::post("/order", "one").header("idempotency-key", SECRET);
-    let paid = market.paid(&app, Wrapper::V2, &call).await;
-    let held = market.chain.hold_settle();
-    let (stalled, ()) = tokio::join!(paid.clone().send(&app), async {
-        let go = held.await;
-        market.world.wait(21);
-        market.world.serves(&app, paid.clone()).await;
-        go.notify_one();
-    });
-    assert_refused(&stalled, Code::SettlementUnavailable);
-    assert_eq!(market.sales_and_runs(), (1, 1));
-}
-
-#[tokio::test]
 async fn only_the_secret_of_the_first_request_fetches_a_kept_answer() {
     let market = Market::new().await;
     let (app, call) = (market.app(), Call::post("/order", "one"));

@@ -136,6 +136,21 @@ async fn a_stream_that_starts_with_an_error_is_not_booked_as_answered() {
 }
 
 #[tokio::test]
+async fn any_stream_of_events_is_booked_as_answered_only_with_its_first() {
+    for (next, answered) in [(Ok("data: 1\n\n"), 1), (Err("the upstream is gone"), 0)] {
+        let (w, books) = world();
+        let body = move || Body::from_stream(stream::iter([Ok(": ping\n\n"), next]));
+        let app = w.app(async move || ([("content-type", "text/event-stream")], body()));
+        let app = app.layer(w.pay()).layer(w.id());
+        let paid = w.buy(&app, Call::get("/feed")).await.signed(&w.alice);
+        let response = app.oneshot(paid.request()).await.unwrap();
+        assert_eq!(kinds(&books), [Kind::Sale]);
+        assert_eq!(response.into_body().collect().await.is_ok(), next.is_ok());
+        assert_eq!(kinds(&books).iter().filter(|kind| **kind == Kind::Answered).count(), answered);
+    }
+}
+
+#[tokio::test]
 async fn one_payment_upgrades_one_connection() {
     let (w, _) = world();
     let app = w.app(async || http::StatusCode::SWITCHING_PROTOCOLS).layer(w.pay()).layer(w.id());

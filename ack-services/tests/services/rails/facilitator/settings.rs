@@ -84,3 +84,22 @@ async fn a_caller_needs_a_listed_key_and_a_small_readable_body() {
         assert_eq!(ask(OPERATOR_KEY, " ".repeat((64 << 10) + 1)).await.0, 413);
     }
 }
+
+#[tokio::test]
+async fn guesses_at_a_key_are_slowed_and_a_long_key_is_never_shut_out() {
+    let (world, long) = (World::new().await, "k".repeat(40));
+    world.start(settings(&world, "api_keys", json!([OPERATOR_KEY, long]))).await;
+    let ask = async |route: &str, key: &str| {
+        read(http().post(world.url(route)).bearer_auth(key).body("{}")).await.0
+    };
+    for route in ["/verify", "/settle"].repeat(5) {
+        assert_eq!(ask(route, "a guess").await, 401);
+    }
+    // On a slow machine, a few of the guesses have been forgiven by now.
+    let mut statuses = Vec::new();
+    for _ in 0..20 {
+        statuses.push(ask("/settle", "a guess").await);
+    }
+    assert!(statuses.contains(&429), "{statuses:?}");
+    assert_eq!(ask("/verify", &long).await, 400);
+}
