@@ -30,10 +30,10 @@ use tracing::{Instrument, Span};
 use self::presence::Presence;
 use crate::{Body, BoxError, Refusal};
 
-#[cfg(feature = "axum")]
 pub(crate) use crate::agent::sent_uri;
 #[cfg(feature = "axum")]
 pub use extract::Rejection;
+#[cfg(feature = "axum")]
 pub(crate) use extract::extractor;
 pub(crate) use framing::{Framing, whole};
 
