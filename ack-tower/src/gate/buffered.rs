@@ -86,6 +86,7 @@ impl BufferedCall {
     }
 
     /// Whether an offer reaches the caller as a message, which only ACK's clients read.
+    #[cfg_attr(not(any(feature = "x402", feature = "mpp")), allow(dead_code))]
     pub(crate) fn is_message(&self) -> bool {
         self.call.message().is_some()
     }
