@@ -1,5 +1,6 @@
 // Kills sellers and a buyer among metered calls, and then compares their books and the payment service's.
 // Usage: node balances.mjs [--calls N] [--kills N] [--lease SECONDS] [--seed N] [--stores file,redis] -- BIN_FOLDER
+// On SIGUSR2 it begins no more calls, and audits those that were made.
 import { execFile, spawn } from "node:child_process"
 import { once } from "node:events"
 import fs from "node:fs"
@@ -20,6 +21,8 @@ const text = (value) => ({ type: "string", default: String(value) })
 const options = { calls: text(300), kills: text(2), lease: text(2), seed: text(1), stores: text("file,redis") }
 const { values, positionals } = parseArgs({ options, allowPositionals: true })
 const [bin, callCount, kills] = [positionals[0], Number(values.calls), Number(values.kills)]
+let isStopped = false
+process.on("SIGUSR2", () => (isStopped = true))
 
 /** `ack serve` with a ledger, and the `ack` command in its folder. */
 async function startService(dir) {
@@ -39,7 +42,7 @@ async function startService(dir) {
   return { did, ack, moneyOf }
 }
 
-/** Makes all calls. Each side is killed once in each of `kills` equal stretches of them. */
+/** Makes all calls. Each side is killed once in each of `kills` equal stretches of them. Gives the number of kills. */
 async function trade(store, calls, sellers, buyer) {
   const roll = dice(`${values.seed} ${store} kills`)
   const moment = (n) => Math.floor(((n + (10 + roll(80)) / 100) * callCount) / kills)
@@ -47,10 +50,10 @@ async function trade(store, calls, sellers, buyer) {
   plan.sort(([a], [b]) => a - b)
   const rollCall = dice(`${values.seed} ${store} calls`)
   let [ended, endedAt] = [0, Date.now()]
-  while (calls.all.length < callCount || calls.open.size) {
+  while ((calls.all.length < callCount && !isStopped) || calls.open.size) {
     // Calls that wait out a dead process do not hold the others up.
     let running = [...calls.open].filter((call) => !call.seller && !call.buyer).length
-    while (running++ < CALLS_AT_ONCE && calls.all.length < (plan[0]?.[0] ?? callCount)) {
+    while (!isStopped && running++ < CALLS_AT_ONCE && calls.all.length < (plan[0]?.[0] ?? callCount)) {
       buyer.send(JSON.stringify(calls.add(rollCall)))
     }
     await sleep(10)
@@ -63,15 +66,17 @@ async function trade(store, calls, sellers, buyer) {
       for (const call of [...calls.open, ...left]) call[role] = true
       await victim.crash()
       await victim.start()
+      console.error(`${store} store: killed a ${role} after ${calls.all.length} calls`)
     }
     if (calls.all.length - calls.open.size > ended) [ended, endedAt] = [calls.all.length - calls.open.size, Date.now()]
     const stuck = () => `no call ends: ${JSON.stringify([...calls.open].slice(0, 3))}`
     if (Date.now() - endedAt > SECONDS_WITHOUT_PROGRESS * 1000) assert.fail(stuck())
   }
+  return 2 * kills - plan.length
 }
 
 async function run(store) {
-  const [dir, port, calls, started] = [kit.scratch(), await kit.freePort(), new Calls(), Date.now()]
+  const [dir, port, calls, started] = [kit.scratch(), await kit.freePort(), new Calls(values.lease), Date.now()]
   const { did: service, ack, moneyOf } = await startService(dir)
   const redis = store === "redis" ? (await startRedis()).url : undefined
   const flags = ["--port", port, "--service", service, "--lease", values.lease, ...(redis ? ["--redis", redis] : [])]
@@ -87,7 +92,7 @@ async function run(store) {
   for (const server of sellers) seller = await server.start()
   const caller = await buyer.start()
   await ack("ledger", "deposit", caller, OPENING_BALANCE, "--reference", "opening", "--json")
-  await trade(store, calls, sellers, buyer)
+  const killed = await trade(store, calls, sellers, buyer)
   const seconds = Math.round((Date.now() - started) / 1000)
 
   // What dead sellers had reserved must come free by itself.
@@ -123,7 +128,7 @@ async function run(store) {
 
   const { toppedUp, balance } = statement
   const money = { "top-ups": topUps.length, "topped up": toppedUp, charged: statement.charged, left: balance }
-  console.log(`${store} store: ${kills} kills of each side, seed ${values.seed}, ${seconds} s`, { ...figures, ...money })
+  console.log(`${store} store: ${killed} kills, seed ${values.seed}, ${seconds} s`, { ...figures, ...money })
   assert.ok(figures["open at a kill of a seller"] && figures["open at a kill of the buyer"], "no kill met a call")
 }
 
