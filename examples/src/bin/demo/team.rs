@@ -3,7 +3,7 @@
 use ack_axum::client::{Budget, Client, ClientErrorKind};
 use ack_axum::grant::{NewGrant, Owner};
 use ack_axum::proto::{Algorithm, PrivateKey};
-use ack_axum::{AckPayLayer, Agent, Price};
+use ack_axum::{AckIdLayer, AckPayLayer, Agent, Price, Trust};
 use ack_services::payment::{OwnerAccount, Spender};
 use axum::Router;
 use axum::routing::get;
@@ -14,7 +14,9 @@ use crate::{Result, Site, step};
 pub(crate) async fn spends_an_allowance(folder: &std::path::Path, provider: &Provider) -> Result {
     let site = Site::open(folder, None).await?;
     let price = AckPayLayer::new(&site.agent, Price::new("0.40 USD", provider.did())?);
-    let (archive, url) = site.serve(Router::new().route("/page", get("A page").route_layer(price)));
+    let routes = (Router::new().route("/page", get("A page").route_layer(price)))
+        .layer(AckIdLayer::new(&site.agent, Trust::any()));
+    let (archive, url) = site.serve(routes);
     let buy = async |buyer: &Agent| -> Result<_> {
         // This budget stops nothing, as a hijacked agent's would not.
         let client = Client::builder(buyer).wallet(provider.did(), Budget::per_day("1000 USD")?);
