@@ -11,7 +11,7 @@ use super::refund::{first, id_at_service};
 use super::service::Received;
 use crate::Error;
 use crate::balance::Balances;
-use crate::books::{Entry, Kind, Pages, Query, Report, State, Totals, by_payment};
+use crate::books::{Entry, Kind, Query, Report, State, by_payment};
 use crate::client::ClientError;
 use crate::proto::{Amount, Money, Timestamp};
 use crate::store::Key;
@@ -110,11 +110,7 @@ impl Sales {
     pub async fn check_balances(&self, mut found: impl FnMut(Difference)) -> Result<u64, Error> {
         let (mut statements, mut count) = (pin!(Balances::new(&self.agent).statements()), 0);
         while let Some(statement) = statements.try_next().await? {
-            let query = Query::new().of_caller(statement.caller()).of_balance(statement.name());
-            let (mut pages, mut totals) = (Pages::new(self.books()?, query), Totals::new());
-            while let Some(page) = pages.next().await? {
-                page.iter().try_for_each(|entry| totals.add_entry(entry))?;
-            }
+            let totals = self.totals_of(statement.caller(), statement.name()).await?;
             let zero = zero_like(&statement.balance());
             let total = |heading| totals.get(heading, zero.currency()).unwrap_or(&zero).clone();
             for (what, in_store, in_books) in [

@@ -5,8 +5,9 @@ use std::time::Duration;
 use super::service::Service;
 #[cfg(feature = "evm")]
 use super::token::TokenAccount;
-use crate::books::{Books, Entry, Pages, Query};
+use crate::books::{Books, Entry, Pages, Query, Totals};
 use crate::client::{ClientError, ClientErrorKind};
+use crate::proto::Did;
 use crate::proto::error::quoted;
 use crate::{Agent, Error};
 
@@ -79,6 +80,16 @@ impl Sales {
             story.extend(page);
         }
         Ok(story)
+    }
+
+    /// The sums of the entries of a caller's balances with this name.
+    pub(super) async fn totals_of(&self, caller: &Did, name: &str) -> Result<Totals, Error> {
+        let query = Query::new().of_caller(caller).of_balance(name);
+        let (mut pages, mut totals) = (Pages::new(self.books()?, query), Totals::new());
+        while let Some(page) = pages.next().await? {
+            page.iter().try_for_each(|entry| totals.add_entry(entry))?;
+        }
+        Ok(totals)
     }
 }
 

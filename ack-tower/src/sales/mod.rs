@@ -16,6 +16,7 @@ mod handle;
 mod refund;
 mod refund_balance;
 mod service;
+mod share;
 #[cfg(feature = "evm")]
 mod token;
 

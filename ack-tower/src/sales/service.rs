@@ -43,6 +43,10 @@ impl Received {
     pub(super) fn is_returned(&self) -> bool {
         self.refunded == self.amount
     }
+
+    pub(super) fn is_refunding(&self) -> bool {
+        self.refunds.iter().any(|refund| refund.state == "pending")
+    }
 }
 
 #[derive(Deserialize)]
@@ -143,8 +147,7 @@ impl Service {
         };
         let mut keys = (0..=payment.refunds.len()).map(|failures| format!("{name}/{failures}"));
         let key = keys.find(|key| !with_state(key, "failed")).unwrap_or_default();
-        let is_busy = payment.refunds.iter().any(|refund| refund.state == "pending");
-        if is_busy && !with_state(&key, "pending") && !with_state(&key, "done") {
+        if payment.is_refunding() && !with_state(&key, "pending") && !with_state(&key, "done") {
             return Ok(None);
         }
         let amount = part.map(|part| {

@@ -1,12 +1,16 @@
 //! Returning what is left of a balance.
 
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
 use ack_axum::balance::Balances;
-use ack_axum::books::{Entry, Kind};
-use ack_axum::client::ClientError;
+use ack_axum::books::{Books, Entry, Kind};
+use ack_axum::client::{ClientError, ClientErrorKind};
 use ack_axum::proto::Money;
+use serde_json::json;
 
 use super::check::differences;
-use super::kit::{Market, money};
+use super::kit::{Market, entry, money};
 
 async fn refund(m: &Market) -> Result<Vec<Money>, ClientError> {
     let refunds = m.sales.refund_balance(m.buyer.did(), "default", None).await?;
@@ -97,5 +101,67 @@ async fn a_top_up_that_an_operator_returned_does_not_go_back_again() {
         assert_eq!(refund(&m).await.unwrap(), []);
         assert_eq!((m.buyer_has().await, left(&m).await), (money(buyer_has), money("0 USD")));
         all_agree(&m).await;
+    }
+}
+
+#[tokio::test]
+async fn a_part_of_a_top_up_that_another_returned_does_not_go_back_again() {
+    // Of the top-up 0.90 USD are left, or 0.40 USD.
+    for (tokens, part, entered, buyer_has) in [
+        (1000, "0.40 USD", ["0.40 USD", "0.50 USD"], "99.90 USD"),
+        (6000, "0.60 USD", ["0.40 USD", "0.20 USD"], "99.60 USD"),
+    ] {
+        let m = Market::open().await;
+        m.chat(tokens).await;
+        m.service_refunds_part_of_the_oldest(part).await;
+        assert_eq!(refund(&m).await.unwrap(), entered.map(money));
+        assert_eq!(refund(&m).await.unwrap(), []);
+        assert_eq!((m.buyer_has().await, left(&m).await), (money(buyer_has), money("0 USD")));
+        all_agree(&m).await;
+    }
+}
+
+#[tokio::test]
+async fn nothing_goes_back_while_an_operators_refund_of_a_top_up_is_under_way() {
+    let mut m = Market::open().await;
+    m.chat(5000).await;
+    m.chat(1000).await;
+    m.has_slow_refunds.store(true, Ordering::SeqCst);
+    m.operator_refunds_the_oldest().await;
+    m.sales = m.sales.patience(Duration::ZERO);
+    assert_eq!(refund(&m).await.unwrap_err().kind(), ClientErrorKind::PaymentPending);
+    assert_eq!(left(&m).await, money("1.40 USD"));
+}
+
+#[tokio::test]
+async fn what_a_running_call_holds_of_a_returned_top_up_is_not_entered_as_spent() {
+    let m = Market::open().await;
+    m.chat(5000).await;
+    m.chat(1000).await;
+    m.operator_refunds_the_oldest().await;
+    // Of the 1.40 USD that are left, the call holds 0.60 USD and uses nothing.
+    let meanwhile = async {
+        m.pause.entered.notified().await;
+        let refunded = refund(&m).await;
+        m.pause.released.notify_one();
+        refunded
+    };
+    let ((), refunded) = tokio::join!(m.chat(0), meanwhile);
+    assert!(refunded.unwrap_err().to_string().contains("has reserved"));
+    assert_eq!(refund(&m).await.unwrap(), [money("1 USD"), money("0.40 USD")]);
+    assert_eq!((m.buyer_has().await, left(&m).await), (money("99.40 USD"), money("0 USD")));
+    all_agree(&m).await;
+}
+
+#[tokio::test]
+async fn nothing_is_returned_from_an_old_copy_of_the_store() {
+    for kind in [Kind::Charge, Kind::Withdrawal] {
+        let m = Market::open().await;
+        m.chat(1000).await;
+        let later = json!({"payment": null, "caller": m.buyer.did(), "balance": "default"});
+        m.books.record(&[entry(kind, "in another store", later)]).await.unwrap();
+        let error = refund(&m).await.unwrap_err();
+        assert!(error.to_string().contains("not in this store"), "{error}");
+        assert_eq!(m.buyer_has().await, money("99 USD"));
     }
 }

@@ -1,5 +1,6 @@
 //! A shop with books, a buyer with 100 USD, and the payment service between them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,8 +11,8 @@ use ack_axum::sales::Sales;
 use ack_axum::{AckIdLayer, AckMeterLayer, AckPayLayer, Agent, AgentBuilder, Meter, Price, Rate};
 use ack_axum::{Trust, async_trait};
 use ack_services::payment::{Action, Listing};
-use ack_services::rail::Ledger;
-use ack_services::{Database, PaymentService, ReceiptService};
+use ack_services::rail::{Ledger, Outcome, Rail, Transfer};
+use ack_services::{Database, Error, PaymentService, ReceiptService};
 use ack_tests::Port;
 use axum::Router;
 use axum::extract::Path;
@@ -95,6 +96,35 @@ impl Books for Watched {
     }
 }
 
+/// The ledger, on which the refund of a whole payment stays under way while the flag is set.
+struct SlowLedger(Ledger, Arc<AtomicBool>);
+
+#[async_trait]
+impl Rail for SlowLedger {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    async fn currencies(&self, transfer: &Transfer) -> Result<Vec<String>, Error> {
+        self.0.currencies(transfer).await
+    }
+
+    async fn execute(&self, transfer: &Transfer) -> Result<Outcome, Error> {
+        self.0.execute(transfer).await
+    }
+
+    async fn refund(&self, transfer: &Transfer, settlement: &str) -> Result<Outcome, Error> {
+        if self.1.load(Ordering::SeqCst) {
+            return Ok(Outcome::Pending);
+        }
+        self.0.refund(transfer, settlement).await
+    }
+
+    async fn refund_part(&self, part: &Transfer, settlement: &str) -> Result<Outcome, Error> {
+        self.0.refund_part(part, settlement).await
+    }
+}
+
 /// A handler that is sent `wait` says that it has `entered`, and waits until it is `released`.
 #[derive(Default)]
 pub(super) struct Pause {
@@ -111,6 +141,7 @@ pub(super) struct Market {
     pub(super) buyer: Agent,
     pub(super) client: Client,
     pub(super) ledger: Ledger,
+    pub(super) has_slow_refunds: Arc<AtomicBool>,
     pub(super) pause: Arc<Pause>,
     pub(super) service: String,
     pub(super) shop: String,
@@ -126,7 +157,9 @@ impl Market {
         let ledger = Ledger::open(&database).await.unwrap();
         let receipts = ReceiptService::open(&issuer, &database).await.unwrap();
         let payments = PaymentService::builder(&issuer, &database, Trust::any());
-        let payments = payments.rail(ledger.clone()).receipts(&receipts).build().await.unwrap();
+        let has_slow_refunds = Arc::<AtomicBool>::default();
+        let rail = SlowLedger(ledger.clone(), has_slow_refunds.clone());
+        let payments = payments.rail(rail).receipts(&receipts).build().await.unwrap();
         let routes = payments.router().merge(receipts.router());
         service_port.serve(routes.merge(ack_axum::well_known(&issuer)));
 
@@ -149,6 +182,7 @@ impl Market {
             buyer,
             client,
             ledger,
+            has_slow_refunds,
             pause,
             service,
             shop,
@@ -178,7 +212,8 @@ impl Market {
         request.receipt(receipt).header("do", what).send().await.unwrap().status().as_u16()
     }
 
-    /// Uses this many tokens, of which a thousand cost 0.10 USD. A top-up is 1 USD.
+    /// Uses this many tokens, of which a thousand cost 0.10 USD. A top-up is 1 USD. A call of
+    /// no tokens waits at the [`Pause`].
     pub(super) async fn chat(&self, tokens: u64) {
         let response = self.client.get(format!("{}/chat/{tokens}", self.shop)).send().await;
         response.unwrap().error_for_status().await.unwrap().bytes().await.unwrap();
@@ -188,6 +223,15 @@ impl Market {
     pub(super) async fn operator_refunds_the_oldest(&self) {
         let oldest = self.payments.payments(Listing::All, None, 50).await.unwrap().pop().unwrap();
         self.payments.decide(oldest.id(), Action::Refund, "treasury", "").await.unwrap();
+    }
+
+    /// A part of that payment goes back, and the books are not told.
+    pub(super) async fn service_refunds_part_of_the_oldest(&self, amount: &str) {
+        let oldest = self.payments.payments(Listing::All, None, 50).await.unwrap().pop().unwrap();
+        let url = format!("{}/payments/{}/refunds", self.service, oldest.id());
+        let order = json!({"key": "by hand", "amount": amount});
+        let response = Client::new(&self.seller).post(url).json(&order).send().await.unwrap();
+        response.error_for_status().await.unwrap();
     }
 
     pub(super) async fn buyer_has(&self) -> Money {
@@ -201,6 +245,7 @@ impl Market {
 }
 
 fn routes_of(seller: &Agent, issuer: &Agent, pause: Arc<Pause>) -> Router {
+    let chat_pause = pause.clone();
     let sell = async move |headers: HeaderMap| {
         if headers["do"] == "wait" {
             pause.entered.notify_one();
@@ -208,7 +253,13 @@ fn routes_of(seller: &Agent, issuer: &Agent, pause: Arc<Pause>) -> Router {
         }
         if headers["do"] == "fail" { StatusCode::INTERNAL_SERVER_ERROR } else { StatusCode::OK }
     };
-    let chat = async |Path(tokens): Path<u64>, meter: Meter| meter.add(tokens);
+    let chat = async move |Path(tokens): Path<u64>, meter: Meter| {
+        if tokens == 0 {
+            chat_pause.entered.notify_one();
+            chat_pause.released.notified().await;
+        }
+        meter.add(tokens);
+    };
     let price = Price::new("0.05 USD", issuer.did()).unwrap();
     let rate = Rate::per(1000, "token", "0.10 USD").unwrap().at_most(6000);
     let metered = AckMeterLayer::new(seller, rate.top_up("1 USD", issuer.did()).unwrap()).unwrap();
