@@ -12,8 +12,9 @@ use crate::{files, party};
 
 /// Decode a token, and say check by check why it would pass or fail
 ///
-/// It reads grants, credentials, receipts, quotes, status lists, handshakes and message signatures:
-/// as a JWT, as a header line, or in the JSON that carries them. It spends nothing.
+/// It reads grants, revocation lists, credentials, receipts, quotes, status lists, handshakes and
+/// message signatures: as a JWT, as a header line, or in the JSON that carries them. It spends
+/// nothing.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use ack_axum::Agent;
 use ack_axum::grant::{Allowance, Grant};
-use ack_axum::inspect::describe;
+use ack_axum::inspect::{describe, too_long};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
@@ -102,6 +102,9 @@ fn hand_over(folder: &Folder, signer: &Agent, grant: &Grant, out: Output) -> Res
     Issued::change(folder, |issued| issued.add(grant, signer.now()))?;
     if !out.json {
         output::note(format_args!("{}: {}", leaf.id(), describe(leaf)));
+    }
+    if let Some(why) = too_long(leaf) {
+        output::note(format_args!("warning: {why}"));
     }
     let json = json!({"id": leaf.id(), "grant": grant.to_text(), "expiresAt": leaf.expires_at().to_string()});
     out.result(&json, [grant.to_text()])

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use ack_axum::grant::{Allowance, RevocationList};
+use ack_axum::grant::{Allowance, Link, RevocationList};
 use ack_axum::proto::Did;
 use ack_axum::{Agent, Error, KeyFolder};
 use ack_services::payment::Spender;
@@ -61,11 +61,17 @@ fn spender(text: &str) -> Result<Spender, Error> {
     Ok(Spender::Grant(text.to_owned()))
 }
 
+fn is_allowance_at(service: &Did, leaf: &Link) -> bool {
+    let origin = service.base_url().map(String::from);
+    let is_for = leaf.is_for(service.as_str()) || origin.is_ok_and(|origin| leaf.is_for(&origin));
+    is_for && Allowance::is(leaf)
+}
+
 fn mark(folder: &Folder, spender: &Spender, service: &Did, cut_off: bool) -> Result<(), Failure> {
     Issued::change(folder, |issued| {
-        for (leaf, marks) in issued.of(spender) {
-            if Allowance::is(leaf) && leaf.is_for(service.as_str()) {
-                marks.cut_off = cut_off;
+        for (leaf, mark) in issued.of(spender) {
+            if is_allowance_at(service, leaf) {
+                *mark = cut_off;
             }
         }
     })
@@ -91,8 +97,9 @@ impl Revoke {
         if key.public_key() == folder.keys()?.signer().public_key() {
             return Err(Failure::usage("--list-key must be another key than the one for grants"));
         }
-        let turn = folder.take_turn()?;
-        let mut ids = self.ids(folder)?;
+        let (_turn, mut issued) = (folder.take_turn()?, Issued::read(folder)?);
+        let mut ids = self.ids(&mut issued)?;
+        ids.append(&mut issued.revoked);
         if file.symlink_metadata().is_ok() {
             let old = files::text(file)?.parse::<RevocationList>();
             let old = old.map_err(|cause| Failure::file(file, cause))?;
@@ -108,20 +115,18 @@ impl Revoke {
         let signer = Agent::builder(key).build()?;
         let until = signer.now() + lifetime;
         let list = signer.issue_revocation_list(owner.did(), &ids, lifetime).await?;
-        Draft::new(file)?.publish(list.as_str())?;
-        drop(turn);
-        if let Some(spender) = &self.spender {
-            Issued::change(folder, |it| it.of(spender).for_each(|(_, it)| it.revoked = true))?;
-        }
+        let draft = Draft::new(file)?;
+        issued.revoked.clone_from(&ids);
+        issued.write(folder)?;
+        draft.publish(list.as_str())?;
         let (count, file) = (ids.len(), file.display());
         let line = format!("{file} lists {count}; publish it, and sign it anew before {until}");
         Ok((json!({"revoked": ids, "expiresAt": until.to_string()}), line))
     }
 
     /// A list names grants, so an agent stands for those that it got from this identity.
-    fn ids(&self, folder: &Folder) -> Result<BTreeSet<String>, Failure> {
+    fn ids(&self, issued: &mut Issued) -> Result<BTreeSet<String>, Failure> {
         let Some(spender) = &self.spender else { return Ok(BTreeSet::new()) };
-        let mut issued = Issued::read(folder)?;
         let mut ids: BTreeSet<_> = issued.of(spender).map(|(it, _)| it.id().to_owned()).collect();
         match spender {
             _ if !ids.is_empty() => {}
@@ -141,10 +146,26 @@ async fn cut_off(
     service: &Did,
 ) -> Result<(Value, String), Failure> {
     let outcome = account(folder, service)?.cut_off(spender).await.map_err(of_provider)?;
-    if !outcome.has_ordered() {
+    mark(folder, spender, service, true)?;
+    let (mut issued, now) = (Issued::read(folder)?, folder.agent()?.build()?.now());
+    let revoked = std::mem::take(&mut issued.revoked);
+    let known: Vec<_> = issued.of(spender).map(|(leaf, _)| leaf).collect();
+    if !outcome.has_ordered() && known.is_empty() {
         output::note("no payment has been ordered under that name so far; check its spelling");
     }
-    mark(folder, spender, service, true)?;
+    for leaf in known.iter().filter(|it| now < it.expires_at() && !revoked.contains(it.id())) {
+        if is_allowance_at(service, leaf) && leaf.audiences().len() == 1 {
+            continue;
+        }
+        let warning = format!(
+            "the grant {} still counts at other servers; to withdraw it there, use --list",
+            leaf.id()
+        );
+        if matches!(spender, Spender::Grant(_)) && !is_allowance_at(service, leaf) {
+            return Err(Failure::usage(warning));
+        }
+        output::note(warning);
+    }
     Ok((json!(outcome), format!("cut off; waiting payments denied: {}", outcome.denied().len())))
 }
 

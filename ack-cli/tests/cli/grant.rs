@@ -36,7 +36,10 @@ fn a_worker_is_stopped_at_its_limit_and_the_owner_sees_it_and_cuts_its_agent_off
     let cents = |n: usize| &spent["allowances"][n]["spent"]["amount"];
     assert_eq!([cents(0), cents(1), &spent["allowances"][1]["agent"]], ["10", "5", &worker]);
 
-    user.ack(&format!("grant revoke {agent} {wallet}")).ok();
+    let for_shop = format!("grant issue {agent} --audience {} --scope read --json", shop.url);
+    let id = user.ack(&for_shop).json(0)["id"].as_str().unwrap().to_owned();
+    user.ack(&format!("grant revoke {id} {wallet}")).fails(2, "still counts at other servers");
+    user.ack(&format!("grant revoke {agent} {wallet}")).fails(0, &format!("{id} still counts"));
     call("agent", "agent").fails(4, "cut off");
     assert_eq!(user.ack("grant list --json").json(0)["grants"][0]["state"], "cut_off");
     user.ack(&format!("grant restore {agent} {wallet}")).ok();
@@ -75,8 +78,14 @@ fn a_revocation_list_keeps_what_it_had() {
     let issue = format!("grant issue {agent} --audience https://shop.example --scope read --json");
     let id = user.ack(&issue).json(0)["id"].as_str().unwrap().to_owned();
     for name in [agent.as_str(), "zzz", ""] {
+        // As by a timer that moves each list to a web server.
+        std::fs::remove_file(user.path("list.jwt")).ok();
         user.ack(&format!("grant revoke {name} --list list.jwt --list-key worker")).ok();
     }
+    assert!(user.ack("inspect list.jwt").ok().contains("has withdrawn 2 of its grants"));
+    std::fs::rename(user.path("home/agent/grants.json"), user.path("aside")).unwrap();
+    user.ack("grant revoke --list list.jwt --list-key worker").ok();
+    std::fs::rename(user.path("aside"), user.path("home/agent/grants.json")).unwrap();
     let list: RevocationList = user.read("list.jwt").parse().unwrap();
     assert_eq!(list.ids().collect::<Vec<_>>(), [&id, "zzz"]);
     assert!(user.ack("grant list").ok().starts_with(&format!("{id}  revoked")));
@@ -103,7 +112,10 @@ fn inspecting_a_chain_names_the_link_that_fails() {
     let (child, root) = chain.split_once(", ").unwrap();
     let forged =
         format!("{}.{}", root.rsplit_once('.').unwrap().0, child.rsplit('.').next().unwrap());
+    let lasting = user.ack(&format!("{issue} --minutes 1441"));
+    let lasting = lasting.fails(0, "lives longer than the 86400 s").ok();
     for (text, flags, failing, cause) in [
+        (&*lasting, "", "link_1", "lives longer"),
         (&*wider, "", "link_2", "\"maxTotal\" is not as narrow"),
         (&*forged, "", "link_1", "signature is wrong"),
         (child, "", "form", "is not among the tokens"),

@@ -1,6 +1,7 @@
 //! The grants that an agent holds, and which of them go with a request.
 
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue};
 
@@ -12,6 +13,8 @@ use crate::proto::headers::GRANT;
 
 /// What a server takes on one request.
 const MAX_TOKENS: usize = 8;
+/// Of a child for one request. It lasts as long as that request's signature.
+const OWN_LIFETIME: Duration = Duration::from_secs(300);
 
 /// The latest first.
 #[derive(Default)]
@@ -136,7 +139,8 @@ impl Agent {
         if !leaf.is_intermediate() || leaf.expires_at() <= self.now() {
             return Ok(grant);
         }
-        let own = NewGrant::to_thumbprint(self.did(), leaf.subject_key()).audience(audience);
+        let own = NewGrant::to_thumbprint(self.did(), leaf.subject_key());
+        let own = own.audience(audience).lifetime(OWN_LIFETIME);
         self.narrow_grant(&grant, &plain_scopes(leaf).fold(own, NewGrant::scope), &[]).await
     }
 }

@@ -55,12 +55,12 @@ impl GrantLayer {
 
     /// The longest life of a grant that counts. The default is 24 h.
     pub fn max_lifetime(self, lifetime: Duration) -> Self {
-        self.with(|guard| guard.rules.max_lifetime = lifetime)
+        self.with(|guard| guard.rules.lifetimes.leaf = lifetime)
     }
 
     /// The same for an intermediate. The default is 90 days.
     pub fn max_intermediate_lifetime(self, lifetime: Duration) -> Self {
-        self.with(|guard| guard.rules.max_intermediate_lifetime = lifetime)
+        self.with(|guard| guard.rules.lifetimes.intermediate = lifetime)
     }
 
     /// Also serves callers that send no `Grant` header. A wrong grant is still refused.

@@ -56,7 +56,9 @@ impl Known {
                 return Err(format!("it is dated {}, in the future", list.issued_at()));
             }
             // An older copy, served again, must not bring a grant back.
-            let newer = self.newest.take().filter(|newest| newest.issued_at() > list.issued_at());
+            // Within one second, a list only grows.
+            let age = |list: &RevocationList| (list.issued_at(), list.ids().count());
+            let newer = self.newest.take().filter(|newest| age(newest) > age(&list));
             let list = self.newest.insert(newer.unwrap_or_else(|| Arc::new(list)));
             if window.has_passed(list.expires_at()) {
                 return Err(format!("it expired at {}", list.expires_at()));

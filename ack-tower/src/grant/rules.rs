@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use http::request::Parts;
 
@@ -10,10 +9,8 @@ use super::revocations::Revocations;
 use super::{Owner, Owners};
 use crate::proto::Did;
 use crate::proto::error::quoted;
-use crate::proto::grant::{Constraint, Grant, Link};
+use crate::proto::grant::{Constraint, Grant, Lifetimes, Link};
 use crate::{Agent, Code, Refusal};
-
-const DAY: Duration = Duration::from_secs(86_400);
 
 /// Who has signed a request, or says so, and the thumbprint of its key.
 #[derive(PartialEq)]
@@ -27,8 +24,7 @@ pub(super) struct Rules {
     pub(super) agent: Agent,
     pub(super) scopes: Vec<String>,
     pub(super) constraints: Vec<Constraint>,
-    pub(super) max_lifetime: Duration,
-    pub(super) max_intermediate_lifetime: Duration,
+    pub(super) lifetimes: Lifetimes,
     owners: Owners,
     revocations: Arc<Revocations>,
 }
@@ -39,8 +35,7 @@ impl Rules {
             agent: agent.clone(),
             scopes: Vec::new(),
             constraints: Vec::new(),
-            max_lifetime: DAY,
-            max_intermediate_lifetime: 90 * DAY,
+            lifetimes: Lifetimes::default(),
             owners: owners.clone(),
             revocations: agent.part(),
         }
@@ -112,11 +107,7 @@ impl Rules {
             return Err("it is signed by the key of the revocation list".into());
         }
         parent.map_or(Ok(()), |parent| link.check_under(parent, &self.constraints))?;
-        let max =
-            if link.is_intermediate() { self.max_intermediate_lifetime } else { self.max_lifetime };
-        if link.expires_at().since(link.issued_at()) > max {
-            return Err(format!("it lives longer than the {} s that count here", max.as_secs()));
-        }
+        link.check_lifetime(self.lifetimes).map_err(|why| why + " here")?;
         Ok(key.is_some())
     }
 

@@ -1,12 +1,12 @@
-//! The checks of a grant, link by link.
+//! The checks of a grant, link by link, and of a revocation list.
 
 use serde_json::{Value, json};
 
 use super::{Expected, Outcome, Report};
 use crate::proto::document::{Material, Purpose};
 use crate::proto::encoding::from_base64url;
-use crate::proto::grant::{Allowance, Finding, Grant, Link};
-use crate::proto::{Did, PublicKey, json};
+use crate::proto::grant::{Allowance, Finding, Grant, Lifetimes, Link, RevocationList};
+use crate::proto::{Did, PublicKey, Token, json};
 use crate::{Agent, Code, Error, Refusal};
 
 const LINKS: [&str; 4] = ["link_1", "link_2", "link_3", "link_4"];
@@ -28,11 +28,13 @@ fn header(token: &str) -> Option<Value> {
     json::parse(&from_base64url(token.split('.').next()?.trim())?).ok()
 }
 
-/// Whether the first token says that it is a grant, however faulty.
-pub(super) fn is_grant(text: &str) -> bool {
-    let kind =
-        header(&tokens(text)).and_then(|header| Some(header["typ"].as_str()?.to_lowercase()));
-    kind.is_some_and(|kind| kind.ends_with("grant+jwt") || kind.ends_with("grant-int+jwt"))
+/// `None` unless the first token says that it is a grant or a revocation list, however faulty.
+pub(super) async fn inspect(agent: &Agent, text: &str, expected: &Expected) -> Option<Report> {
+    match header(&tokens(text))?["typ"].as_str()?.to_lowercase().rsplit('/').next()? {
+        "grant+jwt" | "grant-int+jwt" => Some(of_grant(agent, text, expected).await),
+        "revocation-list+jwt" => Some(of_list(agent, &Token::new(tokens(text)), expected)),
+        _ => None,
+    }
 }
 
 /// The keys with which `did` signs its requests, and so can use a grant.
@@ -56,7 +58,7 @@ fn invalid(detail: impl Into<String>) -> Outcome {
     Outcome::Fail(Refusal::new(Code::GrantInvalid, detail))
 }
 
-pub(super) async fn inspect(agent: &Agent, text: &str, expected: &Expected) -> Report {
+async fn of_grant(agent: &Agent, text: &str, expected: &Expected) -> Report {
     let mut report =
         Report { kind: "grant", header: json!([]), claims: json!([]), checks: Vec::new() };
     let grant = match read_grant(text) {
@@ -75,35 +77,75 @@ pub(super) async fn inspect(agent: &Agent, text: &str, expected: &Expected) -> R
     };
     report.checks.push(("form", Outcome::Pass(form)));
 
-    let trust = match &expected.issuers {
-        issuers if issuers.is_empty() => Outcome::Skip("no --issuer was given"),
-        issuers if issuers.contains(owner) => Outcome::Pass(format!("its owner is {owner}")),
-        _ => invalid(format!("its owner, {owner}, is not among the trusted ones")),
-    };
-    // As at a server, nothing is fetched for an owner who is not trusted.
-    let published = match trust {
-        Outcome::Fail(_) => Ok(Vec::new()),
-        _ => keys(agent, owner, Purpose::Assertion).await,
-    };
-    let is_trusted = !matches!(trust, Outcome::Fail(_));
+    let trust = trust(owner, expected);
+    // As at a server, only a signer whom the links above vouch for is looked up.
+    let mut is_sound = !matches!(trust, Outcome::Fail(_));
     report.checks.push(("trust", trust));
-    let keys = published.as_deref().unwrap_or_default();
-    let findings = grant.explain(agent.now(), keys, &Allowance::constraints());
-    for (place, (link, finding)) in links.iter().zip(&findings).enumerate() {
-        let name = format!("link {} of {}, {}", place + 1, links.len(), link.id());
-        let outcome = match (fault(agent, link, finding), &published) {
-            (Some((code, why)), _) => Outcome::Fail(Refusal::new(code, format!("{name}: {why}"))),
-            _ if finding.is_signature_checked() => Outcome::Pass(describe(link)),
-            (_, Err(refusal)) if place == 0 => Outcome::Fail(refusal.clone()),
-            _ if !is_trusted => Outcome::Skip("an earlier check failed"),
-            _ => invalid(format!("{name}: {} publishes no key that signed it", link.issuer())),
-        };
-        report.checks.extend(LINKS.get(place).map(|name| (*name, outcome)));
+    for (place, name) in LINKS.into_iter().enumerate().take(links.len()) {
+        let outcome = of_link(agent, &grant, place, is_sound).await;
+        is_sound &= matches!(outcome, Outcome::Pass(_));
+        report.checks.push((name, outcome));
     }
     report.checks.push(("audience", audience(leaf, expected.audience.as_ref())));
     let unknown = "only the server knows whom it has pinned, and what is revoked or spent";
     report.checks.push(("use", Outcome::Skip(unknown)));
     report
+}
+
+fn trust(owner: &Did, expected: &Expected) -> Outcome {
+    match &expected.issuers {
+        issuers if issuers.is_empty() => Outcome::Skip("no --issuer was given"),
+        issuers if issuers.contains(owner) => Outcome::Pass(format!("its owner is {owner}")),
+        _ => invalid(format!("its owner, {owner}, is not among the trusted ones")),
+    }
+}
+
+async fn of_link(agent: &Agent, grant: &Grant, place: usize, may_fetch: bool) -> Outcome {
+    let (link, count) = (&grant.links()[place], grant.links().len());
+    let name = format!("link {} of {count}, {}", place + 1, link.id());
+    let judge = |keys: &[PublicKey]| {
+        grant.explain(agent.now(), keys, &Allowance::constraints()).swap_remove(place)
+    };
+    let mut published = Ok(Vec::new());
+    if may_fetch && !judge(&[]).is_signature_checked() {
+        published = keys(agent, link.issuer(), Purpose::Assertion).await;
+    }
+    let finding = judge(published.as_deref().unwrap_or_default());
+    match (fault(agent, link, &finding), published) {
+        (Some((code, why)), _) => Outcome::Fail(Refusal::new(code, format!("{name}: {why}"))),
+        _ if finding.is_signature_checked() => Outcome::Pass(describe(link)),
+        (_, Err(refusal)) => Outcome::Fail(refusal),
+        _ if !may_fetch => Outcome::Skip("an earlier check failed"),
+        _ => invalid(format!("{name}: {} publishes no key that signed it", link.issuer())),
+    }
+}
+
+fn of_list(agent: &Agent, token: &Token, expected: &Expected) -> Report {
+    let unusable = |why: String| Outcome::Fail(Refusal::new(Code::RevocationsUnavailable, why));
+    let checks = match token.as_str().parse::<RevocationList>() {
+        Err(error) => vec![("form", unusable(error.to_string()))],
+        Ok(list) => {
+            let (owner, end) = (list.owner(), list.expires_at());
+            let form = format!("{owner} has withdrawn {} of its grants", list.ids().count());
+            let dates = match agent.now() < end {
+                true => Outcome::Pass(format!("it lasts until {end}")),
+                false => unusable(format!("it expired at {end}; sign it anew")),
+            };
+            vec![
+                ("form", Outcome::Pass(form)),
+                ("dates", dates),
+                ("trust", trust(owner, expected)),
+                ("signature", Outcome::Skip("only a server has the key that is pinned for it")),
+            ]
+        }
+    };
+    let (header, claims) = (json!(header(token.as_str())), json!(token.unverified_claims().ok()));
+    Report { kind: "revocation_list", header, claims, checks }
+}
+
+/// Why servers refuse a link for its lifetime, unless they allow more than by default.
+pub fn too_long(link: &Link) -> Option<String> {
+    link.check_lifetime(Lifetimes::default()).err().map(|why| why + " at a server by default")
 }
 
 fn fault(agent: &Agent, link: &Link, finding: &Finding) -> Option<(Code, String)> {
@@ -112,7 +154,8 @@ fn fault(agent: &Agent, link: &Link, finding: &Finding) -> Option<(Code, String)
         return Some((if is_late { Code::GrantExpired } else { Code::GrantInvalid }, why.into()));
     }
     let unreadable = Allowance::of(link).err().filter(|_| Allowance::is(link));
-    unreadable.map(|error| (Code::GrantInvalid, error.to_string()))
+    let why = unreadable.map(|error| error.to_string()).or_else(|| too_long(link));
+    why.map(|why| (Code::GrantInvalid, why))
 }
 
 fn audience(leaf: &Link, server: Option<&Did>) -> Outcome {

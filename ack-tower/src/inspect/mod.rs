@@ -11,7 +11,7 @@ use crate::proto::jwt::Kind;
 use crate::proto::{Did, Token, json, vc};
 use crate::{Agent, Refusal};
 
-pub use grants::{describe, read_grant, request_keys};
+pub use grants::{describe, read_grant, request_keys, too_long};
 
 /// What the receiver of a token would insist on.
 #[derive(Debug, Default)]
@@ -39,8 +39,8 @@ pub struct Report {
 
 /// Checks the token that `text` is or holds. An error means that it holds none.
 pub async fn inspect(agent: &Agent, text: &str, expected: &Expected) -> Result<Report, Refusal> {
-    if grants::is_grant(text) {
-        return Ok(grants::inspect(agent, text, expected).await);
+    if let Some(report) = grants::inspect(agent, text, expected).await {
+        return Ok(report);
     }
     let (token, message) = find(text)?;
     let claims = token.payload()?;

@@ -5,9 +5,13 @@ use ack_axum::proto::{Did, Money};
 use serde::{Deserialize, Serialize};
 
 use crate::digest::digest;
-use crate::money::Sum;
+use crate::money::{Sum, tidy};
 use crate::problem::Problem;
 use crate::rail::{Rail, Transfer};
+
+/// A total has as many decimals as its finest payment. With more, one agent could make the totals
+/// of its owner overflow, and then no payment could be added to them or taken out.
+const MAX_DECIMALS: u8 = 36;
 
 /// The owner's grant first, and last the one of the agent that ordered. Stored with the payment.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -62,7 +66,13 @@ impl Link {
 
 impl Chain {
     pub(crate) fn read(grant: &VerifiedGrant) -> Result<Self, Problem> {
-        let links = grant.links().iter().map(Link::read).collect::<Result<_, _>>()?;
+        let links: Vec<_> = grant.links().iter().map(Link::read).collect::<Result<_, _>>()?;
+        // Or the holder of a grant for any server, or of the scope `*`, could write its own limit.
+        if links.first().is_none_or(|root| root.max_total.is_none()) {
+            return Err(unenforceable(
+                "the owner's grant has no `maxTotal`, so it is no allowance",
+            ));
+        }
         Ok(Self { owner: grant.owner().clone(), links })
     }
 
@@ -107,18 +117,21 @@ impl Chain {
         allows_uncounted_fees: bool,
     ) -> Result<(), Problem> {
         let (charge, recipient) = (transfer.charge(), transfer.recipient());
+        if tidy(charge.clone()).decimals() > MAX_DECIMALS {
+            return Err(unenforceable(format!("an allowance counts to {MAX_DECIMALS} decimals")));
+        }
+        if rail.adds_fees() && !allows_uncounted_fees {
+            return Err(unenforceable(format!(
+                "the rail {} takes fees from the owner that the allowance cannot count",
+                rail.name()
+            )));
+        }
         for link in &self.links {
             let agent = &link.agent;
             if let Some(limit) = link.limits().find(|limit| limit.currency() != charge.currency()) {
                 return Err(unenforceable(format!(
                     "the allowance of {agent} counts in {}, and the charge would be {charge}",
                     limit.currency()
-                )));
-            }
-            if link.limits().next().is_some() && rail.adds_fees() && !allows_uncounted_fees {
-                return Err(unenforceable(format!(
-                    "the rail {} takes fees from the owner that the allowance cannot count",
-                    rail.name()
                 )));
             }
             let is_paid = |payee| rail.is_recipient(payee, transfer) || is_account(payee, transfer);
@@ -132,5 +145,32 @@ impl Chain {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Under another key, what a grant has spent would start again at zero.
+    #[test]
+    fn a_stored_chain_keeps_the_keys_of_its_totals() {
+        let stored = r#"{"owner": "did:web:owner.example", "links": [
+            {"id": "a", "agent": "did:web:agent.example", "expires_at": 30, "max_payment": null,
+             "max_total": {"amount": "500", "decimals": 2, "currency": "USD"}},
+            {"id": "b", "agent": "did:web:agent.example", "expires_at": 30, "max_payment": null,
+             "max_total": {"amount": "500", "decimals": 2, "currency": "USD"}},
+            {"id": "c", "agent": "did:web:worker.example", "expires_at": 20, "max_payment": null,
+             "max_total": {"amount": "100", "decimals": 2, "currency": "USD"}}
+        ]}"#;
+        let chain: Chain = serde_json::from_str(stored).unwrap();
+        assert_eq!(
+            chain.counted().into_iter().map(|(key, ..)| key).collect::<Vec<_>>(),
+            [
+                "6af46a81ca9a82012fddd083fd408182ab98bfccddcb4f4783c80fd2f49d97b4",
+                "85ee11f9513dd1c0f21962f9508300e8d102be313a14cf2768a8e71d3ca33bc0",
+            ]
+        );
+        assert!(chain.expires_at() == 20 && !chain.counts_in("EUR"));
     }
 }

@@ -21,7 +21,7 @@ pub(crate) async fn reserve(db: &mut AnyConnection, record: &Record) -> Result<(
         let detail = format!("the owner has cut off {}, or its grant {}", link.agent, link.id);
         return Err(Problem::refused("allowance_cut_off", detail));
     }
-    let charge = record.transfer.charge();
+    let charge = &tidy(record.transfer.charge().clone());
     for (key, link, links) in chain.counted() {
         let spent = read(db, &key, charge.currency()).await?;
         let total = spent.checked_add(charge).map(tidy);
@@ -62,7 +62,7 @@ fn cost(record: &Record) -> Result<Money, Error> {
     if record.step.is_uncharged() {
         return nothing(record.transfer.charge().currency());
     }
-    Ok(refund::left(record)?.1)
+    Ok(tidy(refund::left(record)?.1))
 }
 
 fn nothing(currency: &str) -> Result<Money, Error> {

@@ -1,12 +1,13 @@
 //! A client that holds grants.
 
 use std::convert::Infallible;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use ack_axum::client::{Budget, Client, ClientErrorKind};
-use ack_axum::grant::{Grant, GrantLayer, NewGrant, Owners, VerifiedGrant};
+use ack_axum::grant::{Constraint, Grant, GrantLayer, NewGrant, Owners, VerifiedGrant};
 use ack_axum::proto::a2a::Message;
-use ack_axum::{AckIdLayer, AgentCard, Body, Trust, VerifiedMessage};
+use ack_axum::{AckIdLayer, AckPayLayer, AgentCard, Body, Price, Trust, VerifiedMessage};
 use axum::Router;
 use axum::http::{Request, Response};
 use axum::routing::post;
@@ -108,4 +109,30 @@ async fn a_worker_shows_a_shared_grant_beside_an_a2a_message() {
         Client::new(&worker).a2a(server.did(), Trust::any()).connect().await.unwrap();
     let answer = conversation.send(Message::user().with_text("hello")).await.unwrap();
     assert_eq!(answer.text(), world.buyer.did().as_str());
+}
+
+#[tokio::test]
+async fn a_payment_outlasts_a_refused_grant_and_an_intermediates_own_child_is_short_lived() {
+    let ((world, _services), (listener, url)) = (running().await, listen().await);
+    let server = world.agent(key()).origin(&url).build().unwrap();
+    // It is asked for both links: twice before the 402, and then for the paid request.
+    let asked = AtomicU32::new(0);
+    let not_the_second = move |_: &_, _: &_| asked.fetch_add(1, Ordering::SeqCst) != 2;
+    let layer = (GrantLayer::new(&server, &Owners::any_did_key()).scope("order"))
+        .max_lifetime(Duration::from_secs(300))
+        .constraint(Constraint::new("open", not_the_second));
+    let price = AckPayLayer::new(&server, Price::new("1 USD", world.service.did()).unwrap());
+    let app = Router::new().route("/", post("done").route_layer(layer.single_use_around(price)));
+    serve(listener, app.merge(ack_axum::well_known(&server)));
+
+    let (agent, allowance) = agent(&world, "5 USD", |grant| grant).await;
+    let terms = NewGrant::to_thumbprint(agent.did(), allowance.leaf().subject_key());
+    let terms = terms.audience(&url).scope("order").constraint("open", true).intermediate();
+    agent.hold_grant(world.buyer.issue_grant(&terms).await.unwrap()).unwrap();
+    let client = Client::builder(&agent).wallet(&world.origin, Budget::per_day("50 USD").unwrap());
+    let client = client.build().unwrap();
+    for status in [403, 200] {
+        assert_eq!(client.post(&url).send().await.unwrap().status(), status);
+        assert_eq!(world.balance(world.buyer.did()).await, "99.00 USD");
+    }
 }

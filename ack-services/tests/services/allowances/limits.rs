@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use ack_axum::grant::NewGrant;
-use ack_axum::proto::PaymentOption;
+use ack_axum::proto::{Money, PaymentOption};
+use ack_services::payment::Spender;
 use serde_json::{Value, json};
 
-use super::{agent, outcome, pay, running, send, settings, spent};
+use super::{account, agent, outcome, pay, running, send, settings, spent};
 use crate::support::world::{World, key, text};
 use crate::support::{did, eventually, money};
 
@@ -162,4 +163,37 @@ async fn a_blocked_agent_cannot_pay_through_a_worker() {
     let _services = world.start(settings).await;
     let worker = agent.worker(&grant, |grant| grant).await.unwrap();
     assert_eq!(pay(&world, &worker, "1 USD").await, "denied");
+}
+
+#[tokio::test]
+async fn a_wide_grant_that_names_no_total_is_no_allowance() {
+    let ((world, _services), key) = (running().await, key());
+    let agent = world.agent(key.clone()).build().unwrap();
+    let wide = NewGrant::to(agent.did(), key.public_key()).intermediate().scope("*");
+    let wide = world.buyer.issue_grant(&wide).await.unwrap();
+    let unlimited = |grant: NewGrant| grant.audience(&world.origin).scope("pay");
+    let own_limit = |grant: NewGrant| grant.allowance(&world.origin, &money("100 USD"));
+    for worker in [agent.worker(&wide, unlimited).await, agent.worker(&wide, own_limit).await] {
+        assert_eq!(pay(&world, &worker.unwrap(), "1 USD").await, "allowance_unenforceable");
+    }
+    assert_eq!(world.balance(world.buyer.did()).await, "100.00 USD");
+}
+
+#[tokio::test]
+async fn no_spelling_of_an_amount_jams_the_totals_or_a_cut_off() {
+    let (world, _services) = running().await;
+    let (agent, _) = agent(&world, "500 USD", |grant| grant).await;
+    let pay_finely = async |number: &str| {
+        let amount = Money::with_decimals(number, 75, "USD").unwrap();
+        let option = PaymentOption::new("one", amount, world.shop.did().as_str()).unwrap();
+        let order = world.order_for(&world.request(option)).await;
+        outcome(&send(&world, &agent, &order).await).to_owned()
+    };
+    assert_eq!(pay_finely(&format!("11.{:075}", 1)).await, "allowance_unenforceable");
+    assert_eq!(pay_finely("11").await, "held");
+    // With 75 decimals, 256 bits hold about 115 USD.
+    assert_eq!(pay(&world, &agent, "200 USD").await, "held");
+    assert_eq!(pay_finely("12").await, "held");
+    let cut_off = account(&world).cut_off(&Spender::Agent(agent.did().clone())).await.unwrap();
+    assert_eq!((cut_off.denied().len(), spent(&world).await), (3, vec!["0.00 USD".into()]));
 }

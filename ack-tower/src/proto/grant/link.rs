@@ -1,6 +1,7 @@
 //! One signed token of a grant, and the rules that it must meet by itself.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde_json::{Map, Value};
 use url::Url;
@@ -19,6 +20,20 @@ const MAX_ID_BYTES: usize = 256;
 const MAX_ITEMS: usize = 64;
 /// The draft keeps these for other uses.
 const RESERVED_SCOPES: [&str; 2] = ["control", "register"];
+
+/// The longest lives that count at a server.
+#[derive(Clone, Copy)]
+pub(crate) struct Lifetimes {
+    pub(crate) leaf: Duration,
+    pub(crate) intermediate: Duration,
+}
+
+impl Default for Lifetimes {
+    fn default() -> Self {
+        let day = Duration::from_secs(86_400);
+        Self { leaf: day, intermediate: 90 * day }
+    }
+}
 
 /// One step of a [`Grant`](super::Grant): what an issuer lets a subject do.
 ///
@@ -172,6 +187,14 @@ impl Link {
         }
         if window.has_passed(self.expires_at) {
             return Err(format!("it expired at {}, and it is now {}", self.expires_at, window.now));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_lifetime(&self, longest: Lifetimes) -> Result<(), String> {
+        let max = if self.is_intermediate() { longest.intermediate } else { longest.leaf };
+        if self.expires_at.since(self.issued_at) > max {
+            return Err(format!("it lives longer than the {} s that count", max.as_secs()));
         }
         Ok(())
     }

@@ -18,6 +18,6 @@ pub use chain::{Finding, Grant};
 pub use constraint::Constraint;
 pub(crate) use envelope::Unsigned;
 pub use link::Link;
-pub(crate) use link::wildcard_prefix;
+pub(crate) use link::{Lifetimes, wildcard_prefix};
 pub use new::NewGrant;
 pub use revocation::RevocationList;

@@ -100,3 +100,20 @@ async fn a_hubs_key_comes_from_the_link_or_last_of_all_from_its_document() {
         shop.refuses(&[&leaf(&thief, enclosed, json!({})), &parent], GrantInvalid, "link 2").await;
     }
 }
+
+#[tokio::test]
+async fn inspecting_looks_a_hubs_key_up_as_a_server_does() {
+    use ack_axum::inspect::{Expected, Outcome, inspect};
+    let shop = Shop::new();
+    let hub = shop.w.web_party("hub.example");
+    let second_link = async |parent: String| {
+        let text =
+            format!("{}, {parent}", link(&hub, &shop.caller, LEAF, under(&parent, json!({}))));
+        let report = inspect(&shop.w.server, &text, &Expected::default()).await.unwrap();
+        report.checks.into_iter().find(|(name, _)| *name == "link_2").unwrap().1
+    };
+    let forged = sign(&shop.w.party(), INTERMEDIATE, &terms(&shop.owner, &hub));
+    assert!(matches!(second_link(forged).await, Outcome::Skip(_)));
+    let outcome = second_link(link(&shop.owner, &hub, INTERMEDIATE, json!({}))).await;
+    assert!(matches!(outcome, Outcome::Pass(_)), "{outcome:?}");
+}

@@ -84,6 +84,16 @@ async fn a_revoked_link_voids_all_below_it_and_an_older_list_does_not_undo_that(
 }
 
 #[tokio::test]
+async fn of_two_lists_from_one_second_the_longer_holds() {
+    let host = Host::open().await;
+    let (empty, longer) = (host.list(json!({})), host.list(json!({"revoked": ["a"]})));
+    for list in [longer, empty] {
+        host.serve(200, &list);
+        host.shop.refuses(&[&host.shop.grant(json!({"jti": "a"}))], GrantRevoked, "").await;
+    }
+}
+
+#[tokio::test]
 async fn a_list_that_cannot_be_relied_on_is_an_outage() {
     let host = Host::open().await;
     let (shop, now) = (&host.shop, host.shop.w.now());
