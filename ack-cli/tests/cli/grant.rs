@@ -129,3 +129,15 @@ fn inspecting_a_chain_names_the_link_that_fails() {
         assert!(failed[0]["detail"].as_str().unwrap().contains(cause), "{report:#}");
     }
 }
+
+#[test]
+fn the_first_format_of_the_record_of_grants_is_read() {
+    let user = User::new();
+    identities(&user);
+    user.write("agent/grants.json", include_str!("grants-1.json"));
+    let listed = user.ack("grant list --agent agent --json").json(0);
+    let [allowance, for_shop] = [0, 1].map(|n| &listed["grants"][n]);
+    assert_eq!([&allowance["state"], &for_shop["state"]], ["cut_off", "revoked"]);
+    let list = user.ack("grant revoke --agent agent --list list.jwt --list-key worker --json");
+    assert_eq!(list.json(0)["revoked"][0], for_shop["id"]);
+}
