@@ -73,6 +73,10 @@ limits! {
     /// How long a paid call counts as running after the last sign of life from its process. The
     /// default is 20 s.
     lease: Duration = seconds(20);
+    /// How many replay marks the callers whom this process does not know may have in the store, and
+    /// how many handshakes. The default is 3,000,000. A store that states its
+    /// [capacity](crate::store::Store::capacity) gives them three quarters of that instead.
+    stranger_records: usize = 3_000_000;
     /// The size of a body that has to be read whole, and of a streamed event. The default is 4 MiB.
     body_bytes: usize = 4 << 20;
     /// How long such a body may take to arrive. The default is 30 s.

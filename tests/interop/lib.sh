@@ -48,3 +48,13 @@ a2a_envs() {
   python_env a2a-0.3 'a2a-sdk[grpc]==0.3.26' "${both[@]}"
   python_env a2a-1 'a2a-sdk[grpc]==1.4.1' "${both[@]}"
 }
+
+# conda_env NAME PACKAGE: installs a program from conda-forge in $installed/conda/NAME/bin.
+conda_env() {
+  local env=$installed/conda/$1
+  [ "$(cat "$env/installed" 2>/dev/null)" = "$2" ] && return
+  command -v micromamba >/dev/null || { echo "$1 comes from conda-forge; install micromamba" >&2; exit 1; }
+  rm -rf "$env"
+  micromamba create --quiet --yes --prefix "$env" --channel conda-forge "$2" >/dev/null
+  echo "$2" >"$env/installed"
+}

@@ -159,6 +159,7 @@ impl Builder {
             hold_for,
             lease,
         });
+        super::customers::add(&service);
         tokio::spawn(worker::run(Arc::downgrade(&service), Arc::clone(&service.wake)));
         Ok(PaymentService(service))
     }

@@ -5,6 +5,7 @@ pub(crate) mod allowance;
 mod builder;
 mod compliance;
 mod conversion;
+mod customers;
 pub(crate) mod daily_totals;
 pub(crate) mod index;
 mod issuer;

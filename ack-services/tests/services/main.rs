@@ -5,6 +5,7 @@ mod bodies;
 mod identity;
 #[cfg(all(feature = "evm", feature = "stripe"))]
 mod instances;
+mod load;
 mod operators;
 mod oversight;
 mod payee;

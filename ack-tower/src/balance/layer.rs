@@ -63,6 +63,7 @@ impl AckMeterLayer {
         let top_up = price.for_balance(serde_json::json!(tariff));
         let (pay, tariff) = (AckPayLayer::new(agent, top_up.clone()), Arc::new(tariff));
         catch_up_books(agent);
+        super::customers::add(agent, &tariff);
         let check = BalanceCheck { agent: agent.clone(), tariff, units: rate.units, top_up, pay };
         Ok(Self { guard: Arc::new(check) })
     }

@@ -21,6 +21,7 @@ mod account;
 mod admission;
 mod balances;
 mod charging;
+mod customers;
 mod delivery;
 mod keyed;
 mod layer;

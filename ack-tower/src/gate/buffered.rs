@@ -14,7 +14,7 @@ use super::offer::{Offer, ToolAnswer};
 use super::served::ErrorForm;
 use crate::body::events::{self, Events};
 use crate::body::{Peeked, Reader, has_type};
-use crate::proto::a2a::tokens::{PAYMENT_KEY, PAYMENT_RECEIPT, PAYMENT_REQUIRED, PAYMENT_STATUS};
+use crate::proto::a2a::tokens::{PAYMENT_KEY, PAYMENT_REQUIRED, PAYMENT_STATUS};
 use crate::proto::headers::CONTENT_DIGEST;
 use crate::proto::json::{self, Object, splice};
 use crate::proto::mcp::ToolCall;
@@ -99,7 +99,7 @@ impl BufferedCall {
 
     /// The receipt that a message brings.
     pub(crate) fn receipt(&self) -> Option<&Value> {
-        json::member(self.call.message()?.metadata(), PAYMENT_RECEIPT)
+        self.call.receipt()
     }
 
     /// The idempotency key that a message brings.

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use http::Extensions;
 use http::request::Parts;
+use serde_json::Value;
 
 use super::endpoint::{A2aCall, Endpoints};
 use super::framing::Framing;
 use super::grpc;
 use crate::body::Reader;
 use crate::proto::a2a::operation::Operation;
+use crate::proto::a2a::tokens::PAYMENT_RECEIPT;
 use crate::proto::a2a::{self, Dialect};
+use crate::proto::json;
 use crate::{Body, Refusal};
 
 /// What a caller can send to an agent, besides a plain request.
@@ -60,6 +63,11 @@ impl Call {
     pub(crate) fn message(&self) -> Option<&Message> {
         let Self::Json(call) = self else { return None };
         call.message.as_deref()
+    }
+
+    /// The receipt that a message brings.
+    pub(crate) fn receipt(&self) -> Option<&Value> {
+        json::member(self.message()?.metadata(), PAYMENT_RECEIPT)
     }
 }
 

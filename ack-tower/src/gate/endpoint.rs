@@ -13,7 +13,7 @@ use crate::body::Reader;
 use crate::proto::a2a::call::{Call, Frame};
 use crate::proto::a2a::operation::Operation;
 use crate::proto::error::quoted;
-use crate::proto::headers::CONTENT_DIGEST;
+use crate::proto::headers::{A2A_VERSION, CONTENT_DIGEST};
 use crate::proto::json;
 use crate::{Body, Code, Refusal};
 
@@ -81,12 +81,14 @@ impl Endpoint {
                     call.as_ref().map_or_else(|_| Frame::guess(&bytes), |c| c.frame.clone());
                 head.extensions.insert(Framing::A2a(frame));
             }
+            check_version(head)?;
             return Ok((call?, bytes));
         };
         let (operation, dialect) = Operation::from_route(&head.method, &route);
         let streams = operation.is_some_and(Operation::streams);
         let frame = Frame { dialect, streams, id: Value::Null };
         head.extensions.insert(Framing::A2a(frame.clone()));
+        check_version(head)?;
         let operation = operation.ok_or_else(|| {
             let asked = quoted(&format!("{} {route}", head.method));
             Refusal::new(Code::UnknownOperation, format!("{asked} is not an A2A operation"))
@@ -95,6 +97,23 @@ impl Endpoint {
         reader.admit_tree(json::weight(&bytes), &mut head.extensions)?;
         Ok((Call::from_rest(frame, operation, &bytes)?, bytes))
     }
+}
+
+/// A version's third number does not count. The method or route tells which of the two is meant.
+fn check_version(head: &Parts) -> Result<(), Refusal> {
+    let lines = head.headers.get_all(A2A_VERSION).iter();
+    let query = url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
+    let in_query = query.filter(|(name, _)| name.eq_ignore_ascii_case(A2A_VERSION.as_str()));
+    let mut asked = (lines.map(|line| String::from_utf8_lossy(line.as_bytes())))
+        .chain(in_query.map(|(_, version)| version));
+    let is_served = |version: &str| {
+        let numbers: Vec<_> = version.trim().splitn(3, '.').take(2).collect();
+        matches!(numbers[..], [""] | ["0", "3"] | ["1"] | ["1", "0"])
+    };
+    asked.find(|line| !line.split(',').all(is_served)).map_or(Ok(()), |version| {
+        let detail = format!("A2A {} is not served; ask for 1.0 or 0.3", quoted(&version));
+        Err(Refusal::new(Code::VersionUnsupported, detail))
+    })
 }
 
 impl A2aCall {

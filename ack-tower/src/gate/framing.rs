@@ -92,6 +92,7 @@ impl Frame {
         let (code, message) = (refusal.code(), refusal.to_string());
         let (reason, domain) = match code {
             Code::ExtensionRequired => ("EXTENSION_SUPPORT_REQUIRED".into(), "a2a-protocol.org"),
+            Code::VersionUnsupported => ("VERSION_NOT_SUPPORTED".into(), "a2a-protocol.org"),
             _ => (code.as_str().to_ascii_uppercase(), "agentcommercekit.com"),
         };
         let info = json!([{
@@ -152,6 +153,7 @@ fn json_rpc_code(code: Code) -> i32 {
         (Code::InvalidRequest, _) => -32600,
         (Code::UnknownOperation, _) => -32601,
         (Code::ExtensionRequired, _) => -32008,
+        (Code::VersionUnsupported, _) => -32009,
         (_, 400) => -32602,
         (_, status @ 401..=409) => -31000 - i32::from(status),
         _ => -32603,
@@ -160,7 +162,9 @@ fn json_rpc_code(code: Code) -> i32 {
 
 fn grpc_status(code: Code) -> (u16, &'static str) {
     match (code, code.status().as_u16()) {
-        (Code::ExtensionRequired, _) | (_, 402 | 409) => (9, "FAILED_PRECONDITION"),
+        (Code::ExtensionRequired | Code::VersionUnsupported, _) | (_, 402 | 409) => {
+            (9, "FAILED_PRECONDITION")
+        }
         (_, 400) => (3, "INVALID_ARGUMENT"),
         (_, 401) => (16, "UNAUTHENTICATED"),
         (_, 403) => (7, "PERMISSION_DENIED"),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use http::Extensions;
 use http::request::Parts;
 
+use super::strangers::{Record, Strangers};
 use super::{VerifiedPeer, mark_once};
 use crate::proto::Did;
 use crate::proto::freshness::Once;
@@ -61,16 +62,18 @@ impl Bots {
     ) -> Result<(ProvedBot, Option<HttpSignature>), Refusal> {
         let earlier = head.extensions.get::<VerifiedBot>();
         if let Some(bot) = earlier.filter(|bot| bot.verifier == *agent.did()) {
-            self.standing(&bot.origin)?;
-            return Ok((ProvedBot { agent: agent.clone(), bot: bot.clone(), once: None }, None));
+            let (agent, standing) = (agent.clone(), self.standing(&bot.origin)?);
+            return Ok((ProvedBot { agent, bot: bot.clone(), standing, once: None }, None));
         }
         let target = agent.target_uri(head)?;
         let view =
             RequestView { method: &head.method, target_uri: &target, headers: &head.headers };
         let (origin, signature) = bot::read(view, &agent.window(), agent.limits().token_bytes)?;
-        agent.check_bot_signature(&origin, signature.signed(), self.standing(&origin)?).await?;
+        let standing = self.standing(&origin)?;
+        agent.check_bot_signature(&origin, signature.signed(), standing).await?;
         let bot = VerifiedBot { verifier: agent.did().clone(), origin };
-        let proved = ProvedBot { agent: agent.clone(), bot, once: Some(signature.once.clone()) };
+        let once = Some(signature.once.clone());
+        let proved = ProvedBot { agent: agent.clone(), bot, standing, once };
         Ok((proved, signature.covers_body.then_some(signature)))
     }
 }
@@ -80,6 +83,7 @@ impl Bots {
 pub(super) struct ProvedBot {
     agent: Agent,
     pub(super) bot: VerifiedBot,
+    standing: Standing,
     /// `None` if a layer further out has spent it.
     once: Option<Once>,
 }
@@ -89,6 +93,10 @@ impl ProvedBot {
     /// peer's and as a bot's still counts once.
     pub(super) async fn spend(&self) -> Result<(), Refusal> {
         let Some(once) = &self.once else { return Ok(()) };
+        if matches!(self.standing, Standing::Stranger) {
+            let until = once.marked_until(self.agent.limits().clock_skew);
+            Strangers::of(&self.agent).take(&self.agent, Record::Mark(until))?;
+        }
         mark_once(&self.agent, &self.bot.origin.name, "nonce", once).await
     }
 }

@@ -110,7 +110,7 @@ impl Guard for AllChecks {
         head: &mut Parts,
         body: &mut Body,
     ) -> Result<Entry<Self::Ticket>, Refusal> {
-        let fresh = self.0.prove(head, body).await?.spend().await?;
+        let fresh = self.0.prove(head, body).await?.spend(head).await?;
         handshake::admit(fresh, head).await
     }
 

@@ -16,6 +16,7 @@ mod replay;
 mod request_signature;
 mod session;
 mod signing;
+mod strangers;
 #[cfg(test)]
 mod tests;
 mod trust;
@@ -29,4 +30,5 @@ pub use peer::VerifiedPeer;
 pub(crate) use replay::mark_once;
 pub(crate) use request_signature::accept_signatures_without_nonce;
 pub(crate) use signing::Signing;
+pub(crate) use strangers::{Customers, Strangers};
 pub use trust::Trust;

@@ -103,7 +103,7 @@ impl Guard for ReplayCheck {
     type Ticket = ();
 
     async fn enter(&self, head: &mut Parts, _: &mut Body) -> Result<Entry<()>, Refusal> {
-        let fresh = handed_on::<Caller>(head)?.spend().await?;
+        let fresh = handed_on::<Caller>(head)?.spend(head).await?;
         head.extensions.insert(fresh);
         Ok(Entry::Pass((), Span::none()))
     }

@@ -8,7 +8,7 @@ use http::request::Parts;
 
 use super::request_signature::{NonceRule, RequestSignature};
 use super::session::Session;
-use super::{Bots, Trust, VerifiedPeer};
+use super::{Bots, Strangers, Trust, VerifiedPeer};
 use crate::body::has_type;
 use crate::gate::Framing;
 use crate::gate::endpoint::{A2aCall, Endpoint, Endpoints};
@@ -25,7 +25,7 @@ use crate::{Agent, Body, Code, Refusal};
 #[derive(Debug, Clone)]
 pub(super) struct Prover {
     pub(super) agent: Agent,
-    pub(super) trust: Trust,
+    pub(super) trust: Arc<Trust>,
     pub(super) endpoints: Endpoints,
     pub(super) is_optional: bool,
     pub(super) allows_unaddressed: bool,
@@ -43,6 +43,7 @@ pub(super) struct Proved {
     pub(super) peer: VerifiedPeer,
     pub(super) in_head: Option<InHead>,
     pub(super) in_body: Option<InBody>,
+    pub(super) is_trusted: bool,
     pub(super) signs_response: bool,
     /// The A2A call, if this layer was the one to read it.
     pub(super) call: Option<A2aCall>,
@@ -77,6 +78,8 @@ impl InBody {
 
 impl Prover {
     pub(super) fn new(agent: &Agent, trust: Trust) -> Self {
+        let trust = Arc::new(trust);
+        Strangers::of(agent).except_trusted(&trust);
         Self {
             agent: agent.clone(),
             trust,
@@ -145,7 +148,8 @@ impl Prover {
 
     fn proved(&self, peer: VerifiedPeer, in_head: Option<InHead>) -> Proved {
         let (agent, signs_response) = (self.agent.clone(), self.signs_responses);
-        Proved { agent, peer, in_head, in_body: None, signs_response, call: None }
+        let is_trusted = !self.trust.is_any();
+        Proved { agent, peer, in_head, in_body: None, is_trusted, signs_response, call: None }
     }
 
     /// A signature that comes with the result has yet to be checked against the body.

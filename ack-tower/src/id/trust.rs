@@ -63,6 +63,10 @@ impl Trust {
         Ok(Self(Rule::Credential { issuers, owners: Some(Arc::new(list(owners)?)) }))
     }
 
+    pub(super) fn is_any(&self) -> bool {
+        matches!(self.0, Rule::Any)
+    }
+
     pub(crate) fn needs_credential(&self) -> bool {
         matches!(self.0, Rule::Credential { .. })
     }
@@ -86,7 +90,7 @@ impl Trust {
         signed: Signed<'_>,
     ) -> Result<VerifiedPeer, Refusal> {
         let controller = self.controller(agent, did, credential.as_ref()).await?;
-        let standing = if let Rule::Any = self.0 { Standing::Stranger } else { Standing::Trusted };
+        let standing = if self.is_any() { Standing::Stranger } else { Standing::Trusted };
         let (document, _) =
             agent.check_signature(did, signed, Purpose::Authentication, standing).await?;
         let (verifier, did) = (agent.did().clone(), did.clone());

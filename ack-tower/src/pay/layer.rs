@@ -12,6 +12,7 @@ use tracing::Span;
 
 use super::admission::{self, Admitted};
 use super::checkout::Checkout;
+use super::customers::ReceiptHolders;
 use super::delivery::Delivery;
 use super::kept::{self, Keeping};
 use super::verified::Verified;
@@ -19,6 +20,7 @@ use super::{Price, PriceRequest, Priced, sweep};
 use crate::gate::call::Call;
 use crate::gate::granted::Granted;
 use crate::gate::{Entry, Framing, Guard, caching, service};
+use crate::id::Strangers;
 use crate::ways::selling::{PaymentTrust, Rejected};
 use crate::{Agent, Body, BoxError, Code, Error, Refusal, VerifiedPeer};
 
@@ -161,6 +163,7 @@ impl AckPayLayer {
 
     fn with_pricing(agent: &Agent, pricing: Pricing) -> Self {
         agent.warn_if_forgetful();
+        Strangers::of(agent).except("receipts".into(), ReceiptHolders);
         let (agent, (trust, keeping)) = (agent.clone(), Default::default());
         let (charges_messages_only, settles_first) = (false, false);
         let check =
@@ -211,6 +214,7 @@ impl Guard for PaymentCheck {
                 return Box::pin(checkout.reject(&head.headers, why)).await.map(Entry::Answer);
             }
         };
+        checkout.peer.as_ref().inspect(|peer| Strangers::of(agent).remember(peer.did()));
         let span = tracing::info_span!("ack_pay", payment = sale.payment.paid.request_id());
         head.extensions.insert(sale.payment.paid.clone());
         let (error_form, framing) =

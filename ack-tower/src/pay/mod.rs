@@ -10,6 +10,7 @@
 
 mod admission;
 pub(crate) mod checkout;
+mod customers;
 mod delivery;
 mod journal;
 pub(crate) mod kept;

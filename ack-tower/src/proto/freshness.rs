@@ -24,6 +24,13 @@ pub(crate) struct Once {
     pub(crate) valid_until: Timestamp,
 }
 
+impl Once {
+    /// The second skew is for another server of this agent whose clock is behind.
+    pub(crate) fn marked_until(&self, skew: Duration) -> Timestamp {
+        self.valid_until + skew + Duration::from_secs(1)
+    }
+}
+
 impl Window {
     pub(crate) fn has_passed(&self, time: Timestamp) -> bool {
         self.now > time + self.skew

@@ -164,6 +164,8 @@ codes! {
     UpstreamUnavailable = "upstream_unavailable", 502;
     /// The server behind a proxy did not answer in time.
     UpstreamTimeout = "upstream_timeout", 504;
+    /// The caller asks for a version of A2A other than 0.3 and 1.0.
+    VersionUnsupported = "version_unsupported", 400;
 }
 
 impl Code {

@@ -105,6 +105,11 @@ pub trait Store: Send + Sync + 'static {
         stepwise::give_back_with(self, claim, swap).await
     }
 
+    /// How many marks there is room for, if the store knows. Strangers get only a part of that.
+    fn capacity(&self) -> Option<usize> {
+        None
+    }
+
     /// Whether records outlast the process.
     fn is_durable(&self) -> bool {
         true
@@ -157,6 +162,10 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn give_back_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<bool>, StoreError> {
         (**self).give_back_with(claim, swap).await
+    }
+
+    fn capacity(&self) -> Option<usize> {
+        (**self).capacity()
     }
 
     fn is_durable(&self) -> bool {

@@ -12,8 +12,8 @@ use ack_services::Services;
 use ack_services::payment::OwnerAccount;
 use serde_json::{Value, json};
 
-use crate::support::world::{World, key, text};
 use crate::support::money;
+use crate::support::world::{World, key, text};
 
 fn settings(world: &World) -> Value {
     let mut settings = crate::support::world::settings();

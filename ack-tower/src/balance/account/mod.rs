@@ -100,6 +100,11 @@ impl Account {
         Ok(record.statement(&self.0.caller, &self.0.name, &self.0.zero))
     }
 
+    /// Whether it was ever topped up. `false` while the store is down.
+    pub(super) async fn exists(&self) -> bool {
+        self.load().await.is_ok_and(|(_, record)| record.topped_up > Sum::default())
+    }
+
     async fn load(&self) -> Result<(Option<Bytes>, Record), StoreError> {
         let stored = self.agent().store().get(self.0.key, self.agent().now()).await?;
         let record = Record::read(stored.as_ref())?;

@@ -5,6 +5,17 @@ use std::collections::HashSet;
 use regorus::Engine;
 use serde_json::Value;
 
+use super::built_ins;
+
+/// Functions of Rego v0, and what v1 has in their place.
+const REMOVED: [(&str, &str); 5] = [
+    ("any", "`true in`"),
+    ("all", "`every`"),
+    ("re_match", "`regex.match`"),
+    ("set_diff", "`-`"),
+    ("net.cidr_overlap", "`net.cidr_contains`"),
+];
+
 /// Names the first such call, with its file and line.
 pub(super) fn check(engine: &Engine) -> Result<(), String> {
     // A tree too deep to read goes unchecked: a wrong call in it still fails when it is reached.
@@ -25,7 +36,10 @@ pub(super) fn check(engine: &Engine) -> Result<(), String> {
             if !path.last().is_some_and(|last| known.contains(last)) && !is_built_in(&name) {
                 let file = file["source"]["file"].as_str().unwrap_or_default();
                 let line = &call["span"]["line"];
-                return Err(format!("{file}:{line}: there is no function `{name}`"));
+                let removed = REMOVED.iter().find(|(old, _)| *old == name);
+                let hint = removed.map(|(_, new)| format!("; it is Rego v0, so use {new}"));
+                let hint = hint.unwrap_or_default();
+                return Err(format!("{file}:{line}: there is no function `{name}`{hint}"));
             }
         }
     }
@@ -67,5 +81,6 @@ fn is_built_in(name: &str) -> bool {
     let mut engine = Engine::new();
     engine.set_gather_prints(true);
     let outcome = engine.eval_query(format!("{name}()"), false);
-    !outcome.is_err_and(|error| error.to_string().contains("could not find function"))
+    built_ins::has(name)
+        || !outcome.is_err_and(|error| error.to_string().contains("could not find function"))
 }

@@ -1,7 +1,9 @@
 //! Rego policies, evaluated in process.
 
+mod built_ins;
 mod calls;
-mod json_text;
+#[cfg(test)]
+mod opa_tests;
 mod program;
 #[cfg(test)]
 mod tests;

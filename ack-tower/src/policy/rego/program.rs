@@ -7,7 +7,7 @@ use std::time::Duration;
 use regorus::utils::limits::ExecutionTimerConfig;
 use regorus::{Engine, Value};
 
-use super::{calls, json_text};
+use super::{built_ins, calls};
 use crate::policy::Decision;
 use crate::{BoxError, Error};
 
@@ -22,17 +22,31 @@ fn not_compiled(error: impl Display) -> Error {
     Error::invalid(format!("the policy does not compile: {error}"))
 }
 
+/// What to do about a source that is not Rego v1.
+fn hint(name: &str, source: String) -> &'static str {
+    let mut engine = Engine::new();
+    engine.set_rego_v0(true);
+    match engine.add_policy(name.to_owned(), source) {
+        Ok(_) => {
+            "\nthis is Rego v0; add `if` and `contains`, or run `opa fmt --write --v0-v1 FILE`"
+        }
+        Err(_) => "",
+    }
+}
+
 impl Program {
     /// Compiles named sources, of which the first holds the package that decides.
     pub(super) fn compile(sources: &[(String, String)]) -> Result<Self, Error> {
         let mut engine = Engine::new();
         // `print` would write the caller's text to standard error.
         engine.set_gather_prints(true);
-        json_text::replace_built_ins(&mut engine).map_err(not_compiled)?;
+        engine.set_strict_builtin_errors(false);
+        built_ins::add_to(&mut engine).map_err(not_compiled)?;
         let mut entry = None;
         for (name, source) in sources {
             let source = source.trim_start_matches('\u{feff}').to_owned();
-            let package = engine.add_policy(name.clone(), source).map_err(not_compiled)?;
+            let package = (engine.add_policy(name.clone(), source.clone()))
+                .map_err(|error| not_compiled(format!("{error}{}", hint(name, source))))?;
             entry.get_or_insert((name, package));
         }
         let (name, package) = entry.ok_or_else(|| Error::invalid("no policy file was given"))?;

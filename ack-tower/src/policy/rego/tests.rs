@@ -59,6 +59,8 @@ fn errors_give_the_file_and_the_line() {
     for (source, place) in [
         ("\nallow if { input.trust >= }", "test.rego:3"),
         ("allow { true }", "test.rego:2"),
+        ("allow { true }", "this is Rego v0"),
+        ("allow if re_match(`a`, `a`)", "use `regex.match`"),
         ("\n\nallow if { unbound > 1 }", "test.rego:4"),
         ("allow if {\n  false\n  startwith(input.action, \"a\")\n}", "test.rego:4"),
         ("allow if http.send({})", "test.rego:2: there is no function `http.send`"),
@@ -102,7 +104,6 @@ async fn a_rule_that_fails_is_an_error_and_never_an_allow() {
     for source in [
         "allow := \"yes\"",
         "allow := true\nreason := 5",
-        "allow if not dear\ndear if to_number(input.context.cost) > 10",
         "allow := true if input.trust > 1\nallow := false if input.trust > 2",
     ] {
         let outcome = rules(source).unwrap().decide(&asking(50, json!({"cost": "much"}))).await;
@@ -167,7 +168,7 @@ async fn serde_jsons_reserved_key_is_no_number_anywhere() {
         let policy = rules(&format!("allow if {function}(input.context.cost) == 1000")).unwrap();
         assert!(allows(&policy, json!({"cost": "1e3"})).await);
         assert!(!allows(&policy, json!({"cost": "2.5"})).await);
-        assert!(policy.decide(&asking(50, in_text.clone())).await.is_err(), "{function}");
+        assert!(!allows(&policy, in_text.clone()).await, "{function}");
     }
     let is_valid = rules("allow if json.is_valid(input.context.cost)").unwrap();
     assert!(allows(&is_valid, json!({"cost": "[1]"})).await);

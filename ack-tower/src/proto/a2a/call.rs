@@ -134,7 +134,6 @@ impl Call {
         let method = envelope.take("method").and_then(Json::as_str);
         let method = method.ok_or_else(|| invalid("`method` must be a string"))?;
         let params = envelope.take("params").and_then(Json::given);
-        envelope.finish("the request").map_err(|refusal| invalid(refusal.detail()))?;
         let (operation, dialect) = Operation::from_method(method).ok_or_else(|| {
             Refusal::new(Code::UnknownOperation, format!("{} is not an A2A method", quoted(method)))
         })?;
@@ -167,7 +166,7 @@ impl Call {
             ("metadata", object(params.object("metadata")?)),
             ("tenant", params.text(&["tenant"])?.map(Value::from)),
         ]);
-        params.finish("the parameters")?;
+        // A2A says to ignore other members. None is handed on, since no signature covers it.
         Ok(Self { frame, operation, message, params: known })
     }
 

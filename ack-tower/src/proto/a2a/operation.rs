@@ -1,6 +1,7 @@
 //! The operations of A2A, by JSON-RPC method and by HTTP+JSON route.
 
 use http::Method;
+use percent_encoding::percent_decode_str;
 
 use super::Dialect;
 
@@ -36,6 +37,14 @@ const METHODS: [(Operation, &str, Option<&str>); 11] = [
     (ExtendedCard, "GetExtendedAgentCard", Some("agent/getAuthenticatedExtendedCard")),
 ];
 
+/// Whether every server takes this for one segment, and for no part of a route.
+fn is_tenant(segment: &str) -> bool {
+    let tenant = percent_decode_str(segment).decode_utf8_lossy();
+    let is_reserved = |word: &str| tenant.eq_ignore_ascii_case(word);
+    !["", ".", "..", "v1", "tasks"].into_iter().any(is_reserved)
+        && !tenant.contains(['/', '\\', ';', '%'])
+}
+
 impl Operation {
     pub(crate) fn from_method(method: &str) -> Option<(Self, Dialect)> {
         METHODS.into_iter().find_map(|(operation, new, old)| {
@@ -51,16 +60,26 @@ impl Operation {
         row.map_or("", |(_, new, old)| old.filter(|_| dialect == Dialect::JsonRpc03).unwrap_or(new))
     }
 
-    /// Reads what follows the mount point, such as `/v1/message:send`. Servers differ on letter
-    /// case, trailing slashes and escapes, so only the exact spelling is an operation.
+    /// Reads what follows the mount point, such as `/v1/message:send` or `/acme/message:send`.
+    /// Servers differ on letter case, trailing slashes and escapes, so only the exact spelling is
+    /// an operation.
     pub(crate) fn from_route(method: &Method, route: &str) -> (Option<Self>, Dialect) {
         let (route, dialect) = match route.strip_prefix("/v1/") {
             Some(route) => (route, Dialect::Rest03),
             None => (route.strip_prefix('/').unwrap_or(route), Dialect::Rest1),
         };
+        let of_tenant = || {
+            let (tenant, route) = route.split_once('/')?;
+            (dialect == Dialect::Rest1 && is_tenant(tenant)).then_some(())?;
+            Self::without_tenant(method, route, dialect)
+        };
+        (Self::without_tenant(method, route, dialect).or_else(of_tenant), dialect)
+    }
+
+    fn without_tenant(method: &Method, route: &str, dialect: Dialect) -> Option<Self> {
         let is_id = |id: &str| !matches!(id, "" | "." | "..");
         let segments: Vec<_> = route.splitn(5, '/').collect();
-        let operation = match (method.as_str(), segments.as_slice()) {
+        match (method.as_str(), segments.as_slice()) {
             ("POST", ["message:send"]) => Some(Send),
             ("POST", ["message:stream"]) => Some(Stream),
             ("GET", ["card"]) if dialect == Dialect::Rest03 => Some(ExtendedCard),
@@ -75,8 +94,7 @@ impl Operation {
             ("GET", ["tasks", _, "pushNotificationConfigs", _]) => Some(GetPush),
             ("DELETE", ["tasks", _, "pushNotificationConfigs", _]) => Some(DeletePush),
             _ => None,
-        };
-        (operation, dialect)
+        }
     }
 
     pub(crate) fn sends_message(self) -> bool {

@@ -28,6 +28,7 @@ pub struct MemoryStore {
     marks: Table<()>,
     values: Table<Bytes>,
     claims: Table<Tally>,
+    capacity: usize,
 }
 
 impl MemoryStore {
@@ -46,6 +47,7 @@ impl MemoryStore {
             marks: Table::new("marks", records, 0, |()| 0),
             values: Table::new("values", records, bytes, Bytes::len),
             claims: Table::new("purchases", records, 0, |_| 0),
+            capacity: records,
         }
     }
 
@@ -134,6 +136,10 @@ impl Store for MemoryStore {
 
     async fn give_back_with(&self, claim: &Claim, swap: &Swap) -> Result<Option<bool>, StoreError> {
         self.swap_if(swap.beside(claim)?, || self.put_back(claim))
+    }
+
+    fn capacity(&self) -> Option<usize> {
+        Some(self.capacity)
     }
 
     fn is_durable(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use serde_json::Value;
 
@@ -80,27 +81,8 @@ impl SellingWay for AckSeller {
         Ok(())
     }
 
-    /// The receipt, wherever it stands.
     fn recognise(&self, asking: &Asking<'_>) -> Result<Option<Token>, Rejected> {
-        let lines = asking.headers.get_all(ACK_RECEIPT).iter();
-        let in_header: Vec<_> =
-            lines.map(|line| Token::from_header(line.as_bytes())).collect::<Result<_, _>>()?;
-        let as_bearer = asking.headers.get_all(AUTHORIZATION).iter().filter_map(|line| {
-            let (scheme, token) = line.to_str().ok()?.trim().split_once(' ')?;
-            scheme.eq_ignore_ascii_case("bearer").then(|| Token::new(token))
-        });
-        let in_message = asking.call.receipt().map(|receipt| {
-            let detail = "`ack.payment.receipt` must be the receipt's JWT";
-            vc::unwrap(receipt).ok_or_else(|| Refusal::unreadable(detail))
-        });
-        let mut shown = (in_header.into_iter().filter(|token| !token.as_str().is_empty()))
-            .chain(as_bearer.filter(Receipt::is_claimed_by))
-            .chain(in_message.transpose()?);
-        let first = shown.next();
-        if shown.any(|other| Some(other) != first) {
-            return Err(Refusal::unreadable("the request carries two different receipts").into());
-        }
-        Ok(first)
+        Ok(receipt_in(asking.headers, asking.call.receipt())?)
     }
 
     async fn verify(&self, asking: &Asking<'_>, shown: Token) -> Result<Payment, Rejected> {
@@ -154,6 +136,32 @@ impl SellingWay for AckSeller {
             money: Funds::Received(receipt.id().map(Into::into)),
         })
     }
+}
+
+/// The receipt, wherever it stands.
+pub(crate) fn receipt_in(
+    headers: &HeaderMap,
+    in_message: Option<&Value>,
+) -> Result<Option<Token>, Refusal> {
+    let lines = headers.get_all(ACK_RECEIPT).iter();
+    let in_header: Vec<_> =
+        lines.map(|line| Token::from_header(line.as_bytes())).collect::<Result<_, _>>()?;
+    let as_bearer = headers.get_all(AUTHORIZATION).iter().filter_map(|line| {
+        let (scheme, token) = line.to_str().ok()?.trim().split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| Token::new(token))
+    });
+    let in_message = in_message.map(|receipt| {
+        let detail = "`ack.payment.receipt` must be the receipt's JWT";
+        vc::unwrap(receipt).ok_or_else(|| Refusal::unreadable(detail))
+    });
+    let mut shown = (in_header.into_iter().filter(|token| !token.as_str().is_empty()))
+        .chain(as_bearer.filter(Receipt::is_claimed_by))
+        .chain(in_message.transpose()?);
+    let first = shown.next();
+    if shown.any(|other| Some(other) != first) {
+        return Err(Refusal::unreadable("the request carries two different receipts"));
+    }
+    Ok(first)
 }
 
 impl AckSeller {

@@ -1,5 +1,6 @@
 //! Exactly once and within bounds: properties, full stores, and the edge of each limit.
 
+mod flood;
 mod full_store;
 mod interleaving;
 mod limits;

@@ -77,10 +77,31 @@ async fn what_readers_could_take_in_two_ways_is_refused() {
         (r#""role":"#, r#""context_id":"other","#, Unreadable, "both given"),
         (r#""role":"#, r#""content":[],"#, Unreadable, "both given"),
         (r#""message":"#, r#""request":{},"#, Unreadable, "both given"),
-        (r#""message":"#, r#""Message":{},"#, Unreadable, "unknown member"),
-        (r#""method":"#, r#""Method":"tasks/cancel","#, InvalidRequest, "unknown member"),
     ] {
         w.turns_away(&app, edited(&good, at, &format!("{added}{at}")), code, cause).await;
+    }
+}
+
+#[tokio::test]
+async fn members_that_a_later_version_adds_are_ignored_and_not_handed_on() {
+    let w = World::new();
+    let names = async |Json(call): Json<Value>| {
+        let names = |object: &Value| Vec::from_iter(object.as_object().unwrap().keys().cloned());
+        let mut names = [names(&call), names(&call["params"])].concat();
+        names.sort();
+        let result = patched(says(&names.join(" ")), &json!({"role": "agent"}));
+        Json(json!({"jsonrpc": "2.0", "id": call["id"], "result": result}))
+    };
+    let app = w.app(names).layer(w.id());
+    w.greet(&app, &w.alice).await;
+    for (at, added) in [
+        (r#""message":"#, r#""priority":3,"#),
+        (r#""message":"#, r#""Message":{"parts":[]},"#),
+        (r#""method":"#, r#""Method":"tasks/cancel","_meta":{},"#),
+    ] {
+        let call = Call::message(&w.alice.seal(&says("hi"), &json!({})));
+        let seen = w.serves(&app, edited(&call, at, &format!("{added}{at}"))).await.json();
+        assert_eq!(seen["result"]["parts"][0]["text"], "id jsonrpc message method params");
     }
 }
 

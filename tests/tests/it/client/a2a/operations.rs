@@ -111,7 +111,14 @@ async fn unknown_methods_and_paths_are_refused_even_when_signed() {
         "/rest/Message:Send",
         "/rest/message%3Asend",
         "/rest//message:send",
-        "/rest/v2/message:send",
+        "/rest/../message:send",
+        "/rest/%2e%2e/message:send",
+        "/rest/a%2Fb/message:send",
+        "/rest/a;b/message:send",
+        "/rest/a/b/message:send",
+        "/rest/V1/message:send",
+        "/rest/v1/acme/message:send",
+        "/rest/tasks/message:send",
         "/rest/tasks/../message:send",
     ];
     let calls = methods.map(|method| Call::rpc(method, params.clone())).into_iter();
@@ -123,4 +130,41 @@ async fn unknown_methods_and_paths_are_refused_even_when_signed() {
     for call in [batch, Call::get("/a2a")] {
         s.turns_away(&app, call.signed(&s.alice), Code::InvalidRequest, "").await;
     }
+}
+
+#[tokio::test]
+async fn a_tenant_may_stand_before_any_operation_and_a_subscription_is_a_get_or_a_post() {
+    let s = Shop::new();
+    let app = serving(&s, echo);
+    let send = Call::post("/rest/acme/message:send", json!({"message": hello().to_json(Rest1)}));
+    s.serves(&app, send.signed(&s.alice)).await;
+
+    let app = serving(&s, async || Json(json!({"task": {"id": "t-1", "contextId": "c"}})));
+    for base in ["/rest", "/rest/v1", "/rest/acme"] {
+        let subscribe = format!("{base}/tasks/t-1:subscribe");
+        let task = Call::get(&format!("{base}/tasks/t-1"));
+        for call in [task, Call::get(&subscribe), Call::post(&subscribe, "")] {
+            s.serves(&app, call.signed(&s.alice)).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn only_the_versions_that_are_served_may_be_asked_for() {
+    let s = Shop::new();
+    let app = serving(&s, async || Json(json!({})));
+    let (rest, rpc) = (Call::get("/rest/tasks/t-1"), Call::rpc("GetTask", json!({"id": "t-1"})));
+    for version in ["", "0.3", "0.3.0", "1.0", "1.0.1", "1.0, 1.0"] {
+        s.serves(&app, rest.header("a2a-version", version).signed(&s.alice)).await;
+    }
+    let refused = async |call: Call| {
+        s.turns_away(&app, call.signed(&s.alice), Code::VersionUnsupported, "ask for 1.0").await
+    };
+    for version in ["2.0", "1.1", "0.2", "latest"] {
+        let seen = refused(rpc.header("a2a-version", version)).await;
+        assert_eq!(seen.json()["error"]["code"], -32009);
+        let seen = refused(rest.header("a2a-version", version)).await;
+        assert_eq!(seen.json()["error"]["details"][0]["reason"], "VERSION_NOT_SUPPORTED");
+    }
+    refused(Call::get("/rest/tasks/t-1?A2A-Version=2.0")).await;
 }
