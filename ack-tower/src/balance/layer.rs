@@ -66,6 +66,7 @@ impl AckMeterLayer {
         let top_up = price.for_balance(serde_json::json!(tariff));
         let (pay, tariff) = (AckPayLayer::new(agent, top_up.clone()), Arc::new(tariff));
         catch_up_books(agent);
+        super::customers::add(agent, &tariff);
         let (units, highest) = (rate.units, HighestCeiling::with(agent, &tariff));
         let check = BalanceCheck { agent: agent.clone(), tariff, units, top_up, highest, pay };
         Ok(Self { guard: Arc::new(check) })

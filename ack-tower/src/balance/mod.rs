@@ -22,6 +22,7 @@ mod admission;
 mod balances;
 mod ceilings;
 mod charging;
+mod customers;
 mod delivery;
 mod keyed;
 mod layer;
