@@ -113,7 +113,7 @@ pub(super) fn named_files(name: &Path, text: &str) -> Result<BTreeSet<String>, F
     fn collect(value: &Value, is_path: bool, found: &mut BTreeSet<String>) {
         match value {
             Value::String(path) if is_path => {
-                drop(found.insert(path.trim_start_matches("./").into()))
+                found.insert(path.trim_start_matches("./").into());
             }
             Value::Array(items) => items.iter().for_each(|item| collect(item, is_path, found)),
             Value::Table(table) => table.iter().for_each(|(key, value)| {

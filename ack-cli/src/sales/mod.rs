@@ -38,7 +38,7 @@ pub(crate) struct Sales {
 enum Action {
     #[command(flatten)]
     Print(Style),
-    Refund(refund::Refund),
+    Refund(Box<refund::Refund>),
     Check(check::Check),
 }
 

@@ -63,7 +63,7 @@ impl Refund {
             selection.is_narrowed() || selection.filter.from.or(selection.filter.to).is_some();
         let is_clear = match (&self.id, &self.balance_of) {
             (None, None) => selection.unanswered,
-            (_, of) => !is_filtered && !(selection.unanswered && of.is_some()),
+            (_, of) => !(is_filtered || (selection.unanswered && of.is_some())),
         };
         if !is_clear {
             return Err(Failure::usage(

@@ -10,7 +10,8 @@ use crate::party;
 impl Config {
     /// Builds the services on a key and a database that are thrown away.
     pub(crate) async fn try_out(&self) -> Result<(), Failure> {
-        let agent = party::onlooker()?.origin(&self.origin).network(self.network.clone()).build()?;
+        let agent =
+            party::onlooker()?.origin(&self.origin).network(self.network.clone()).build()?;
         let database = Database::temporary().await?;
         let services = Services::open(&agent, &database, self.services.clone()).await;
         services.map_err(|error| self.in_file(error))?.shut_down().await;

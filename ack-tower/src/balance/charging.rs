@@ -40,13 +40,13 @@ impl MeteredCall {
         Self { account, id, meter, facts, stage }
     }
 
-    fn lease(&self) -> Duration {
+    fn reservation(&self) -> Duration {
         self.account.agent().limits().reservation
     }
 
     pub(super) async fn renew(self: Arc<Self>) {
         loop {
-            sleep((self.lease() / 4).max(Duration::from_millis(100))).await;
+            sleep((self.reservation() / 4).max(Duration::from_millis(100))).await;
             let renewed = self.account.change(Change::Renew { call: self.id.clone() }).await;
             if renewed.is_ok_and(|renewed| renewed.outcome == Outcome::NoHold) {
                 return;
@@ -65,7 +65,7 @@ impl MeteredCall {
         let is_owed = is_owed && matches!(*stage, Stage::Open);
         let cost = if is_owed { self.meter.due() } else { Sum::ZERO };
         let facts = CallFacts { units: self.meter.units(), ..self.facts.clone() };
-        let (mut tell, last_try) = (Some(tell), Instant::now() + self.lease());
+        let (mut tell, last_try) = (Some(tell), Instant::now() + self.reservation());
         let mut owed = (cost, run);
         let settled = loop {
             match self.try_settle(&mut owed, facts.clone()).await {
@@ -118,8 +118,10 @@ impl MeteredCall {
             return;
         };
         let (kind, id, facts) = (LineKind::GiveBack, self.id.clone(), self.facts.clone());
-        let (until, last_try) =
-            (self.account.agent().now() + self.lease() * 2, Instant::now() + self.lease());
+        let (until, last_try) = (
+            self.account.agent().now() + self.reservation() * 2,
+            Instant::now() + self.reservation(),
+        );
         let transfer = Transfer { kind, id, amount, until, facts, reserve: None };
         if self.account.transfer(transfer.clone()).await.is_ok() {
             return count("given_back");

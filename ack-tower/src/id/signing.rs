@@ -37,7 +37,7 @@ impl Signing {
     }
 
     pub(super) fn new(proved: Proved, head: &mut Parts) -> Self {
-        let Proved { agent, peer, in_head, in_body, signs_response, call } = proved;
+        let Proved { agent, peer, in_head, in_body, signs_response, call, .. } = proved;
         let call = call.filter(|call| call.0.message.is_some() || call.0.frame.streams);
         let sealer = call.map(|call| {
             let is_unaddressed = matches!(in_body, Some(InBody::Message { addressed: false, .. }));

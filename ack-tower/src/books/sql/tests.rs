@@ -52,7 +52,7 @@ async fn reads_as_memory_does(books: &SqlBooks) {
         let (kind, amount) = (Kind::ALL[n % Kind::ALL.len()], "1 USD".parse().unwrap());
         let entry = Entry::of_payment(kind, &format!("p{}", n % 7), at(n as u64 * 5 % 11), amount);
         (entry.repeated(n).with_balance(&format!("b'{}", n % 2)).with_route("GET /\0\"é"))
-            .with_parties(Some(&did(n % 5)), (n % 4 > 0).then(|| did(n % 3)).as_ref())
+            .with_parties(Some(&did(n % 5)), (!n.is_multiple_of(4)).then(|| did(n % 3)).as_ref())
             .with_payer(&did(n % 4))
     };
     let (entries, memory): (Vec<_>, _) = ((0..300).map(entry).collect(), MemoryBooks::new());

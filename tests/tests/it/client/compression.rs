@@ -23,7 +23,7 @@ fn gzipping(app: Router) -> Router {
         gzip.write_all(&body.collect().await.unwrap().to_bytes()).unwrap();
         head.headers.remove(CONTENT_LENGTH);
         head.headers.insert(CONTENT_ENCODING, "gzip".parse().unwrap());
-        Response::from_parts(head, gzip.finish().unwrap().into())
+        Response::from_parts(head, axum::body::Body::from(gzip.finish().unwrap()))
     }))
 }
 
