@@ -130,7 +130,7 @@ async fn serve(
     let proxy = ack_gateway::Proxy::open(&settings).await?;
     let agent = proxy.agent();
     let monitor = match settings.monitor() {
-        Some(address) => Some(monitor::start(address, agent).await?),
+        Some(address) => Some(monitor::start(address, &proxy).await?),
         None => None,
     };
     drop(settings);

@@ -4,20 +4,19 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use ack_axum::Agent;
-use ack_axum::books::Query;
+use ack_gateway::Proxy;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use metrics_exporter_prometheus::PrometheusBuilder;
 
 use crate::daemon;
-use crate::failure::{Exit, Failure};
+use crate::failure::Failure;
 
 const SECONDS: [f64; 12] =
     [0.0001, 0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 120.0];
 
 /// Serves until the process ends. Yields the address that it got.
-pub(super) async fn start(address: SocketAddr, agent: &Agent) -> Result<SocketAddr, Failure> {
+pub(super) async fn start(address: SocketAddr, proxy: &Proxy) -> Result<SocketAddr, Failure> {
     let (listener, address) = daemon::bind(address).await?;
     let recorder = PrometheusBuilder::new().set_buckets(&SECONDS);
     let metrics = recorder.and_then(PrometheusBuilder::install_recorder).map_err(Failure::usage)?;
@@ -29,8 +28,8 @@ pub(super) async fn start(address: SocketAddr, agent: &Agent) -> Result<SocketAd
             unscraped.run_upkeep();
         }
     });
-    let probed = agent.clone();
-    let app = crate::health::routes(agent, move || read_books(probed.clone())).route(
+    let probed = proxy.clone();
+    let app = crate::health::routes(proxy.agent(), move || ping_books(probed.clone())).route(
         "/metrics",
         get(async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render())),
     );
@@ -38,8 +37,6 @@ pub(super) async fn start(address: SocketAddr, agent: &Agent) -> Result<SocketAd
     Ok(address)
 }
 
-async fn read_books(agent: Agent) -> Result<(), Failure> {
-    let Some(books) = agent.books() else { return Ok(()) };
-    let read = books.read(&Query::new().at_most(1)).await;
-    read.map(drop).map_err(|error| Failure::chain(Exit::Unavailable, &error))
+async fn ping_books(proxy: Proxy) -> Result<(), Failure> {
+    Ok(proxy.ping_books().await?)
 }

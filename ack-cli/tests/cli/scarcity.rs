@@ -1,6 +1,6 @@
 //! The service when it runs out of disk or of files.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
@@ -33,6 +33,38 @@ fn a_full_disk_is_reported_and_outlived() {
     limit(Some(1));
     answers("HTTP/1.1 503");
     limit(None);
+    answers("HTTP/1.1 200");
+}
+
+/// The store stays sound, and the books can still be read.
+#[test]
+fn a_proxy_whose_books_cannot_be_written_is_not_ready() {
+    let user = User::new();
+    let rest = "monitor = '127.0.0.1:0'\nupstream = 'http://127.0.0.1:8000'\n\
+        [[route]]\npath = '/docs'\nopen = true";
+    user.write("proxy.toml", format!("{START}{rest}"));
+    let child = user.command("proxy --json").stderr(Stdio::null()).spawn().unwrap();
+    let (did, url, address) = Default::default();
+    let (mut monitor, mut line) = (Service { child, did, url, address }, String::new());
+    BufReader::new(monitor.child.stdout.take().unwrap()).read_line(&mut line).unwrap();
+    let said: serde_json::Value = serde_json::from_str(&line).unwrap();
+    monitor.address.push_str(said["monitor"].as_str().unwrap());
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let run = |statement: &'static str| {
+        runtime.block_on(async {
+            let location = user.path("agent/books.db").display().to_string();
+            let books = ack_axum::sql::Database::open(&location).await.unwrap();
+            sqlx::raw_sql(statement).execute(books.pool()).await.unwrap();
+        });
+    };
+    let answers = |status: &str| {
+        eventually(|| get(&monitor, "/readyz", "").starts_with(status).then_some(()));
+    };
+    answers("HTTP/1.1 200");
+    run("CREATE TRIGGER no_room BEFORE INSERT ON ack_probe BEGIN SELECT RAISE(FAIL, 'full'); END");
+    answers("HTTP/1.1 503");
+    run("DROP TRIGGER no_room");
     answers("HTTP/1.1 200");
 }
 

@@ -52,6 +52,7 @@ pub struct Proxy(Arc<Shared>);
 
 struct Shared {
     agent: Agent,
+    books: SqlBooks,
     fixed: Fixed,
     current: ArcSwap<Reloadable>,
 }
@@ -97,14 +98,19 @@ impl Proxy {
             builder = builder.allow_loopback();
         }
         let books = SqlBooks::open(fixed.books.expose()).await?;
-        let agent = builder.books(books).limits(fixed.library_limits()).build()?;
+        let agent = builder.books(books.clone()).limits(fixed.library_limits()).build()?;
         let current = ArcSwap::from_pointee(Reloadable::new(&agent, settings)?);
-        Ok(Self(Arc::new(Shared { agent, fixed, current })))
+        Ok(Self(Arc::new(Shared { agent, books, fixed, current })))
     }
 
     /// The agent that the proxy sells as.
     pub fn agent(&self) -> &Agent {
         &self.0.agent
+    }
+
+    /// Fails if the books could not take a sale now, as when their disk is full.
+    pub async fn ping_books(&self) -> Result<(), Error> {
+        self.0.books.ping().await
     }
 
     /// Reads the agent's keys again, and serves new requests by these settings. Those under way go

@@ -74,6 +74,12 @@ impl SqlBooks {
         Ok(Self::over(database))
     }
 
+    /// Fails if the database could not take an entry now. It adds none.
+    #[doc(hidden)]
+    pub async fn ping(&self) -> Result<(), Error> {
+        self.database.try_writing().await
+    }
+
     fn over(database: Database) -> Self {
         Self { writer: Writer::start(database.pool().clone()), database }
     }
