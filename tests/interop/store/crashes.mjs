@@ -113,6 +113,11 @@ class Traffic {
 async function underFaults(name, count, victim, servers) {
   const traffic = new Traffic(servers, await kit.keyParty())
   const faults = async (roll) => {
+    // A fault shows nothing unless there is a spent receipt to forget.
+    for (let tries = 0; !traffic.purchases.some((purchase) => purchase.served === purchase.uses); tries++) {
+      assert.ok(tries < 3000, "nothing was sold before the first fault")
+      await sleep(20)
+    }
     for (let done = 0; done < count; done++) {
       await sleep(50 + roll(400))
       await victim.kill()

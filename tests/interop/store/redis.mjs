@@ -24,7 +24,9 @@ export async function startRedis(settings = "--appendonly yes --appendfsync alwa
 
 /** A primary, two replicas and a sentinel. `kill` ends the primary, and `start` waits for the next. */
 export async function startWithSentinel() {
-  const settings = "--appendonly yes --appendfsync always --repl-diskless-sync-delay 0"
+  // The rights that docs/stores.md lists.
+  const user = "agent on >hunter2 ~ack:* +eval +evalsha +get +set +info +config|get +role +wait"
+  const settings = `--appendonly yes --appendfsync always --repl-diskless-sync-delay 0 --user ${user}`
   const primary = await startRedis(settings)
   const primaryPort = new URL(primary.url).port
   for (const _ of [1, 2]) await startRedis(`${settings} --replicaof 127.0.0.1 ${primaryPort}`)
@@ -43,6 +45,7 @@ export async function startWithSentinel() {
   }
   await logs(/\+slave /g, 2)
   // The first sentinel in the URL is down.
-  const url = `redis://127.0.0.1:${silent}?sentinel=shop&node=127.0.0.1:${port}&sentinel_password=secret&wait=1`
+  const query = `sentinel=shop&node=127.0.0.1:${port}&sentinel_password=secret&wait=1`
+  const url = `redis://agent:hunter2@127.0.0.1:${silent}?${query}`
   return { url, kill: primary.kill, start: () => logs(/\+switch-master/g, 1) }
 }
