@@ -54,6 +54,13 @@ impl Database {
                 "\":memory:\" would be lost; use a file, `Database::temporary` or `MemoryBooks`",
             ));
         }
+        // An environment variable can hold another's name, as in a template that was not filled in.
+        if path.to_string_lossy().starts_with('$') && !path.exists() {
+            return Err(Error::invalid(
+                "the database's location starts with $, as a variable that was not expanded does; \
+                 give its value, or put ./ before a file of this very name",
+            ));
+        }
         let url = create_file(path)
             .map_err(|error| Error::invalid(format!("cannot create {path:?}: {error}")))?;
         sqlx::any::install_default_drivers();

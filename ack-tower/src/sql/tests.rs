@@ -58,6 +58,14 @@ async fn a_failed_step_leaves_nothing_behind() {
 }
 
 #[tokio::test]
+async fn a_variable_that_was_not_expanded_makes_no_file() {
+    for location in ["${DATABASE_URL}", "$(DATABASE_URL)", "sqlite:$DATA/ack.db"] {
+        let error = Database::open(location).await.unwrap_err();
+        assert!(error.to_string().contains("not expanded"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn other_locations_are_refused_without_their_password() {
     for location in ["mysql://ack:hunter2@db/ack", "host=db password=hunter2", ":memory:"] {
         let error = Database::open(location).await.unwrap_err();
