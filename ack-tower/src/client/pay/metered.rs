@@ -2,7 +2,7 @@
 
 use super::call::{Call, Sequel};
 use super::record::Stage;
-use super::rejection::cause;
+use super::rejection::{cause, is_about_key};
 use super::sending;
 use super::verdict::{Judged, Verdict};
 use crate::Code;
@@ -102,6 +102,7 @@ impl Call {
             }
             Verdict::InProgress(_) | Verdict::Unknown => return Ok(Sequel::End(outcome)),
             Verdict::Failed(Some(Code::SaleUnanswered)) => Code::SaleUnanswered,
+            Verdict::Failed(Some(code)) if is_metered && is_about_key(code) => code,
             Verdict::Asked(_) if was_charged => Code::ReceiptSpent,
             // The top-up goes with the same key, under which an earlier run may stand charged.
             Verdict::Asked(demand) if is_repeat && has_balance => {

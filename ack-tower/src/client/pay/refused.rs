@@ -2,7 +2,7 @@
 
 use super::call::{Call, Sequel};
 use super::record::{Payment, Stage};
-use super::rejection::{Rejection, cause};
+use super::rejection::{Rejection, cause, is_about_key};
 use crate::Code;
 use crate::client::error::printable;
 use crate::client::fate::{Fate, tell};
@@ -63,7 +63,7 @@ impl Call {
             self.has_passed_over = true;
             return Sequel::Again;
         }
-        let has_run_out = is_good_pass && !was_served && code != Code::SaleUnanswered;
+        let has_run_out = is_good_pass && !was_served && !is_about_key(code);
         if has_run_out && self.has_ordered && self.orders >= MAX_ORDERS {
             return Sequel::End(self.stop_topping_up(shown.purchase).await);
         }
@@ -101,12 +101,12 @@ impl Call {
         }
         self.leave_pass().await;
         let (pass, may_top_up) = (shown.payment.pass.as_ref(), shown.payment.is_top_up());
-        if may_top_up && code != Code::SaleUnanswered {
+        if may_top_up && !is_about_key(code) {
             self.drop_top_up();
         } else {
             self.start_over().await;
         }
-        if code != Code::SaleUnanswered {
+        if !is_about_key(code) {
             self.used_up = Some(shown.purchase.receipt().clone());
         }
         let may_go_on = !std::mem::take(&mut self.has_ordered) || may_top_up;

@@ -42,6 +42,11 @@ impl Rejection {
     }
 }
 
+/// Whether this refusal is about one call's key, and says nothing against its pass or balance.
+pub(super) fn is_about_key(code: Code) -> bool {
+    matches!(code, Code::SaleUnanswered | Code::IdempotencyKeyReused)
+}
+
 /// The likely cause, if this refusal means that the payment will not get the call its answer.
 pub(super) fn cause(code: Code) -> Option<&'static str> {
     Some(match code {

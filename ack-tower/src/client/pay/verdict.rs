@@ -86,6 +86,8 @@ impl Judged {
 
 fn of_failure(status: StatusCode, head: Head, code: Option<Code>) -> Verdict {
     match (code, head.is_spent) {
+        // The payment was taken and is back. Any code is the handler's, or another seller's.
+        (_, Some(false)) => Verdict::Failed(None),
         (Some(Code::RequestInProgress), _) => Verdict::InProgress(head.retry_after),
         (Some(Code::SaleUnanswered), _) => Verdict::Failed(code),
         (_, Some(true)) => Verdict::Served,

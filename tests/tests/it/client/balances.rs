@@ -114,6 +114,23 @@ async fn a_seller_that_credits_top_ups_and_serves_nothing_is_not_paid_without_en
 }
 
 #[tokio::test]
+async fn a_key_that_the_seller_knows_for_another_request_is_replaced_on_the_word() {
+    let s = Shop::new();
+    let client = s.client(metered(&s, two_words));
+    assert_eq!(status(&client, "/a").await, 200);
+    s.wire.rewrite(|head, _| {
+        head.status = StatusCode::UNPROCESSABLE_ENTITY;
+        head.headers.clear();
+        r#"{"code":"idempotency_key_reused"}"#.to_owned()
+    });
+    let error = get(&client, "/a").await.unwrap().error_for_status().await.unwrap_err();
+    assert!(error.needs_pay_again(), "{error}");
+    client.get(url("/a")).pay_again().send().await.unwrap();
+    let keys = s.wire.headers("idempotency-key");
+    assert!(keys.len() == 4 && keys[1] == keys[2] && keys[2] != keys[3], "{keys:?}");
+}
+
+#[tokio::test]
 async fn a_stream_tells_its_charge_at_its_end() {
     let s = Shop::new();
     let mut response = get(&s.client(metered(&s, stream_of_two)), "/a").await.unwrap();

@@ -147,6 +147,19 @@ async fn a_pass_that_the_server_disowns_is_given_up() {
 }
 
 #[tokio::test]
+async fn a_refusal_that_the_handler_passes_on_does_not_cost_the_pass() {
+    let s = Shop::new();
+    let resell = async |headers: http::HeaderMap| match headers.contains_key("fail") {
+        true => (http::StatusCode::FORBIDDEN, r#"{"code":"receipt_revoked"}"#),
+        false => (http::StatusCode::OK, "resold"),
+    };
+    let client = s.client(s.selling(s.price().uses(9).unwrap(), resell));
+    assert_eq!(status(&client, "/a").await, 200);
+    assert_eq!(client.get(url("/a")).header("fail", "1").send().await.unwrap().status(), 403);
+    assert_eq!((status(&client, "/a").await, s.purse.payments()), (200, 1));
+}
+
+#[tokio::test]
 async fn each_variant_has_its_own_pass() {
     let s = Shop::new();
     let price = s.price().period(HOUR).unwrap();

@@ -139,6 +139,20 @@ async fn a_pass_serves_the_same_parts_again() {
 }
 
 #[tokio::test]
+async fn a_lost_stream_that_is_repeated_as_a_plain_send_does_not_cost_the_pass() {
+    let s = Shop::new();
+    let pay = AckPayLayer::new(&s.server, s.price().uses(9).unwrap());
+    let talk = talk(&s, s.app(echo).layer(pay).layer(id(&s)), JsonRpc03).await;
+    talk.send(hello()).await.unwrap();
+    s.wire.then(Fault::LoseResponse);
+    assert!(talk.stream(hello()).await.is_err());
+    let error = talk.send(hello()).await.unwrap_err();
+    assert_eq!((error.code(), error.needs_pay_again()), (Some(Code::IdempotencyKeyReused), true));
+    talk.pay_again().send(hello()).await.unwrap();
+    assert_eq!((s.purse.payments(), s.runs()), (1, 3));
+}
+
+#[tokio::test]
 async fn a_quote_in_a_message_that_is_not_signed_is_not_paid() {
     let s = Shop::new();
     let talk = talk(&s, selling(&s, echo), JsonRpc03).await;
