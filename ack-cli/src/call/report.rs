@@ -98,8 +98,12 @@ impl Report {
         if let Some(purchase) = &self.purchase {
             self.json["payment"] = payment(purchase);
             if !out.json {
-                let what =
-                    if purchase.is_earlier() { "used the earlier payment of" } else { "paid" };
+                let is_paid = purchase.protocol() == "ack" || purchase.settlement().is_some();
+                let what = match (purchase.is_earlier(), is_paid) {
+                    (true, _) => "used the earlier payment of",
+                    (false, true) => "paid",
+                    (false, false) => "authorized a payment of",
+                };
                 let (amount, recipient) = (purchase.amount(), purchase.option().recipient());
                 let id = purchase.quote().request().id();
                 output::note(format_args!("{what} {amount} to {recipient}, with the id {id}"));

@@ -231,6 +231,41 @@ fn a_seller_that_needs_another_kind_of_wallet_is_answered_with_the_flags() {
 }
 
 #[test]
+fn an_authorization_is_called_paid_only_if_the_seller_names_its_settlement() {
+    use axum::http::{HeaderMap, StatusCode};
+    use axum::response::IntoResponse;
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let sell = async |headers: HeaderMap| {
+        let entry = json!({
+            "scheme": "exact", "network": "base", "maxAmountRequired": "10000",
+            "asset": ack_axum::evm::Chain::base().usdc().address(), "maxTimeoutSeconds": 60,
+            "payTo": "0x71C7656EC7ab88b098defB751B7401B5f6d8976F",
+        });
+        let offer = axum::Json(json!({"x402Version": 1, "accepts": [entry]}));
+        let result = json!({"success": true, "transaction": format!("0x{:064}", 1)});
+        let told = [("x-payment-response", BASE64_STANDARD.encode(result.to_string()))];
+        match (headers.contains_key("x-payment"), headers.contains_key("fail")) {
+            (false, _) => (StatusCode::PAYMENT_REQUIRED, offer).into_response(),
+            (true, true) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+            (true, false) => told.into_response(),
+        }
+    };
+    let (user, shop) = (User::new(), Shop::free());
+    let listener = shop.runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let host = listener.local_addr().unwrap();
+    let app: axum::Router = axum::Router::new().fallback(sell);
+    shop.runtime.spawn(axum::serve(listener, app).into_future());
+
+    user.write("evm.key", "11".repeat(32));
+    let flags = "--evm-key evm.key --chain base --budget '0.02 USDC'";
+    let call = |rest: &str| user.ack(&format!("call http://{host}{rest} {flags}"));
+    call("/a -H fail:1").fails(5, "authorized a payment of 0.010000 USDC").hides("paid 0.01");
+    let served = call("/b");
+    assert!(served.code == 0 && served.err.contains("paid 0.010000 USDC"), "{served:?}");
+    call("/c").fails(4, "limit of 0.020000 USDC");
+}
+
+#[test]
 fn reads_a_payment_that_format_1_kept() {
     use ack_axum::store::{FileStore, Key, Lifetime, Store};
     let m = Market::new();

@@ -132,7 +132,8 @@ impl Payer {
             }
         }
         if offers.is_empty() {
-            let why = "the seller takes none of the tokens and chains that the wallet lists";
+            let why =
+                "the seller has no open offer in a token, chain and scheme that the wallet pays";
             let unpayable = || ClientError::new(ClientErrorKind::NotPaid, why);
             return Err(refusal.map_or_else(unpayable, ClientError::unverified));
         }

@@ -48,7 +48,12 @@ impl Wire for X402Wire {
                 }),
             })
         };
-        Ok(required.accepts().filter_map(offer).collect())
+        let offers: Vec<_> = required.accepts().filter_map(offer).collect();
+        if offers.is_empty() && required.has_unreadable_terms() {
+            let why = "its x402 offer has an amount, address or timeout that cannot be read";
+            return Err(Refusal::new(Code::QuoteInvalid, why));
+        }
+        Ok(offers)
     }
 
     fn settled_in(headers: &HeaderMap) -> Option<Bytes32> {

@@ -72,6 +72,12 @@ impl Required {
         entries.filter_map(|entry| Some((entry, Requirements::read(entry).ok()?)))
     }
 
+    /// Whether an entry is `exact` on an EVM chain, and its other terms cannot be read.
+    pub(super) fn has_unreadable_terms(&self) -> bool {
+        let mut entries = self.message["accepts"].as_array().into_iter().flatten();
+        entries.any(|entry| Requirements::read(entry) == Err(Reason::REQUIREMENTS))
+    }
+
     /// Why the seller asks, or asks again. It is the seller's own text.
     pub(super) fn error(&self) -> Option<&str> {
         self.message["error"].as_str()

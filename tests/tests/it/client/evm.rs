@@ -134,11 +134,26 @@ async fn only_listed_tokens_and_chains_are_paid_and_only_over_https() {
     ] {
         let client =
             buyer(&s, stock(&[x402(patch, json!({}))]), wallet(), "1 USDC").build().unwrap();
-        assert_eq!(get(&client, "/a").await.unwrap_err().kind(), Kind::NotPaid);
+        let error = get(&client, "/a").await.unwrap_err();
+        assert_eq!(error.kind(), Kind::NotPaid);
+        assert!(error.to_string().contains("token, chain and scheme"), "{error}");
     }
     let client = buyer(&s, stock(&[plain()]), wallet(), "1 USDC").build().unwrap();
     for request in [client.get("http://api.example/a"), client.get(url("/a")).server(did(SERVER))] {
         assert_eq!(request.send().await.unwrap_err().kind(), Kind::Unverified);
+    }
+    assert!(payments(&s).is_empty());
+}
+
+#[tokio::test]
+async fn an_x402_offer_that_cannot_be_read_is_named_and_leaves_the_others() {
+    let s = Shop::new();
+    for patch in [json!({"amount": "1e3"}), json!({"payTo": "me"})] {
+        let offers = [x402(patch, json!({})), mpp()];
+        let client = buyer(&s, stock(&offers[..1]), wallet(), "1 USDC").build().unwrap();
+        let error = get(&client, "/a").await.unwrap_err();
+        assert!(error.to_string().contains("cannot be read"), "{error}");
+        assert_eq!(protocol_of(buyer(&s, stock(&offers), wallet(), "1 USDC")).await, "mpp");
     }
     assert!(payments(&s).is_empty());
 }
