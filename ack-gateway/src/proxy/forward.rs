@@ -100,7 +100,15 @@ impl Forward {
         let body = self.agent.read_body(&HeaderMap::new(), body).await?;
         let response = self.send(request.clone(), body.clone().into(), false).await?;
         let (mut head, rest) = response.into_parts();
-        match redirect::to_other_slash(&request, &head, self.agent.origin().unwrap_or_default()) {
+        let origin = self.agent.origin().unwrap_or_default();
+        if redirect::is_loop(&request, &head, origin) {
+            tracing::warn!(
+                upstream = self.upstream.url,
+                "the upstream redirects a request to itself; it may want HTTPS"
+            );
+            return Err(upstream::failed());
+        }
+        match redirect::to_other_slash(&request, &head, origin) {
             Some(_) if self.has_policy => _ = head.extensions.insert(Charge::GiveBack),
             Some(target) => {
                 request.uri = target;

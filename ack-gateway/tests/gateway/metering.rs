@@ -48,6 +48,7 @@ async fn answer(seen: Seen) -> http::Response<ack_axum::Body> {
         "/escaped" => reply(200, &[], r#"{"a/b": [1, 9]}"#),
         "/garbled" => reply(200, &[("ack-units", "input=1, output=-2")], ""),
         "/failed" => reply(500, &[("ack-units", "5")], ""),
+        "/moved" => reply(308, &[("location", "/header")], ""),
         "/trailer" => {
             let (frames, body) = stream();
             let trailers = HeaderMap::from_iter([("ack-units".try_into().unwrap(), 11.into())]);
@@ -69,6 +70,7 @@ async fn units_are_read_from_a_header_a_trailer_or_the_answer() {
         ("/escaped", "0.91"),
         ("/trailer", "0.89"),
         ("/failed", "1"),
+        ("/moved", "0.95"),
         ("/garbled", "0.6"),
         ("/unreported", "0.6"),
     ] {

@@ -107,6 +107,24 @@ async fn a_redirect_to_the_final_slash_is_followed_for_the_buyer_and_no_other_is
 }
 
 #[tokio::test]
+async fn an_upstream_that_redirects_a_request_to_itself_costs_nothing() {
+    let upstream = Upstream::new(async |seen: Seen| {
+        let location = format!("https://{}{}", seen.header("host")[0], seen.head.uri);
+        reply(if seen.head.method == "POST" { 303 } else { 301 }, &[("location", &location)], "")
+    });
+    let shop = Shop::before(upstream.await, PRICED).await;
+    // A form's answer is no loop: the buyer is sent on, and meets the price of the GET.
+    let posted = shop.buyer().client.post(shop.url("/a?b")).body("form").send().await.unwrap();
+    assert_eq!(posted.status().as_u16(), 402);
+
+    let buyer = shop.buyer();
+    assert_eq!(buyer.status(shop.url("/a?b")).await, 502);
+    let mended = Upstream::new(async |_| reply(200, &[], "ok")).await;
+    shop.reload(&format!("{PRICED}upstream = '{}'", mended.url)).unwrap();
+    assert_eq!((buyer.status(shop.url("/a?b")).await, buyer.payments()), (200, 1));
+}
+
+#[tokio::test]
 async fn the_upstream_can_say_what_is_charged() {
     let upstream = Upstream::new(async |seen: Seen| match seen.head.uri.path() {
         "/keep" => reply(404, &[("ack-charge", "keep")], ""),

@@ -59,7 +59,7 @@ impl UpstreamTable {
             let header = header.ok_or_else(|| format!("{name:?} is no header that can be set"))?;
             let value = HeaderValue::try_from(format!("{scheme}{}", secret.expose())).ok();
             let mut value = (value.filter(|_| !secret.expose().is_empty()))
-                .ok_or_else(|| format!("the value for `{header}` is not one line of text"))?;
+                .ok_or_else(|| format!("the value for `{header}` is empty or not one line"))?;
             value.set_sensitive(true);
             if headers.insert(&header, value).is_some() {
                 return Err(format!("`{header}` is set twice"));

@@ -46,7 +46,8 @@ impl Usage {
     pub(super) fn read(mut self, head: &mut response::Parts, body: Body) -> Body {
         self.report.read_fields(&mut head.headers);
         // The meter charges nothing for a failure, unless the upstream says so and tells how much.
-        if head.status.as_u16() >= 400 {
+        // A path that has moved for good has done no work, so it need not report any.
+        if matches!(head.status.as_u16(), 301 | 308 | 400..) {
             return body;
         }
         Counted::wrap(self.report, self.has_added_event, &mut head.headers, body)

@@ -2,6 +2,9 @@
 
 import concurrent.futures
 import json
+import os
+import pathlib
+import re
 import signal
 import subprocess
 import threading
@@ -9,7 +12,7 @@ import unittest.mock
 
 from websockets.sync.client import connect
 
-from kit import ACK, FOLDER, Buyer, Proxy, eventually, fetch, raw, seller
+from kit import ACK, FOLDER, Buyer, Proxy, ack, eventually, fetch, raw, seller
 
 OPEN = "[[route]]\npath = '/*'\nopen = true\n"
 
@@ -80,6 +83,15 @@ class Operating(unittest.TestCase):
         self.assertIn(f"{proxy.file}:11:1: unknown field `prize`", cause)
         check = subprocess.run([ACK, "proxy", "--config", proxy.file, "--check"], capture_output=True, text=True)
         self.assertEqual((check.returncode, check.stderr), (2, f"error: {cause}\n"))
+
+    def test_the_examples_of_the_manual_are_good(self):
+        certify()
+        manual = (pathlib.Path(os.environ["ACK_MANUAL"]) / "proxy.md").read_text()
+        text = "\n".join(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL))
+        (FOLDER / "manual.toml").write_text(text.replace("fullchain.pem", "cert.pem"))
+        with unittest.mock.patch.dict("os.environ", MODEL_API_KEY="key", BASE_NODE_URL="https://node.example.com"):
+            routes = ack("proxy", "--config", FOLDER / "manual.toml", "--check")["routes"]
+        self.assertEqual(len(routes), manual.count("\n[[route]]\n"))
 
     def test_what_a_shell_would_expand_is_not_taken_for_a_name(self):
         for line in ["books = '${DATABASE_URL}'", "agent = '~/agent'"]:
