@@ -32,6 +32,9 @@ pub(super) struct Refund {
     /// The name of that balance
     #[arg(long, value_name = "NAME", default_value = "default", requires = "balance_of")]
     balance: String,
+    /// Send no money, and only enter what an operator or a dispute has returned of this payment
+    #[arg(long, requires = "id", conflicts_with = "balance_of")]
+    enter_only: bool,
     /// A remark for the books
     #[arg(long)]
     reason: Option<String>,
@@ -70,13 +73,20 @@ impl Refund {
                 "give a payment's id, --balance-of, or --unanswered; only the last takes filters",
             ));
         }
-        let sales = seller.sales(books, &self.services, self.balance_of.is_some()).await?;
+        let read = async |query: Query| books.read(&query).await.map_err(Error::from);
+        let id = self.id.as_deref().map(str::trim);
+        let needs_store = match id.filter(|_| self.enter_only) {
+            Some(id) => {
+                !read(Query::new().of_payment(id).of_kinds([Kind::TopUp])).await?.is_empty()
+            }
+            None => self.balance_of.is_some(),
+        };
+        let sales = seller.sales(books, &self.services, needs_store).await?;
         let sales = sales.patience(Duration::from_secs(self.wait.into()));
         let (account, reason) = (self.tokens.account()?, self.reason.as_deref());
         let for_payments = |paid: &[Entry]| -> Result<Sales, Failure> {
             account.as_ref().map_or(Ok(sales.clone()), |it| it.add_to(sales.clone(), paid))
         };
-        let read = async |query: Query| books.read(&query).await.map_err(Error::from);
         let mut outcomes = Outcomes { out, refunds: Vec::new(), failures: Vec::new() };
 
         if let Some(caller) = &self.balance_of {
@@ -85,7 +95,11 @@ impl Refund {
             for refund in sales.refund_balance(caller, self.balance.trim(), reason).await? {
                 outcomes.add(Ok(refund))?;
             }
-        } else if let Some(id) = self.id.as_deref().map(str::trim) {
+        } else if let Some(id) = id.filter(|_| self.enter_only) {
+            for refund in sales.enter_refunds(id, reason).await? {
+                outcomes.add(Ok(refund))?;
+            }
+        } else if let Some(id) = id {
             let sales = for_payments(&read(Query::new().of_payment(id)).await?)?;
             outcomes.add(Ok(match selection.unanswered {
                 true => sales.refund_unanswered(id, reason).await?,

@@ -126,6 +126,26 @@ fn a_check_names_an_operators_refund_until_it_is_entered() {
 }
 
 #[test]
+fn an_operators_refund_of_a_part_is_entered_without_returning_the_rest() {
+    let m = Market::new();
+    m.buy("/report").ok();
+    m.buy("/chat").ok();
+    let operate = |words: &str| m.user.ack(&format!("payments {words} --service {}", m.dev.url));
+    let payments = operate("list --all --json").json(0)["payments"].take();
+    for payment in payments.as_array().unwrap() {
+        let [id, request] = ["id", "paymentRequestId"].map(|name| payment[name].as_str().unwrap());
+        operate(&format!("refund {id} --amount '0.02 USD' --reference late")).ok();
+        m.sales(&format!("refund {request} --enter-only")).ok();
+    }
+    assert_eq!(
+        m.sales("total --kind refund --json").json(0)["totals"][0],
+        total("refunds", 2, "4")
+    );
+    m.sales("check --balances").ok();
+    m.sales("refund --enter-only --balance-of did:web:a.example").fails(2, "--enter-only");
+}
+
+#[test]
 fn what_is_left_of_a_balance_is_returned() {
     return_a_balance(&Market::new());
 }

@@ -45,9 +45,9 @@ pub(crate) use pages::by_payment;
 pub(crate) use pages::unsettled;
 pub use position::Position;
 pub use query::Query;
-#[cfg(feature = "books")]
-pub(crate) use report::got_nothing;
 pub use report::{Report, State};
+#[cfg(feature = "books")]
+pub(crate) use report::{got_nothing, less_refunds};
 #[cfg(feature = "books")]
 pub use sql::SqlBooks;
 pub use totals::Totals;

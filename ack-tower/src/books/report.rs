@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::pages::{by_payment, open_settling};
 use super::{Books, BooksError, Entry, Kind, Pages, Query};
-use crate::proto::Timestamp;
+use crate::proto::{Amount, Money, Timestamp};
 
 /// The kinds that a report lists unless the query names its own.
 const LISTED: [Kind; 9] = [
@@ -33,7 +33,7 @@ pub enum State {
     Unanswered,
     /// A refund was begun, and the money has not arrived. Repeat the refund to finish it.
     Refunding,
-    /// The sale's money is back.
+    /// All of the sale's money is back.
     Refunded,
     /// A settlement was begun, and the books do not know whether money moved.
     Unknown,
@@ -59,7 +59,9 @@ impl State {
             story.iter().any(|other| other.kind() == kind && other.attempt() == entry.attempt())
         };
         Some(match entry.kind() {
-            Kind::Sale if has(Kind::Refund) => Self::Refunded,
+            Kind::Sale if has(Kind::Refund) && less_refunds(entry.amount(), story).is_none() => {
+                Self::Refunded
+            }
             Kind::Sale if has(Kind::Refunding) => Self::Refunding,
             Kind::Sale if has(Kind::Unanswered) => Self::Unanswered,
             Kind::Sale if has(Kind::Answered) => Self::Answered,
@@ -155,6 +157,13 @@ pub(crate) fn got_nothing(sale: &Entry, story: &[Entry]) -> bool {
     let has = |kind| story.iter().any(|entry| entry.kind() == kind);
     let is_pass = sale.units().any(|unit| unit != ("use", 1));
     !has(Kind::Answered) || has(Kind::Unanswered) && !is_pass
+}
+
+/// What remains of `money`, if anything, after the refunds that the books have.
+pub(crate) fn less_refunds(money: &Money, story: &[Entry]) -> Option<Money> {
+    let mut refunds = story.iter().filter(|entry| entry.kind() == Kind::Refund);
+    let left = refunds.try_fold(money.clone(), |left, refund| left.checked_sub(refund.amount()));
+    left.filter(|left| left.subunits() > Amount::ZERO)
 }
 
 impl fmt::Debug for Report<'_> {

@@ -12,6 +12,7 @@
 
 mod check;
 mod difference;
+mod enter;
 mod handle;
 mod refund;
 mod refund_balance;

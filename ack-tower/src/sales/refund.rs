@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep};
 
 use super::handle::{Sales, refused};
 use super::service::{Received, Service};
-use crate::books::{Entry, Kind, got_nothing};
+use crate::books::{Entry, Kind, got_nothing, less_refunds};
 use crate::client::{ClientError, ClientErrorKind};
 use crate::proto::error::quoted;
 use crate::proto::{Receipt, Token};
@@ -31,7 +31,7 @@ pub(super) fn id_at_service(paid: &Entry) -> Option<String> {
 }
 
 impl Sales {
-    /// Returns all the money of a sale, and gives its `Refund` entry. From the moment that the
+    /// Returns all that is left of a sale, and gives its `Refund` entry. From the moment that the
     /// refund is written down, every server with these books refuses the sale's receipt.
     pub async fn refund(&self, payment: &str, reason: Option<&str>) -> Result<Entry, ClientError> {
         self.refund_sale(payment, reason, false).await
@@ -55,7 +55,9 @@ impl Sales {
     ) -> Result<Entry, ClientError> {
         let mut story = self.story(payment).await?;
         let sale = sale_in(&story, payment)?.clone();
-        if let Some(refund) = first(&story, Kind::Refund) {
+        let left = less_refunds(sale.amount(), &story);
+        let last = story.iter().rfind(|entry| entry.kind() == Kind::Refund);
+        if let Some(refund) = last.filter(|_| left.is_none()) {
             // A card's refund can fail days after it was called done.
             if self.find_at_service(&sale).await?.is_none_or(|(_, at)| at.is_returned()) {
                 return Ok(refund.clone());
@@ -64,6 +66,7 @@ impl Sales {
         // Nothing is written for a refund that has no way to go.
         let way = self.way_of(&sale).await?;
         let begun = sale.then(Kind::Refunding, self.agent.now());
+        let begun = left.into_iter().fold(begun, Entry::with_amount);
         let begun = reason.into_iter().fold(begun, Entry::with_reason);
 
         if first(&story, Kind::Refunding).or(first(&story, Kind::Answered)).is_none() {
@@ -99,8 +102,8 @@ impl Sales {
     pub(super) async fn way_of(&self, paid: &Entry) -> Result<Way<'_>, ClientError> {
         let payment = paid.payment().unwrap_or_default();
         if paid.protocol() == Some("ack") {
-            let unknown = || refused(payment, "is known to no payment service that was named");
-            let (service, at) = self.find_at_service(paid).await?.ok_or_else(unknown)?;
+            let (service, at) =
+                self.find_at_service(paid).await?.ok_or_else(|| unknown(payment))?;
             if !at.may_refund && !at.is_returned() {
                 let (recipient, id) =
                     (quoted(paid.recipient().unwrap_or_default()), quoted(&at.id));
@@ -153,7 +156,11 @@ impl Sales {
     }
 }
 
-fn sale_in<'a>(story: &'a [Entry], payment: &str) -> Result<&'a Entry, ClientError> {
+pub(super) fn unknown(payment: &str) -> ClientError {
+    refused(payment, "is known to no payment service that was named")
+}
+
+pub(super) fn sale_in<'a>(story: &'a [Entry], payment: &str) -> Result<&'a Entry, ClientError> {
     let why = match (first(story, Kind::Sale), first(story, Kind::TopUp)) {
         (_, Some(_)) => "is a top-up; return what is left of its caller's balance instead",
         (Some(sale), _) => return Ok(sale),

@@ -4,13 +4,13 @@ use super::handle::{Sales, refused};
 use super::share::share;
 use crate::Error;
 use crate::balance::Balances;
-use crate::books::{Entry, Kind, Pages, Query, State};
+use crate::books::{Entry, Kind, Pages, Query, State, less_refunds};
 use crate::client::{ClientError, ClientErrorKind};
 use crate::proto::error::quoted;
 use crate::proto::{Amount, Did, Money, Statement};
 
 /// How the attempt of a part starts if another has returned its money already.
-const RETURNED: &str = "returned-";
+pub(super) const RETURNED: &str = "returned-";
 
 /// One return of a balance, and its `Refund` entries so far.
 struct Run<'a> {
@@ -47,6 +47,19 @@ impl Sales {
                 }
             }
         }
+        Ok(run.refunds)
+    }
+
+    /// Enters what others have returned of one top-up, and leaves the rest on the balance.
+    pub(super) async fn enter_refunds_of_top_up(
+        &self,
+        top_up: &Entry,
+        reason: Option<&str>,
+    ) -> Result<Vec<Entry>, ClientError> {
+        let caller: Did = top_up.caller().unwrap_or_default().parse()?;
+        self.check_store(&caller, top_up.balance().unwrap_or_default()).await?;
+        let mut run = Run { caller: &caller, reason, refunds: Vec::new() };
+        self.enter_returned(top_up, &mut run).await?;
         Ok(run.refunds)
     }
 
@@ -154,8 +167,7 @@ impl Sales {
         part: &Entry,
         caller: &Did,
     ) -> Result<Entry, ClientError> {
-        let is_returned = part.attempt().is_some_and(|attempt| attempt.starts_with(RETURNED));
-        let way = if is_returned { None } else { Some(self.way_of(top_up).await?) };
+        let way = if is_returned(part) { None } else { Some(self.way_of(top_up).await?) };
         let (balances, name) = (Balances::new(&self.agent), part.balance().unwrap_or_default());
         if !balances.withdraw(caller, name, credit_of(part), part.id()).await? {
             self.write(part.outcome(Kind::NotRefunded, self.agent.now())).await?;
@@ -172,19 +184,17 @@ impl Sales {
     }
 }
 
+/// Whether this part is one whose money another has returned.
+pub(super) fn is_returned(part: &Entry) -> bool {
+    part.attempt().is_some_and(|attempt| attempt.starts_with(RETURNED))
+}
+
 fn credit_of(entry: &Entry) -> &Money {
     entry.credited().unwrap_or(entry.amount())
 }
 
 fn parts(story: &[Entry]) -> impl Iterator<Item = &Entry> {
     story.iter().filter(|entry| entry.kind() == Kind::Refunding)
-}
-
-/// What remains of `money`, if anything, after the refunds that the books have.
-fn less_refunds(money: &Money, story: &[Entry]) -> Option<Money> {
-    let mut refunds = story.iter().filter(|entry| entry.kind() == Kind::Refund);
-    let left = refunds.try_fold(money.clone(), |left, refund| left.checked_sub(refund.amount()));
-    left.filter(is_some_money)
 }
 
 fn is_some_money(money: &Money) -> bool {

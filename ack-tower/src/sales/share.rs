@@ -12,16 +12,18 @@ pub(super) fn share(
     left: &Money,
     free: &Money,
 ) -> Option<(Money, Money)> {
-    let decimals = credited.decimals().max(free.decimals());
+    // A service that has returned a part finer than what was paid can return the rest as finely.
+    let places = left.rescale(paid.decimals()).map_or(left.decimals(), |_| paid.decimals());
+    let decimals = credited.decimals().max(free.decimals()).max(places);
     let number = |money: &Money, decimals| {
         Some(U256::from_be_bytes(money.rescale(decimals)?.subunits().to_be_bytes()))
     };
     let money = |number: U256, decimals, like: &Money| {
         Money::new(Amount::from_be_bytes(number.to_be_bytes()), decimals, like.currency()).ok()
     };
-    let (price, credit) = (number(paid, paid.decimals())?, number(credited, decimals)?);
+    let (price, credit) = (number(paid, places)?, number(credited, decimals)?);
     let worth = number(free, decimals)?.checked_mul(price)?.checked_div(credit)?;
-    let back = Some(worth.min(number(left, paid.decimals())?)).filter(|back| !back.is_zero())?;
+    let back = Some(worth.min(number(left, places)?)).filter(|back| !back.is_zero())?;
     let taken = back.checked_mul(credit)?.div_ceil(price);
-    money(back, paid.decimals(), paid).zip(money(taken, decimals, credited))
+    money(back, places, paid).zip(money(taken, decimals, credited))
 }

@@ -110,15 +110,35 @@ async fn a_part_of_a_top_up_that_another_returned_does_not_go_back_again() {
     for (tokens, part, entered, buyer_has) in [
         (1000, "0.40 USD", ["0.40 USD", "0.50 USD"], "99.90 USD"),
         (6000, "0.60 USD", ["0.40 USD", "0.20 USD"], "99.60 USD"),
+        (1000, "0.0042 USD", ["0.0042 USD", "0.8958 USD"], "99.90 USD"),
     ] {
         let m = Market::open().await;
         m.chat(tokens).await;
         m.service_refunds_part_of_the_oldest(part).await;
-        assert_eq!(refund(&m).await.unwrap(), entered.map(money));
+        assert_eq!(refund(&m).await.unwrap(), entered.map(|it| Money::from_input(it).unwrap()));
         assert_eq!(refund(&m).await.unwrap(), []);
         assert_eq!((m.buyer_has().await, left(&m).await), (money(buyer_has), money("0 USD")));
         all_agree(&m).await;
     }
+}
+
+#[tokio::test]
+async fn entering_a_returned_part_of_a_top_up_sends_no_money() {
+    let m = Market::open().await;
+    m.chat(1000).await;
+    m.service_refunds_part_of_the_oldest("0.40 USD").await;
+    let top_up = m.books.of_kind(Kind::TopUp).remove(0);
+    let enter = || m.sales.enter_refunds(top_up.payment().unwrap(), None);
+    assert_eq!(enter().await.unwrap().len(), 1);
+    assert_eq!((m.buyer_has().await, left(&m).await), (money("99.40 USD"), money("0.50 USD")));
+    all_agree(&m).await;
+
+    // A refund of the rest fails, and could now be sent.
+    m.ledger.withdraw("out", m.seller.did(), &money("0.60 USD")).await.unwrap();
+    refund(&m).await.unwrap_err();
+    m.ledger.deposit("in", m.seller.did(), &money("1 USD")).await.unwrap();
+    assert!(enter().await.unwrap_err().to_string().contains("has not ended"));
+    assert_eq!(m.buyer_has().await, money("99.40 USD"));
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use ack_axum::client::ClientErrorKind;
 use ack_axum::sales::Sales;
 use serde_json::json;
 
+use super::check::differences;
 use super::kit::{Market, agent, entry, money};
 
 #[tokio::test]
@@ -153,4 +154,37 @@ async fn a_refund_that_the_books_have_and_the_service_has_not_is_sent_again() {
     m.books.record(&story).await.unwrap();
     m.sales.refund(&payment, None).await.unwrap();
     assert_eq!((m.books.of_kind(Kind::Refund).len(), m.buyer_has().await), (1, money("100 USD")));
+}
+
+#[tokio::test]
+async fn a_part_that_another_returned_is_entered_and_the_rest_stays_sold() {
+    let m = Market::open().await;
+    let (payment, receipt) = m.buy("/pass", "fail").await;
+    m.service_refunds_part_of_the_oldest("0.02 USD").await;
+    assert_eq!(differences(&m.sales).await, [format!("refunded {payment}")]);
+    let entered = m.sales.enter_refunds(&payment, None).await.unwrap();
+    assert_eq!((entered.len(), entered[0].amount()), (1, &money("0.02 USD")));
+    assert!(m.sales.enter_refunds(&payment, None).await.unwrap().is_empty());
+    assert_eq!(differences(&m.sales).await, [""; 0]);
+    assert_eq!(m.buyer_has().await, money("99.97 USD"));
+    assert_eq!(m.unanswered(Duration::ZERO).await, [format!("{payment} sale open")]);
+    assert_eq!(m.show("/pass", &receipt, "answer").await, 200);
+
+    m.books.fail_once_at(Kind::Refund);
+    m.sales.refund(&payment, None).await.unwrap_err();
+    for _ in 0..2 {
+        assert_eq!(m.sales.refund(&payment, None).await.unwrap().amount(), &money("0.03 USD"));
+    }
+    assert_eq!(differences(&m.sales).await, [""; 0]);
+    assert_eq!(m.buyer_has().await, money("100 USD"));
+}
+
+#[tokio::test]
+async fn a_sale_that_an_operator_returned_whole_is_closed_when_it_is_entered() {
+    let m = Market::open().await;
+    let (payment, _) = m.buy("/report/1", "answer").await;
+    m.operator_refunds_the_oldest().await;
+    assert_eq!(m.sales.enter_refunds(&payment, None).await.unwrap().len(), 1);
+    assert_eq!(m.books.of_kind(Kind::Refunding).len(), 1);
+    assert_eq!(differences(&m.sales).await, [""; 0]);
 }
