@@ -36,7 +36,7 @@ impl Table {
                 record.deny(
                     now,
                     owner.as_str(),
-                    Failure { code: "allowance_cut_off".into(), detail },
+                    Failure { code: cut_offs::CUT_OFF.into(), detail },
                 );
                 Ok(Some(now))
             };

@@ -4,7 +4,7 @@ use ack_axum::proto::{Did, Money, Timestamp};
 use serde_json::json;
 use sqlx::AnyConnection;
 
-use super::allowance::totals;
+use super::allowance::{cut_offs, totals};
 use super::daily_totals;
 use super::index::{self, Filter, Listing};
 use super::payer_totals::change_total;
@@ -273,7 +273,7 @@ pub(super) async fn change_in<E: From<Error>>(
     let Some(due) = change(&mut record)? else { return Ok(record) };
     // Every charge begins here, under the lock that a stop takes too.
     if (record.step == Step::Charging && before.step != Step::Charging)
-        && let Some(halt) = Halt::of(db, record.transfer.payer()).await?
+        && let Some(halt) = halt_of(db, &record).await?
     {
         let now = record.progress.history.last().map_or(due, |last| Timestamp::from_unix(last.at));
         record = before.clone();
@@ -303,6 +303,15 @@ pub(super) async fn change_in<E: From<Error>>(
     let indexed = (is_indexed == 1).then_some(&before);
     write_derived(db, number, indexed, &record).await?;
     Ok(record)
+}
+
+/// Why a payment may not be charged. After a restore, one can wait although it is cut off.
+async fn halt_of(db: &mut AnyConnection, record: &Record) -> Result<Option<Halt>, Error> {
+    let halt = Halt::of(db, record.transfer.payer()).await?;
+    match &record.allowance {
+        Some(chain) if halt.is_none() => cut_offs::halt(db, chain).await,
+        _ => Ok(halt),
+    }
 }
 
 /// Brings the index and the daily totals from what they say of the payment to what it is now.

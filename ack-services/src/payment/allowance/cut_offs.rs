@@ -4,9 +4,11 @@ use ack_axum::proto::{Did, Timestamp};
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
-use super::chain::Link;
+use super::chain::{Chain, Link};
 use crate::Error;
 use crate::error::QueryResult;
+use crate::roster::halt::Halt;
+use crate::roster::{self, Standing};
 
 /// As in a grant.
 const MAX_ID_BYTES: usize = 256;
@@ -57,6 +59,25 @@ pub(crate) async fn find<'a>(
         let found = query.bind(agent.name()?).bind(grant.name()?).fetch_optional(&mut *db).await;
         if found.db()?.is_some() {
             return Ok(Some(link));
+        }
+    }
+    Ok(None)
+}
+
+/// The code of an order or a payment whose allowance is cut off.
+pub(crate) const CUT_OFF: &str = "allowance_cut_off";
+
+/// Why nothing may be spent under these grants: one is cut off, or its agent is stopped. A stop
+/// counts whoever has given the allowance.
+pub(crate) async fn halt(db: &mut AnyConnection, chain: &Chain) -> Result<Option<Halt>, Error> {
+    if let Some(link) = find(db, &chain.owner, &chain.links).await? {
+        let detail = format!("the owner has cut off {}, or its grant {}", link.agent, link.id);
+        return Ok(Some(Halt { code: CUT_OFF, detail }));
+    }
+    for link in &chain.links {
+        let member = roster::find(db, &link.agent).await?;
+        if member.is_some_and(|member| member.standing == Standing::Stopped) {
+            return Ok(Some(Halt::stopped(&link.agent)));
         }
     }
     Ok(None)

@@ -17,9 +17,11 @@ use crate::problem::Problem;
 /// be dropped.
 pub(crate) async fn reserve(db: &mut AnyConnection, record: &Record) -> Result<(), Problem> {
     let Some(chain) = &record.allowance else { return Ok(()) };
-    if let Some(link) = cut_offs::find(db, &chain.owner, &chain.links).await? {
-        let detail = format!("the owner has cut off {}, or its grant {}", link.agent, link.id);
-        return Err(Problem::refused("allowance_cut_off", detail));
+    if let Some(halt) = cut_offs::halt(db, chain).await? {
+        return Err(match halt.code {
+            cut_offs::CUT_OFF => Problem::refused(halt.code, halt.detail),
+            _ => Problem::from(halt),
+        });
     }
     let charge = &tidy(record.transfer.charge().clone());
     for (key, link, links) in chain.counted() {

@@ -1,7 +1,8 @@
 //! What an owner sees, and cutting an agent off.
 
-use ack_services::ErrorKind;
+use ack_services::account::Account;
 use ack_services::payment::{OwnerAccount, Spender};
+use ack_services::{ErrorKind, identity};
 use serde_json::json;
 
 use super::{account, agent, pay, running, send, settings, spent};
@@ -84,4 +85,41 @@ async fn an_owner_who_is_no_longer_pinned_reads_every_page() {
     world.place.run(copies).await;
     let _services = world.start(crate::support::world::settings()).await;
     assert_eq!(spent(&world).await.len(), 200);
+}
+
+#[tokio::test]
+async fn a_held_payment_that_a_restore_brings_back_is_not_charged_once_it_is_cut_off() {
+    let (world, _services) = running().await;
+    let (agent, _) = agent(&world, "50 USD", |grant| grant).await;
+    let order = world.order("11 USD").await;
+    let held = send(&world, &agent, &order).await;
+    // A restore takes the cut-offs from the former database, and the payments from the backup.
+    let kept = "INSERT INTO allowance_cut_offs (owner, name, cut_off_at)
+        SELECT owner, 'agent ' || agent, 0 FROM allowance_totals";
+    world.place.run(kept).await;
+    assert_eq!(world.decide(&held, "approve").await.0, 409);
+    let denied = send(&world, &agent, &order).await;
+    assert_eq!([&denied["state"], &denied["code"]], ["denied", "allowance_cut_off"]);
+    assert_eq!(spent(&world).await, ["0.00 USD"]);
+}
+
+#[tokio::test]
+async fn an_agent_that_another_owner_has_stopped_spends_no_allowance() {
+    let (world, _services) = running().await;
+    let (agent, grant) = agent(&world, "50 USD", |grant| grant).await;
+    let worker = agent.worker(&grant, |grant| grant).await.unwrap();
+    let (owner, service) = (world.stranger(), world.service.did());
+    let consent = identity::grant(&owner, agent.did(), service).await.unwrap();
+    identity::request_credential(&agent, service, &consent).await.unwrap();
+    let held = send(&world, &worker, &world.order("11 USD").await).await;
+
+    let owner = Account::new(&owner, service).unwrap();
+    owner.stop(agent.did()).await.unwrap();
+    for payer in [&agent, &worker] {
+        assert_eq!(pay(&world, payer, "1 USD").await, "agent_stopped");
+    }
+    assert_eq!(world.decide(&held, "approve").await.0, 409);
+    assert_eq!(world.balance(world.buyer.did()).await, "100.00 USD");
+    owner.resume(agent.did()).await.unwrap();
+    assert_eq!(pay(&world, &worker, "1 USD").await, "paid");
 }
