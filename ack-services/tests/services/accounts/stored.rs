@@ -37,6 +37,12 @@ async fn the_first_releases_entries_are_undated_and_its_agents_get_one_owner() {
         ["did:web:c.example", "did:web:c.example"],
     ];
     assert_eq!(owners, expected);
+    // A stop reaches each credential of that release, whichever owner it names.
+    accounts.stop(&did("b")).await.unwrap();
+    let database = ack_axum::sql::Database::open(&place.location).await.unwrap();
+    let query = "SELECT id FROM issued WHERE revoked_at IS NULL ORDER BY id";
+    let in_force: Vec<String> = sqlx::query_scalar(query).fetch_all(database.pool()).await.unwrap();
+    assert_eq!(in_force, ["2", "6", "7"]);
 
     ledger.deposit("first", &did("a"), &money("5 USD")).await.unwrap();
     ledger.withdraw("refused", &did("a"), &money("2 USD")).await.unwrap();
