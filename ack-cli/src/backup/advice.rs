@@ -23,13 +23,24 @@ pub(super) fn undone(kind: Kind, parts: Parts) -> Vec<String> {
         ),
         (
             is_service && parts.database,
+            "a payout that waited then waits again, though it may have been sent: look at the bank's \
+             statement before you send one",
+        ),
+        (
+            is_service && parts.database,
+            "an account that was moved since then is back under its old DID: move it again before \
+             you start the service",
+        ),
+        (
+            is_service && parts.database,
             "payments, refunds and operators' decisions since then are undone on the ledger, while \
              their receipts stay good; `ack sales check` shows a seller which",
         ),
         (
             is_service && parts.database,
             "what went over a chain or a card stays paid: look there before you approve, retry or \
-             refund a payment from before the restore",
+             refund a payment from before the restore; one that was pending then goes on by itself, \
+             and may be paid a second time",
         ),
         (!is_service && parts.database, "sales and refunds since then are not in the books"),
         (

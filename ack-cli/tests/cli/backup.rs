@@ -190,7 +190,10 @@ fn a_backup_that_is_not_whole_is_refused_and_changes_nothing() {
     let user = User::new();
     user.ack("init").ok();
     user.ack("backup copy").ok();
-    assert!(user.ack("restore copy --check").ok().contains("deposits and payouts since then"));
+    let said = user.ack("restore copy --check").ok();
+    for undone in ["deposits and payouts since then", "waits again", "move it again"] {
+        assert!(said.contains(undone), "{said}");
+    }
     for name in ["copy", "copy/database.db", "copy/agent/keys.json", "copy/settings/operator.key"] {
         let mode = std::os::unix::fs::MetadataExt::mode(&user.path(name).metadata().unwrap());
         assert_eq!(mode & 0o077, 0, "{name}");
