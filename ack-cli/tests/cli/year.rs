@@ -77,6 +77,7 @@ fn a_year([first, second, third]: [String; 3]) {
     assert_eq!(year.company.cents(&year.seller), earned + 5);
 
     year.rotate();
+    year.refund_a_part();
     year.pay_out();
 }
 
@@ -239,6 +240,20 @@ impl Year {
         self.company.open_shop();
         self.company.buy("ann").ok();
         self.operator("list").json(0);
+        self.balances(DEPOSITED);
+    }
+
+    /// The operator returns it by the id that the call printed, and the seller enters it.
+    fn refund_a_part(&self) {
+        let company = &self.company;
+        let call = company.ack("call SHOP/bytes --agent ann --wallet PAY --budget '100 USD'");
+        let id = call.err.trim_end().rsplit(' ').next().unwrap();
+        let earned = company.cents(&self.seller);
+        self.operator(&format!("refund {id} --amount '0.02 USD' --reference late")).json(0);
+        let enter =
+            format!("sales refund {id} --enter-only --agent shop/agent --service PAY --json");
+        assert_eq!(cents(&company.ack(&enter).json(0)["refunds"][0]["amount"]), 2);
+        assert_eq!(company.cents(&self.seller), earned - 2);
         self.balances(DEPOSITED);
     }
 

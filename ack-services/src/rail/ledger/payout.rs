@@ -22,7 +22,7 @@ pub struct Payout {
     pub(super) to: String,
     pub(super) reference: String,
     pub(super) decided_at: Option<String>,
-    /// The bank's reference, or the reason for declining.
+    /// The bank's reference, the reason for declining, or why one that waits must not be sent.
     pub(super) note: Option<String>,
 }
 

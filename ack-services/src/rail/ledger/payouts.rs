@@ -134,12 +134,20 @@ impl Ledger {
         transaction.commit().await.db().map(|()| payout)
     }
 
-    /// The payouts that wait for an operator, oldest first.
+    /// The payouts that wait for an operator, oldest first. One that [`pay_out`](Self::pay_out)
+    /// would refuse says so in its note, since the money is sent before it is booked.
     pub async fn waiting_payouts(&self) -> Result<Vec<Payout>, Error> {
         let query = "SELECT record FROM ledger_payouts WHERE is_waiting = 1 ORDER BY number";
-        let rows: Vec<String> =
-            sqlx::query_scalar(query).fetch_all(self.database.pool()).await.db()?;
-        rows.iter().map(|json| read(json)).collect()
+        let mut db = self.database.pool().reader().await.db()?;
+        let rows: Vec<String> = sqlx::query_scalar(query).fetch_all(&mut *db).await.db()?;
+        let mut payouts = Vec::new();
+        for json in rows {
+            let mut payout = read(&json)?;
+            let halt = Halt::of(&mut db, &payout.asked_by).await?;
+            payout.note = halt.map(|halt| format!("do not send it: {}", halt.detail));
+            payouts.push(payout);
+        }
+        Ok(payouts)
     }
 
     /// One page of a holder's payouts, oldest first, and the `after` of the next.

@@ -103,7 +103,10 @@ async fn only_the_owner_takes_out_the_money_of_a_stopped_agent() {
     let (world, _services, owner) = enrolled().await;
     let (agent, all) = (world.buyer.did(), money("100 USD"));
     let early = account(&world, &world.buyer).ask_payout("a", &all, "elsewhere").await.unwrap();
+    let listed = async || world.ledger.waiting_payouts().await.unwrap()[0].to_string();
+    assert!(!listed().await.contains("do not send it"));
     account(&world, &owner).stop(agent).await.unwrap();
+    assert!(listed().await.contains("do not send it"));
     refused(world.ledger.pay_out(early.id(), "bank-1").await, "is stopped");
     world.ledger.decline_payout(early.id(), None).await.unwrap();
     let late = account(&world, &owner).of(agent).ask_payout("b", &all, "home").await.unwrap();
