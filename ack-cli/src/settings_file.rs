@@ -69,7 +69,21 @@ pub(crate) fn mistake(path: &Path, text: &str, offset: usize, message: &str) -> 
     let before = text.get(..offset).unwrap_or_default();
     let line = before.matches('\n').count() + 1;
     let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-    Failure::usage(format_args!("{}:{line}:{column}: {}", path.display(), without_value(message)))
+    let hint = text.lines().nth(line - 1).and_then(pasted).unwrap_or_default();
+    let (path, message) = (path.display(), without_value(message));
+    Failure::usage(format_args!("{path}:{line}:{column}: {message}{hint}"))
+}
+
+/// Names what copying from a web page or a document has left in a line.
+fn pasted(line: &str) -> Option<&'static str> {
+    if line.trim_start().starts_with("```") {
+        Some("; remove this Markdown fence")
+    } else if line.contains('\u{a0}') {
+        Some("; this line has a no-break space, which must be a plain one")
+    } else {
+        line.contains(['“', '”', '‘', '’'])
+            .then_some("; this line has curly quotes, which must be plain")
+    }
 }
 
 /// serde's message, less any value that it quotes: that could be a secret in the wrong place.

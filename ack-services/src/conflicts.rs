@@ -54,8 +54,6 @@ impl Settings {
             Payers::Dids(dids) => (dids, &[]),
             Payers::Issuers(issuers) => (&[], issuers),
         };
-        let trusts_nobody =
-            !matches!(payments.payers, Payers::Any) && payers.len() + issuers.len() == 0;
         let rules = [
             (
                 issuers.contains(own) && self.identity.is_none(),
@@ -64,10 +62,6 @@ impl Settings {
             (
                 payments.receipt_services.contains(own) && self.receipts.is_none(),
                 "payments.receipt_services has this service, which issues no receipts; add [receipts]",
-            ),
-            (
-                trusts_nobody && payments.allowances.is_none(),
-                "payments.payers is empty, so nobody can pay",
             ),
             (
                 !payments.rates.is_empty() && self.ledger.is_none(),

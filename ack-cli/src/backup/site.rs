@@ -118,7 +118,7 @@ pub(super) fn named_files(name: &Path, text: &str) -> Result<BTreeSet<String>, F
             Value::Array(items) => items.iter().for_each(|item| collect(item, is_path, found)),
             Value::Table(table) => table.iter().for_each(|(key, value)| {
                 // The service's table `policy` is no list of files, and a route's `policy` is.
-                let names_files = ["file", "tls", "policies"].contains(&key.as_str())
+                let names_files = ["file", "ca_file", "tls", "policies"].contains(&key.as_str())
                     || (key == "policy" && !value.is_table());
                 collect(value, is_path || names_files, found);
             }),

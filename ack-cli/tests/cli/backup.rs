@@ -104,7 +104,9 @@ fn a_restore_keeps_what_is_newer_and_learns_from_the_database_that_it_replaces()
     for log in ["pay/ack.db-wal", "pay/ack.db-shm"] {
         fs::remove_file(company.user.path(log)).ok();
     }
-    company.ack("serve CONFIG").fails(3, "`ack restore BACKUP --replace --config pay/ack.toml`");
+    let refused = company.ack("serve CONFIG");
+    refused.fails(3, "not a database");
+    refused.fails(3, "`ack restore BACKUP --replace --config pay/ack.toml`");
     company.ack("restore copy CONFIG").fails(2, "give --replace");
     assert_eq!(
         company.ack("restore copy CONFIG --replace --json").json(0)["since"]["stops"],

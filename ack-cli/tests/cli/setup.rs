@@ -43,7 +43,7 @@ fn check_finds_settings_that_contradict_each_other() {
     let base = "receipts = {}\nledger = {}\n[payments]\n";
     for (rest, cause) in [
         ("payers.issuers = ['https://pay.example.com']", "add [identity]"),
-        ("payers.dids = []", "nobody can pay"),
+        ("payers.dids = []", "must not be empty"),
         (
             "payers.dids = ['did:web:a']\nlimits.blocked = ['did:web:a']",
             "did:web:a is in payments.payers",
@@ -70,9 +70,22 @@ fn check_finds_settings_that_contradict_each_other() {
     run.fails(2, "but this service is did:web:localhost%3A4421").fails(2, "127.0.0.1:4421\"");
 
     // A file that has run so far goes on running.
-    user.write("ack.toml", format!("{START}{base}payers.dids = []"));
+    user.write("ack.toml", format!("{START}{base}payers = 'any'\nlimits.hold_above = ['5 USD']"));
     drop(user.serve(""));
-    assert!(user.read("serve.log").contains("nobody can pay"));
+    assert!(user.read("serve.log").contains("nobody can approve"));
+}
+
+#[test]
+fn what_pasting_has_left_in_the_settings_is_named() {
+    let user = User::new();
+    for (line, cause) in [
+        ("```toml", "Markdown fence"),
+        ("agent =\u{a0}'a'", "no-break space"),
+        ("agent = “a”", "curly quotes"),
+    ] {
+        user.write("ack.toml", format!("{line}\n{START}"));
+        user.ack("serve --check").fails(2, cause);
+    }
 }
 
 #[test]

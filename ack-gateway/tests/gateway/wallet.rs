@@ -72,10 +72,8 @@ async fn a_call_is_signed_and_paid_and_the_token_stays_behind() {
             (seen.head.uri.to_string(), seen.header("ack-caller")),
             ("/a?b".into(), vec![buyer.agent.did().as_str()])
         );
-        assert!(
-            !format!("{:?}", seen.head).contains(TOKEN)
-                && seen.header("accept-encoding").is_empty()
-        );
+        assert!(!format!("{:?}", seen.head).contains(TOKEN));
+        assert_eq!(seen.header("accept-encoding"), ["identity"]);
     }
     let headers =
         ["Host: [::1]", "Authorization: Bearer mine", &format!("ACK-Wallet-Token: {TOKEN}")];

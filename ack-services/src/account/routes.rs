@@ -19,7 +19,7 @@ use crate::rail::Ledger;
 use crate::roster::halt::Halt;
 use crate::{Error, ErrorKind};
 
-type Answer = Result<Json<Value>, Problem>;
+type JsonResult = Result<Json<Value>, Problem>;
 type Asked<T> = Result<Query<T>, QueryRejection>;
 
 impl AccountService {
@@ -64,7 +64,7 @@ async fn balance(
     peer: VerifiedPeer,
     State(service): State<AccountService>,
     asked: Asked<Selection>,
-) -> Answer {
+) -> JsonResult {
     let Query(Selection { of, .. }) = asked.map_err(Problem::unreadable)?;
     let (ledger, did) = service.account(&peer, of).await?;
     let balances: Vec<_> = ledger.balances(&did).await?.into_iter().map(Sum).collect();
@@ -75,7 +75,7 @@ async fn statement(
     peer: VerifiedPeer,
     State(service): State<AccountService>,
     asked: Asked<Selection>,
-) -> Answer {
+) -> JsonResult {
     let Query(Selection { of, from, to, after }) = asked.map_err(Problem::unreadable)?;
     let (ledger, did) = service.account(&peer, of).await?;
     let page = ledger.page_of_statement(&did, Period::read(&from, &to)?, after).await?;
@@ -86,7 +86,7 @@ async fn payouts(
     peer: VerifiedPeer,
     State(service): State<AccountService>,
     asked: Asked<Selection>,
-) -> Answer {
+) -> JsonResult {
     let Query(Selection { of, after, .. }) = asked.map_err(Problem::unreadable)?;
     let (ledger, did) = service.account(&peer, of).await?;
     let (payouts, next) = ledger.payouts_of(&did, after.unwrap_or(0)).await?;
@@ -106,7 +106,7 @@ async fn ask_payout(
     peer: VerifiedPeer,
     State(service): State<AccountService>,
     Body(PayoutOrder { reference, amount, to, of }): Body<PayoutOrder>,
-) -> Answer {
+) -> JsonResult {
     let ((ledger, holder), amount) = (service.account(&peer, of).await?, exact(amount)?);
     Halt::check(service.database(), peer.did()).await?;
     let payout = ledger.ask_payout((&holder, peer.did()), &reference, &amount, to.trim()).await?;
@@ -122,7 +122,7 @@ async fn agents(
     peer: VerifiedPeer,
     State(service): State<AccountService>,
     asked: Asked<After>,
-) -> Answer {
+) -> JsonResult {
     let Query(After { after }) = asked.map_err(Problem::unreadable)?;
     let after = after.as_ref().map_or("", Did::canonical);
     let (agents, next) = service.page_of_agents(Some(peer.did()), after).await?;
@@ -140,7 +140,7 @@ async fn stop(
     peer: VerifiedPeer,
     State(service): State<AccountService>,
     Body(About { agent, .. }): Body<About>,
-) -> Answer {
+) -> JsonResult {
     Ok(Json(json!(service.stop_as(Some(peer.did()), &agent).await?)))
 }
 
@@ -148,7 +148,7 @@ async fn resume(
     peer: VerifiedPeer,
     State(service): State<AccountService>,
     Body(About { agent, .. }): Body<About>,
-) -> Answer {
+) -> JsonResult {
     service.resume_as(Some(peer.did()), &agent).await?;
     Ok(Json(json!({"did": agent})))
 }
@@ -157,7 +157,7 @@ async fn release(
     peer: VerifiedPeer,
     State(service): State<AccountService>,
     Body(About { agent, .. }): Body<About>,
-) -> Answer {
+) -> JsonResult {
     service.release_as(Some(peer.did()), &agent).await?;
     Ok(Json(json!({"did": agent})))
 }
@@ -166,7 +166,7 @@ async fn set_name(
     peer: VerifiedPeer,
     State(service): State<AccountService>,
     Body(About { agent, name }): Body<About>,
-) -> Answer {
+) -> JsonResult {
     service.set_name_as(Some(peer.did()), &agent, &name).await?;
     Ok(Json(json!({"did": agent})))
 }

@@ -28,7 +28,7 @@ pub(super) struct Service {
 }
 
 /// A verdict on the payment. A [`Problem`] is none, and has neither `isValid` nor `success`.
-type Answer = Result<(StatusCode, Json<Value>), Problem>;
+type JsonResult = Result<(StatusCode, Json<Value>), Problem>;
 
 pub(super) fn all(service: Arc<Service>) -> Router {
     Router::new()
@@ -66,7 +66,7 @@ async fn kinds(State(service): State<Arc<Service>>) -> Json<Value> {
     Json(supported(service.scopes.iter().map(|scope| scope.chain.id), signer))
 }
 
-async fn verify(Admitted(service): Admitted, InTime(body): InTime<Bytes>) -> Answer {
+async fn verify(Admitted(service): Admitted, InTime(body): InTime<Bytes>) -> JsonResult {
     let request = match Request::parse(&body) {
         Ok(request) => request,
         Err(reason) => {
@@ -82,7 +82,7 @@ async fn verify(Admitted(service): Admitted, InTime(body): InTime<Bytes>) -> Ans
     Ok((StatusCode::OK, Json(verdict.to_json())))
 }
 
-async fn settle(Admitted(service): Admitted, InTime(body): InTime<Bytes>) -> Answer {
+async fn settle(Admitted(service): Admitted, InTime(body): InTime<Bytes>) -> JsonResult {
     let request = match Request::parse(&body) {
         Ok(request) => request,
         Err(reason) => {

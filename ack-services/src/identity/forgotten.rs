@@ -22,7 +22,10 @@ impl IdentityProvider {
         };
         let may_revoke = match by {
             _ if issuer != *us.did() => false,
-            Some(by) => [&agent, &owner].contains(&by) && us.verify_jwt(token).await.is_ok(),
+            Some(by) => {
+                [&agent, &owner].contains(&by)
+                    && us.verify_credential(token, &[issuer]).await.is_ok()
+            }
             None => true,
         };
         if !may_revoke {

@@ -8,6 +8,7 @@ mod conversion;
 mod customers;
 pub(crate) mod cut_off;
 pub(crate) mod daily_totals;
+pub(crate) mod grant_chain;
 pub(crate) mod index;
 mod issuer;
 mod machine;

@@ -6,8 +6,8 @@ use ack_axum::proto::{Did, PaymentOption, Quote, Timestamp, Token};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::allowance::chain::Chain;
 use super::conversion::{Conversion, Rounding};
+use super::grant_chain::Chain;
 use super::issuer::names;
 use super::processor::Processor;
 use super::record::{Progress, Record, Request};

@@ -4,8 +4,8 @@ use ack_axum::proto::{Amount, Did, Money, Timestamp, Token};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::allowance::chain::Chain;
 use super::conversion::Conversion;
+use super::grant_chain::Chain;
 use super::step::{State, Step};
 use crate::Error;
 use crate::money::{Sum, tidy};

@@ -4,11 +4,10 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL};
+use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Response};
 
 use super::{Agent, Identity, signer_failed};
-use crate::gate::whole;
 use crate::proto::httpsig::bot;
 use crate::proto::{Timestamp, json};
 use crate::{Body, Code, Refusal};
@@ -32,8 +31,9 @@ impl Agent {
         let others = identity.profile.other_keys.iter().filter(|other| **other != key);
         let body = json::to_vec(&bot::write_directory([&key].into_iter().chain(others)));
         let body = Bytes::from(body);
-        let mut response = whole(MEDIA_TYPE, body.clone());
+        let mut response = Response::new(Body::from(body.clone()));
         let headers = response.headers_mut();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
         if bot::registered(key.algorithm()).is_some() {
             headers.extend(self.sign_directory(&identity, &body).await?);
         }

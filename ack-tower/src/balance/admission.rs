@@ -87,6 +87,7 @@ impl Admission {
             None => None,
             Some(Lookup::Run(run)) => Some(run),
             Some(Lookup::CannotStart) => {
+                unspent?;
                 return Ok(Entry::Answer(self.turn_away(head, reserved).await));
             }
             Some(Lookup::Answer(mut response)) => {

@@ -152,10 +152,10 @@ impl Strangers {
 struct ByFunction<F>(F);
 
 #[async_trait]
-impl<F, Answer> Customers for ByFunction<F>
+impl<F, Fut> Customers for ByFunction<F>
 where
-    F: Fn(VerifiedPeer) -> Answer + Send + Sync + 'static,
-    Answer: Future<Output = bool> + Send,
+    F: Fn(VerifiedPeer) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = bool> + Send,
 {
     async fn include(&self, _: &Agent, peer: &VerifiedPeer, _: &Parts) -> bool {
         self.0(peer.clone()).await
@@ -175,10 +175,10 @@ impl Agent {
     /// agent.add_customers("partners", async |peer| peer.did().as_str() == "did:web:a.example");
     /// # }
     /// ```
-    pub fn add_customers<F, Answer>(&self, name: &str, is_customer: F)
+    pub fn add_customers<F, Fut>(&self, name: &str, is_customer: F)
     where
-        F: Fn(VerifiedPeer) -> Answer + Send + Sync + 'static,
-        Answer: Future<Output = bool> + Send,
+        F: Fn(VerifiedPeer) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = bool> + Send,
     {
         Strangers::of(self).except(format!("own {name}"), ByFunction(is_customer));
     }

@@ -156,10 +156,10 @@ impl Service {
         let request = self.client.post(self.url(&[id, "refunds"]));
 
         #[derive(Deserialize)]
-        struct Answer {
+        struct RefundBody {
             refund: Refund,
         }
-        let Answer { refund } =
+        let RefundBody { refund } =
             self.send(request.json(&json!({"key": key, "amount": amount}))).await?;
         match refund.state.as_str() {
             "done" => Ok(Some(refund.settlement.unwrap_or_default())),

@@ -18,6 +18,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use sqlx::any::AnyPoolOptions;
+use sqlx::{AnyConnection, Connection};
 use url::Url;
 
 use self::pool::Engine;
@@ -26,6 +27,8 @@ use crate::proto::error::{Error, ErrorKind};
 pub use copy::Snapshot;
 pub use pool::{Pool, Reader, Transaction};
 pub use schema::Schema;
+
+const SQLITE_SETUP: &str = "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL";
 
 /// A SQLite file or a PostgreSQL database. A clone shares the connections.
 #[derive(Clone)]
@@ -64,11 +67,14 @@ impl Database {
         let url = create_file(path)
             .map_err(|error| Error::invalid(format!("cannot create {path:?}: {error}")))?;
         sqlx::any::install_default_drivers();
-        let options = AnyPoolOptions::new().after_connect(|connection, _| {
-            let setup = sqlx::raw_sql("PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL");
-            Box::pin(async move { setup.execute(connection).await.map(drop) })
-        });
         let url = format!("sqlite://{}?mode=rw", url.path());
+        // A pool tries for 30 s, and then hides the cause, such as a file that is no database.
+        let mut first = AnyConnection::connect(&url).await.map_err(failed)?;
+        let outcome = sqlx::raw_sql(SQLITE_SETUP).execute(&mut first).await;
+        first.close().await.and(outcome).map_err(failed)?;
+        let options = AnyPoolOptions::new().after_connect(|connection, _| {
+            Box::pin(async move { sqlx::raw_sql(SQLITE_SETUP).execute(connection).await.map(drop) })
+        });
         let connections = options.connect(&url).await.map_err(failed)?;
         let pool = Pool { connections, engine: Engine::Sqlite, is_behind_pgbouncer: false };
         let database = Self { pool };

@@ -4,9 +4,9 @@ use ack_axum::proto::{Did, Timestamp};
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
-use super::chain::{Chain, Link};
 use crate::Error;
 use crate::error::QueryResult;
+use crate::payment::grant_chain::{Chain, Link};
 use crate::roster::halt::Halt;
 use crate::roster::{self, Standing};
 

@@ -4,7 +4,6 @@
 //! all totals and cut-offs of that owner.
 
 pub(super) mod account;
-pub(crate) mod chain;
 pub(super) mod cut_offs;
 pub(crate) mod settings;
 pub(crate) mod spending;

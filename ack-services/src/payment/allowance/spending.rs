@@ -3,10 +3,10 @@
 use ack_axum::proto::{Did, Money, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::chain::Link;
 use super::cut_offs::{self, Spender};
 use crate::error::QueryResult;
 use crate::money::Sum;
+use crate::payment::grant_chain::Link;
 use crate::payment::record::from_json;
 use crate::{Database, Error};
 

@@ -4,11 +4,11 @@ use ack_axum::proto::{Amount, Did, Money};
 use serde_json::json;
 use sqlx::AnyConnection;
 
-use super::chain::Link;
 use super::cut_offs;
 use crate::Error;
 use crate::error::QueryResult;
 use crate::money::{Sum, tidy};
+use crate::payment::grant_chain::Link;
 use crate::payment::record::{Record, from_json};
 use crate::payment::refund;
 use crate::problem::Problem;

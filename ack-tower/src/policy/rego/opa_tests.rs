@@ -34,7 +34,6 @@ fn cases() -> Vec<(String, bool)> {
         "to_number(input.context.cost) <= 10",
         "time.parse_rfc3339_ns(input.context.cost) < time.now_ns()",
         "1 / (count(input.context.cost) - 4) > 0",
-        "input.context.cost + 1 > 0",
         "lower(input.trust) == `0`",
         "crypto.hmac.equal(`ab`, `abc`)",
         "net.cidr_intersects(`10.0.0.0/16`, `10.1.0.0/16`)",
@@ -60,6 +59,13 @@ async fn built_in_functions_give_opas_results_and_their_errors_are_undefined() {
             "{body}"
         );
     }
+}
+
+#[tokio::test]
+async fn arithmetic_on_text_is_an_error() {
+    let policy = Rego::new("test.rego", "package test\nallow if { input.context.cost + 1 > 0 }");
+    let error = policy.unwrap().time_limit(Duration::MAX).decide(&input()).await.unwrap_err();
+    assert!(error.to_string().contains("expects numeric argument"), "{error}");
 }
 
 #[test]

@@ -37,9 +37,11 @@ async fn a_compressed_quote_is_paid() {
 #[tokio::test]
 async fn a_compressed_refusal_keeps_its_code() {
     let s = Shop::new();
-    let client = s.builder(gzipping(s.stall())).build().unwrap();
+    let nobody = ack_axum::Trust::dids(["did:web:nobody.example"]).unwrap();
+    let app = s.app(async || "never").layer(ack_axum::AckIdLayer::new(&s.server, nobody));
+    let client = s.builder(gzipping(app)).build().unwrap();
     let error = get(&client, "/report").await.unwrap().error_for_status().await.unwrap_err();
-    assert_eq!(error.code(), Some(Code::PaymentRequired));
+    assert_eq!(error.code(), Some(Code::NotTrusted));
 }
 
 #[tokio::test]

@@ -102,7 +102,7 @@ async fn a_slow_body_does_not_carry_a_copy_past_the_end_of_its_record() {
 #[tokio::test]
 async fn a_full_store_refuses_and_forgets_nothing() {
     let w = World::with(|server| server.store(MemoryStore::with_capacity(4)));
-    let app = w.app(whoami).layer(w.id());
+    let app = w.app(whoami).layer(w.id_for(ack_axum::Trust::dids([&w.alice.did]).unwrap()));
     let calls: Vec<_> = (0..5).map(|_| Call::get("/x").signed(&w.alice)).collect();
     for call in &calls[..4] {
         w.serves(&app, call.clone()).await;
