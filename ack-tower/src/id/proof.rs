@@ -180,8 +180,8 @@ impl Prover {
         let view =
             RequestView { method: &head.method, target_uri: &target, headers: &head.headers };
         let (window, max_bytes) = (agent.window(), agent.limits().token_bytes);
-        let mut signature =
-            HttpSignature::read_with(view.into(), &window, max_bytes, self.nonces.get())?;
+        let nonce = self.nonces.for_request(&head.headers);
+        let mut signature = HttpSignature::read_with(view.into(), &window, max_bytes, nonce)?;
         let credential = signature.credential.take();
         let peer = self.trust.verify(agent, (&signature.signer, credential), signature.signed());
         let peer = peer.await.map_err(|refusal| blame_url(refusal, &target))?;

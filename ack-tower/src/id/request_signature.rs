@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use http::HeaderName;
+use http::{HeaderMap, HeaderName};
 
 use crate::Agent;
+use crate::proto::headers::GRANT;
 use crate::proto::httpsig::{HttpSignature, Nonce};
 
 /// The RFC 9421 signature with which a peer proved its DID.
@@ -35,8 +36,9 @@ impl RequestSignature {
 #[derive(Debug, Default)]
 struct NonceWaived(AtomicBool);
 
-/// Has the identity layers of `agent` accept a signature without a `nonce`, as the draft of grants
-/// allows. They run before a route is chosen, so this holds for all of the agent's routes.
+/// Has the identity layers of `agent` accept a signature without a `nonce` on a request that carries
+/// a grant, as the draft of grants allows. They run before a route is chosen, so this holds for all
+/// of the agent's routes.
 pub(crate) fn accept_signatures_without_nonce(agent: &Agent) {
     agent.part::<NonceWaived>().0.store(true, Ordering::Relaxed);
 }
@@ -50,7 +52,8 @@ impl NonceRule {
         Self(agent.part())
     }
 
-    pub(super) fn get(&self) -> Nonce {
-        if self.0.0.load(Ordering::Relaxed) { Nonce::Optional } else { Nonce::Required }
+    pub(super) fn for_request(&self, headers: &HeaderMap) -> Nonce {
+        let is_waived = self.0.0.load(Ordering::Relaxed) && headers.contains_key(GRANT);
+        if is_waived { Nonce::Optional } else { Nonce::Required }
     }
 }

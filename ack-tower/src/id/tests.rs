@@ -93,6 +93,9 @@ async fn a_signature_without_a_nonce_needs_the_switch_and_counts_once_in_any_spe
     assert!(send(&layer, &first).await.unwrap_err().detail().contains("`nonce`"));
 
     accept_signatures_without_nonce(&server);
+    let mut without_grant = first.clone();
+    without_grant.remove(GRANT);
+    assert!(send(&layer, &without_grant).await.unwrap_err().detail().contains("`nonce`"));
     let peer = send(&layer, &first).await.unwrap();
     assert!(!peer.request_signature().unwrap().covers(&GRANT), "one member is not the field");
     assert_eq!(send(&layer, &second).await.unwrap_err().code(), Code::ProofReplayed);

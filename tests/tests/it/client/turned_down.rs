@@ -123,9 +123,11 @@ async fn a_handler_that_fails_until_the_use_is_gone_is_paid_once() {
     let s = Shop::new();
     let client = s.client(s.selling(s.price(), async || StatusCode::INTERNAL_SERVER_ERROR));
     for attempt in 1..=9 {
-        assert_eq!(failure(get(&client, "/a").await).await.needs_pay_again(), attempt > 3);
+        let error = failure(get(&client, "/a").await).await;
+        // Three uses go back and the fourth stays spent. Then a GET runs again three times.
+        assert_eq!(error.needs_pay_again(), attempt == 4 || attempt > 7, "{attempt}: {error}");
     }
-    assert_eq!((s.purse.payments(), s.runs()), (1, 4));
-    assert_eq!((with_the_word(&client).await.unwrap().status().as_u16(), s.runs()), (500, 5));
+    assert_eq!((s.purse.payments(), s.runs()), (1, 7));
+    assert_eq!((with_the_word(&client).await.unwrap().status().as_u16(), s.runs()), (500, 8));
     assert_eq!(s.purse.payments(), 2);
 }
