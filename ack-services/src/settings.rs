@@ -101,6 +101,10 @@ pub(crate) struct Ledger {
     pub(crate) play_money: Vec<Sum>,
 }
 
+// Settings never change once they are read, so a panic cannot leave them half changed.
+impl std::panic::UnwindSafe for Settings {}
+impl std::panic::RefUnwindSafe for Settings {}
+
 impl Settings {
     /// Identity, receipts and payments, for development: any DID is served and gets 100 USD of play money, and
     /// a payment above 10 USD waits for `operator`.

@@ -30,6 +30,10 @@ use crate::ways::selling::{Goods, SellingWay, is_single};
 #[must_use]
 pub struct Price(Arc<Details>);
 
+// A price never changes, so a panic cannot leave it half changed.
+impl std::panic::UnwindSafe for Price {}
+impl std::panic::RefUnwindSafe for Price {}
+
 #[derive(Debug, Clone)]
 struct Details {
     /// One for each protocol. None at all means free.

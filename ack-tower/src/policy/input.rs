@@ -36,6 +36,10 @@ pub struct PolicyInput {
     pub(super) call: Call,
 }
 
+// It is only read once it is made, so a panic cannot leave it half changed.
+impl std::panic::UnwindSafe for PolicyInput {}
+impl std::panic::RefUnwindSafe for PolicyInput {}
+
 impl PolicyInput {
     /// A question about an unknown caller, with no capabilities and a trust score of 0.
     pub fn new(action: impl Into<String>, resource: impl Into<String>) -> Self {

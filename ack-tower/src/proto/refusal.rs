@@ -48,6 +48,7 @@ macro_rules! codes {
     };
 }
 
+// A new code goes last, so that the others keep their discriminants.
 codes! {
     /// A header, token or message cannot be read.
     Unreadable = "unreadable", 400;
@@ -81,10 +82,6 @@ codes! {
     DidNotAllowed = "did_not_allowed", 401;
     /// The resource has a price and no receipt was given, or a pass ran out.
     PaymentRequired = "payment_required", 402;
-    /// A metered stream was ended, because the caller's balance ran out.
-    BalanceExhausted = "balance_exhausted", 402;
-    /// A metered stream was ended, because it had used all that one call may.
-    CeilingReached = "ceiling_reached", 402;
     /// The caller, its credential's issuer or its owner is not trusted.
     NotTrusted = "not_trusted", 403;
     /// A controller credential is required and none was sent.
@@ -93,20 +90,6 @@ codes! {
     CredentialInvalid = "credential_invalid", 403;
     /// The controller credential has been revoked.
     CredentialRevoked = "credential_revoked", 403;
-    /// The route needs a grant and none was sent.
-    GrantMissing = "grant_missing", 403;
-    /// The grant breaks a rule, is for somebody else, or does not come from a pinned owner.
-    GrantInvalid = "grant_invalid", 403;
-    /// A link of the grant has expired, or does not count yet.
-    GrantExpired = "grant_expired", 403;
-    /// The owner has withdrawn a link of the grant.
-    GrantRevoked = "grant_revoked", 403;
-    /// The grant lacks the route's scope, or has a constraint that is unknown or not met.
-    GrantInsufficient = "grant_insufficient", 403;
-    /// The route takes each grant once, and this one has been used.
-    GrantSpent = "grant_spent", 409;
-    /// The owner's revocation list cannot be read, or is out of date.
-    RevocationsUnavailable = "revocations_unavailable", 503;
     /// A policy denies the request.
     PolicyDenied = "policy_denied", 403;
     /// The quote is wrong.
@@ -123,13 +106,6 @@ codes! {
     ReceiptMismatch = "receipt_mismatch", 403;
     /// The receipt was for one use, which has been made.
     ReceiptSpent = "receipt_spent", 409;
-    /// An earlier request with this payment and key is still running. `Retry-After` says when to
-    /// ask again.
-    RequestInProgress = "request_in_progress", 409;
-    /// The request was paid for and has run, and its answer is gone. The seller has recorded that.
-    SaleUnanswered = "sale_unanswered", 409;
-    /// The `Idempotency-Key` has been used for another request.
-    IdempotencyKeyReused = "idempotency_key_reused", 422;
     /// A body or token is over its limit.
     TooLarge = "too_large", 413;
     /// The server's layers are missing or out of order.
@@ -138,8 +114,6 @@ codes! {
     ReplyInvalid = "reply_invalid", 500;
     /// The store is down or full.
     StoreUnavailable = "store_unavailable", 503;
-    /// The books cannot be written or read.
-    BooksUnavailable = "books_unavailable", 503;
     /// The host of a DID document cannot be reached.
     DidUnavailable = "did_unavailable", 503;
     /// Whether a credential is revoked cannot be established.
@@ -152,10 +126,37 @@ codes! {
     SignerUnavailable = "signer_unavailable", 503;
     /// The application has not taken a payment's callback yet.
     CallbackUnavailable = "callback_unavailable", 503;
-    /// The payment cannot be checked or settled now, or its outcome is not known yet.
-    SettlementUnavailable = "settlement_unavailable", 503;
     /// Too many large bodies are being read at once.
     Overloaded = "overloaded", 503;
+    /// A metered stream was ended, because the caller's balance ran out.
+    BalanceExhausted = "balance_exhausted", 402;
+    /// A metered stream was ended, because it had used all that one call may.
+    CeilingReached = "ceiling_reached", 402;
+    /// The route needs a grant and none was sent.
+    GrantMissing = "grant_missing", 403;
+    /// The grant breaks a rule, is for somebody else, or does not come from a pinned owner.
+    GrantInvalid = "grant_invalid", 403;
+    /// A link of the grant has expired, or does not count yet.
+    GrantExpired = "grant_expired", 403;
+    /// The owner has withdrawn a link of the grant.
+    GrantRevoked = "grant_revoked", 403;
+    /// The grant lacks the route's scope, or has a constraint that is unknown or not met.
+    GrantInsufficient = "grant_insufficient", 403;
+    /// The route takes each grant once, and this one has been used.
+    GrantSpent = "grant_spent", 409;
+    /// The owner's revocation list cannot be read, or is out of date.
+    RevocationsUnavailable = "revocations_unavailable", 503;
+    /// An earlier request with this payment and key is still running. `Retry-After` says when to
+    /// ask again.
+    RequestInProgress = "request_in_progress", 409;
+    /// The request was paid for and has run, and its answer is gone. The seller has recorded that.
+    SaleUnanswered = "sale_unanswered", 409;
+    /// The `Idempotency-Key` has been used for another request.
+    IdempotencyKeyReused = "idempotency_key_reused", 422;
+    /// The books cannot be written or read.
+    BooksUnavailable = "books_unavailable", 503;
+    /// The payment cannot be checked or settled now, or its outcome is not known yet.
+    SettlementUnavailable = "settlement_unavailable", 503;
     /// A proxy has no route for the path, or no price for the tool.
     NotFound = "not_found", 404;
     /// A proxy has no route for the method at this path.
