@@ -120,7 +120,8 @@ impl Credential {
                 // A credential about somebody else would make the folder unusable.
                 agent.set_credential(token.clone())?;
                 folder.keys()?.set_credential(&token)?;
-                let id = claim(&token, "jti")?;
+                let (id, place) = (claim(&token, "jti")?, folder.dir.display());
+                out.explain(format_args!("saved the credential in {place}; its id follows"));
                 out.result(&json!({"id": id}), [&id])
             }
             Action::Renew => {

@@ -115,6 +115,8 @@ impl Identity {
                 shown.map(|token| agent.set_credential(token)).transpose()?;
                 credential.map(|token| keys.set_credential(&token)).transpose()?;
                 folder.set_profile(profile)?;
+                let place = folder.dir.display();
+                out.explain(format_args!("saved the identity in {place}; its DID follows"));
             }
             Action::Rotate(step) => {
                 step.take(&folder)?;

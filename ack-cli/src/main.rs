@@ -6,6 +6,7 @@ mod agents;
 mod amount;
 mod backup;
 mod call;
+mod completions;
 mod credential;
 mod daemon;
 mod failure;
@@ -13,6 +14,7 @@ mod files;
 mod folder;
 mod grant;
 mod health;
+mod hint;
 mod identity;
 mod init;
 mod inspect;
@@ -33,7 +35,7 @@ mod wallet;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use failure::{Exit, Failure};
 use output::Output;
@@ -86,6 +88,7 @@ enum Command {
     Wallet(wallet::Wallet),
     Payments(payments::Payments),
     Ledger(ledger::Ledger),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -109,6 +112,7 @@ impl Command {
             Self::Wallet(command) => command.run(out).await,
             Self::Payments(command) => command.run(out).await,
             Self::Ledger(command) => command.run(out).await,
+            Self::Completions(command) => command.run(Arguments::command(), out),
         }
     }
 }

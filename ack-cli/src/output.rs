@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use ack_axum::proto::Money;
 use serde_json::{Value, json};
 
-use crate::failure::Failure;
+use crate::failure::{Exit, Failure};
+use crate::hint;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Output {
@@ -34,8 +35,16 @@ impl Output {
         write(escape(&text, "\n"))
     }
 
+    /// Says what a bare result means, to people alone.
+    pub(crate) fn explain(self, text: impl Display) {
+        if !self.json {
+            note(text);
+        }
+    }
+
     /// Prints why a command failed.
     pub(crate) fn failure(self, failure: Failure) -> ExitCode {
+        let hint = hint::after(&failure);
         let Failure { exit, code, message, findings } = failure;
         let message = in_our_terms(&message);
         if self.json {
@@ -43,8 +52,16 @@ impl Output {
             json["error"] = json!({"kind": exit.name(), "code": code, "message": message});
             // If that cannot be written either, the exit code is all that is left.
             self.json(&json).ok();
+        } else if exit == Exit::Usage && message.contains("the policy does not compile") {
+            // The compiler draws the place of the mistake over several lines.
+            let mut lines = message.lines();
+            note(format_args!("error: {}", lines.next().unwrap_or_default()));
+            lines.for_each(|text| note(format_args!("  {text}")));
         } else {
             note(format_args!("error: {message}"));
+        }
+        if let Some(hint) = hint {
+            self.explain(format_args!("hint: {hint}"));
         }
         ExitCode::from(exit as u8)
     }

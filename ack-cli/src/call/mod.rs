@@ -78,7 +78,8 @@ impl Call {
         if (!paying.has_budget() || report.lacks_wallet())
             && let Some(failure) = report.failure.as_mut().filter(|it| it.exit == Exit::NotPaid)
         {
-            failure.message.push_str("; to pay, give --wallet and --budget, or for x402 and MPP --evm-key, --chain and --budget");
+            let has_quote = report::is_quote(failure);
+            failure.message = format!("{}; {}", failure.message, paying.how_to_pay(has_quote));
         }
         if let Some((file, purchase)) = receipt_file.zip(report.purchase.as_ref())
             && let Err(failure) = file.finish(purchase.receipt().as_str())

@@ -63,6 +63,27 @@ impl Paying {
         !self.ask_above.is_empty()
     }
 
+    /// What to do about a price that was not paid. `has_quote` says that the price is ACK's.
+    pub(super) fn how_to_pay(&self, has_quote: bool) -> &'static str {
+        let has_wallet = if has_quote { self.wallet.is_some() } else { self.evm_key.is_some() };
+        match (self.has_budget(), has_wallet) {
+            (false, false) => {
+                "to pay, give --wallet and --budget, or for x402 and MPP --evm-key, --chain and \
+                 --budget"
+            }
+            (false, true) => "to pay, give --budget, the most to spend in 24 hours",
+            (true, false) if has_quote => "to pay, give --wallet",
+            (true, false) => "to pay by x402 or MPP, give --evm-key and --chain",
+            (true, true) if self.protocols.is_empty() => {
+                "nothing is paid after a redirect to another origin; if there was one, call the \
+                 URL that it leads to"
+            }
+            (true, true) => {
+                "try without --protocols; after a redirect, call the URL that it leads to"
+            }
+        }
+    }
+
     /// A client that pays as the flags say, and asks `owner` where they say so.
     pub(crate) fn client<F: Future<Output = bool> + Send + 'static>(
         &self,

@@ -154,6 +154,10 @@ impl Report {
     /// A file or a pipe gets the very bytes, and a terminal gets text that cannot steer it.
     async fn stream(&mut self) -> Result<(), Failure> {
         let (is_terminal, mut ends_line) = (io::stdout().is_terminal(), true);
+        // The error names the price, and the rest of a quote is for programs.
+        if is_terminal && self.lacks_wallet() && self.failure.as_ref().is_some_and(is_quote) {
+            return Ok(());
+        }
         let mut show = |bytes: &[u8]| {
             ends_line = bytes.last().map_or(ends_line, |last| *last == b'\n');
             match is_terminal {
@@ -169,8 +173,17 @@ impl Report {
             show(self.body.drain(..whole).as_slice())?;
         }
         show(&self.body)?;
+        if !is_terminal && !ends_line && self.failure.is_some() {
+            // The error gets a line of its own, even where both outputs go to one place.
+            output::note("");
+        }
         if is_terminal && !ends_line { output::write("\n") } else { Ok(()) }
     }
+}
+
+/// Whether the server answered with a price of ACK's.
+pub(super) fn is_quote(failure: &Failure) -> bool {
+    failure.code.as_deref() == Some(Code::PaymentRequired.as_str())
 }
 
 /// The length without a last character or line end that the next chunk may complete.

@@ -152,10 +152,14 @@ impl Ledger {
                 if !force {
                     doubt::check(&ledger, &did).await?;
                 }
-                ledger.deposit(&reference, &did, &amount).await.map(|()| did)?
+                ledger.deposit(&reference, &did, &amount).await?;
+                out.explain(format_args!("the deposit of {amount} is booked; the balance follows"));
+                did
             }
             Action::Withdraw { did, amount, reference } => {
-                ledger.withdraw(&reference, &did, &amount).await.map(|()| did)?
+                ledger.withdraw(&reference, &did, &amount).await?;
+                out.explain(format_args!("{amount} is withdrawn; the balance follows"));
+                did
             }
             Action::Payouts => return print_payouts(out, &ledger.waiting_payouts().await?),
             Action::PayOut { id, reference } => {

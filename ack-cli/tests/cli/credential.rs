@@ -13,8 +13,8 @@ fn an_owner_issues_a_credential_that_a_server_takes() {
     user.write("mine", user.ack(&format!("credential issue {agent} --agent owner")).ok());
     user.write("other", user.ack("credential issue did:web:a.example --agent owner --json").ok());
     user.ack("identity set --credential other").fails(2, "is for did:web:a.example");
-    user.ack(&call).fails(1, "credential_missing");
-    user.ack("identity set --credential mine").ok();
+    user.ack(&call).fails(1, "credential_missing").fails(1, "hint: the owner runs");
+    assert_eq!(user.ack("identity set --credential mine").fails(0, "its DID follows").ok(), agent);
     assert_eq!(user.ack(&call).ok(), owner);
     user.ack("credential revoke").fails(2, "only those of an identity provider");
 }
@@ -34,7 +34,8 @@ fn a_providers_credential_is_revoked_by_its_agent_its_owner_or_the_provider() {
     let file = "home/agent/credential.jwt";
     for revoke in ["".into(), format!("{file} --agent owner"), "--config ack.toml --id ID".into()] {
         let grant = user.ack(&format!("credential grant {agent} {url} --agent owner")).ok();
-        let id = user.ack_with(&format!("credential request {url} -"), &grant).ok();
+        let request = user.ack_with(&format!("credential request {url} -"), &grant);
+        let id = request.fails(0, "its id follows").ok();
         user.ack(&format!("credential revoke {file} --agent stranger")).fails(1, "404");
         // A new shop has no status list in its cache.
         let call = || {

@@ -6,13 +6,16 @@ mod backup;
 mod call;
 #[cfg(unix)]
 mod company;
+mod completions;
 mod credential;
 mod grant;
+mod hints;
 mod identity;
 mod inspect;
 mod network;
 mod paying;
 mod payments;
+mod reference;
 #[cfg(unix)]
 mod relay;
 mod sales;

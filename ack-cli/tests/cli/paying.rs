@@ -66,7 +66,7 @@ fn pays_within_a_budget_that_outlasts_the_run() {
         json!({"paymentRequestId": json["body"], "amount": amount, "recipient": seller, "earlier": false})
     );
     second.hides(m.user.read("receipt.jwt").trim());
-    run("").fails(4, "limit of 0.10 USD");
+    run("").fails(4, "limit of 0.10 USD in 24 hours\nhint: --budget counts");
     assert_eq!(m.states(), json!(["paid", "paid"]));
 }
 

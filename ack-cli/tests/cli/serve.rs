@@ -68,7 +68,7 @@ fn a_file_takes_urls_for_dids_and_rates_as_banks_write_them() {
 
 #[test]
 fn the_manuals_file_is_good_and_checking_it_makes_nothing() {
-    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/cli.md");
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md");
     let manual = std::fs::read_to_string(manual).unwrap();
     let file = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     let user = User::new();

@@ -7,6 +7,8 @@ mod identity;
 #[cfg(all(feature = "evm", feature = "stripe"))]
 mod instances;
 mod load;
+#[cfg(feature = "evm")]
+mod openapi;
 mod operators;
 mod oversight;
 mod payee;

@@ -89,8 +89,9 @@ async fn in_development_anybody_has_play_money_once() {
 #[cfg(all(feature = "evm", feature = "stripe"))]
 #[tokio::test]
 async fn the_manuals_settings_open() {
-    let manual = std::fs::read_to_string("../docs/services.md").unwrap();
-    let file = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
+    let manual = std::fs::read_to_string("../docs/settings.md").unwrap();
+    let mut files = manual.split("```toml").skip(1).filter_map(|rest| rest.split("```").next());
+    let file = files.find(|file| file.contains("[stripe]")).unwrap();
     let world = World::new().await;
     let secret = |name: &str| if name == "RPC_URL" { world.origin.clone() } else { "1".repeat(64) };
     let mut pieces = file.split(r#"{ env = ""#);
@@ -99,6 +100,8 @@ async fn the_manuals_settings_open() {
         let (name, rest) = piece.split_once(r#"" }"#).unwrap();
         format!("{file}{:?}{rest}", secret(name))
     });
+    // The rail asks for disputes as soon as it is open, and a test must not reach Stripe.
+    let file = file.replace("[stripe]", &format!("[stripe]\napi = {:?}", world.origin));
     let services = Services::open(&world.service, &world.database, toml::from_str(&file).unwrap())
         .await
         .unwrap();

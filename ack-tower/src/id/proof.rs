@@ -126,8 +126,10 @@ impl Prover {
             if head.extensions.get::<A2aCall>().is_none() && self.is_signed_by_bot(head) {
                 return Ok(None);
             }
-            return self
-                .without_proof("the request has no RFC 9421 `Signature` with a `Signature-Agent`");
+            return self.without_proof(
+                "the request has no RFC 9421 `Signature` with a `Signature-Agent`; send it with an \
+                 ACK client, such as `ack call URL`",
+            );
         };
         // The body is read only for a caller who has been verified.
         if let Some(signature) = signature.filter(|signature| signature.covers_body || !is_grpc) {

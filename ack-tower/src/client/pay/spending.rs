@@ -47,6 +47,16 @@ fn over(why: String) -> ClientError {
     ClientError::new(ClientErrorKind::OverBudget, why)
 }
 
+fn in_words(seconds: u64) -> String {
+    let (count, unit) = match seconds {
+        _ if seconds > 86_400 && seconds.is_multiple_of(86_400) => (seconds / 86_400, "day"),
+        _ if seconds.is_multiple_of(3600) => (seconds / 3600, "hour"),
+        _ if seconds.is_multiple_of(60) => (seconds / 60, "minute"),
+        _ => (seconds, "second"),
+    };
+    format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
+}
+
 fn counts_until(now: Timestamp, seconds: u64) -> u64 {
     (now.unix() + 1).next_multiple_of(seconds.div_ceil(SLICES)).saturating_add(seconds)
 }
@@ -81,7 +91,8 @@ impl Share {
             let Scope::Period { seconds, per_payee } = *scope else { continue };
             let payee = if per_payee { order.payee() } else { String::new() };
             let whom = if per_payee { " to one payee" } else { "" };
-            let name = format!("{money} would pass the limit of {limit}{whom} in {seconds} s");
+            let period = in_words(seconds);
+            let name = format!("{money} would pass the limit of {limit}{whom} in {period}");
             let (key, until) =
                 (key(agent, limit, seconds, &payee), counts_until(agent.now(), seconds));
             places.push(Place { key, until, limit: *units, name });
