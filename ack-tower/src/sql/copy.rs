@@ -99,7 +99,11 @@ impl Database {
     /// Closes the connections. All that a SQLite database holds is then in its one file.
     pub async fn close(&self) -> Result<(), Error> {
         if self.pool.engine == Engine::Sqlite {
-            let checkpoint = sqlx::raw_sql("PRAGMA wal_checkpoint(TRUNCATE)");
+            // A connection that has read nothing since it made the log would open it inside the
+            // checkpoint, keep that read lock, and wait for itself until `busy_timeout`.
+            let checkpoint = sqlx::raw_sql(
+                "SELECT COUNT(*) FROM sqlite_master; PRAGMA wal_checkpoint(TRUNCATE)",
+            );
             checkpoint.execute(&self.pool).await.map_err(failed)?;
         }
         self.pool.connections.close().await;

@@ -50,6 +50,17 @@ async fn an_upgrade_keeps_rows_and_a_downgrade_is_refused() {
 }
 
 #[tokio::test]
+async fn closing_empties_the_log_also_on_the_connection_that_only_made_it() {
+    let folder = TempDir::new().unwrap();
+    let maker = Database::sqlite(folder.path().join("notes.db")).await.unwrap();
+    let writer = Database::sqlite(folder.path().join("notes.db")).await.unwrap();
+    writer.migrate(&V1).await.unwrap();
+    maker.close().await.unwrap();
+    assert_eq!(folder.path().join("notes.db-wal").metadata().unwrap().len(), 0);
+    assert_eq!(notes(&writer).await.len(), 1);
+}
+
+#[tokio::test]
 async fn a_failed_step_leaves_nothing_behind() {
     let folder = TempDir::new().unwrap();
     let database = Database::sqlite(folder.path().join("notes.db")).await.unwrap();
