@@ -48,6 +48,13 @@ async fn find(order: &Order<'_>) -> Result<Option<Row>, Error> {
     table::find(&mut *order.scope.chain.database.pool().reader().await.db()?, order).await
 }
 
+/// Whether the order's transaction has moved nothing, and nobody else has used its nonce.
+async fn has_reverted(order: &Order<'_>) -> Result<bool, Error> {
+    let progress = order.scope.chain.progress(&order.id(), order.scope.confirmations).await?;
+    let Progress::Final(mined) = progress else { return Ok(false) };
+    Ok(!mined.touched(order.transfer.token) && order.is_used().await? == Some(false))
+}
+
 impl Settler {
     fn outbox<'a>(&'a self, order: &'a Order<'_>) -> Outbox<'a> {
         Outbox { chain: &order.scope.chain, wallet: &self.wallet }
@@ -59,10 +66,10 @@ impl Settler {
 
     /// Why the order would not be settled now.
     pub(super) async fn verify(&self, order: &Order<'_>) -> Result<Option<Reason>, Error> {
-        if find(order).await?.is_some() {
-            return Ok(Some(Reason::NONCE_USED));
-        }
-        Ok(self.try_out(order).await?.err())
+        let Some(row) = find(order).await? else { return Ok(self.try_out(order).await?.err()) };
+        // A seller takes a used nonce for a payment that may have been charged.
+        let has_failed = row.has_same_terms && !row.is_told && has_reverted(order).await?;
+        Ok(Some(if has_failed { Reason::TRANSACTION } else { Reason::NONCE_USED }))
     }
 
     /// An `Err` says nothing about the payment.

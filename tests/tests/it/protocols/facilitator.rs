@@ -173,6 +173,23 @@ async fn a_settlement_that_was_turned_away_leaves_the_payment_usable() {
 }
 
 #[tokio::test]
+async fn a_reverted_payment_that_is_not_sent_again_is_asked_for_anew_once_it_has_expired() {
+    let market = Market::new().await;
+    let app = market.app();
+    let paid = market.paid(&app, Wrapper::V2, &Call::get("/report")).await;
+    let failed = Reason::TRANSACTION.to_string();
+    let reverted = json!({"success": false, "errorReason": failed, "transaction": keccak("")});
+    market.chain.fail("settle", Fault::Says(200, reverted));
+    assert_refused(&paid.clone().send(&app).await, Code::SettlementUnavailable);
+    let verdict = json!({"isValid": false, "invalidReason": failed});
+    market.chain.fail("verify", Fault::Says(200, verdict));
+    assert_refused(&paid.clone().send(&app).await, Code::SettlementUnavailable);
+    market.world.wait(300);
+    assert_eq!(reason(Wrapper::V2, &paid.send(&app).await), Reason::VALID_BEFORE.as_str());
+    assert_eq!(market.chain.calls("settle"), 1);
+}
+
+#[tokio::test]
 async fn a_transaction_that_reverted_behind_a_strangers_is_never_called_free() {
     let market = Market::new().await;
     let call = Call::get("/report");

@@ -3,6 +3,7 @@
 mod refusals;
 mod settings;
 mod settling;
+mod stored;
 
 use std::sync::Arc;
 use std::time::Duration;
