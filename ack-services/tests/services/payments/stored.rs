@@ -1,6 +1,7 @@
 //! What each version of the tables holds.
 
 use ack_axum::proto::{Algorithm, PaymentRequest, PrivateKey, Timestamp};
+use ack_services::payment::OwnerAccount;
 use serde_json::json;
 
 use crate::operators::{api, listed};
@@ -42,6 +43,7 @@ async fn start_on(version: usize, rows: &str) -> World {
     let steps = [
         include_str!("../../../src/payment/migrations/0001_payments.sql"),
         include_str!("../../../src/payment/migrations/0002_index.sql"),
+        include_str!("../../../src/payment/migrations/0003_allowances.sql"),
     ];
     let world = World::new().await;
     let auto_id = match world.place.location.starts_with("sqlite") {
@@ -88,4 +90,33 @@ async fn version_2_is_found_by_its_stored_index_and_keeps_its_parts() {
     assert_eq!([&part["key"], &part["amount"]["amount"], &part["state"]], ["a", "100", "done"]);
     let day = &api(&world, "/totals?from=2026-12&to=2026-12").await.1["days"][0];
     assert_eq!([&day["paid"], &day["refunded"], &payment["refunded"]], [&payment["amount"]; 3]);
+}
+
+#[tokio::test]
+async fn version_3_keeps_what_an_allowance_has_spent_and_who_is_cut_off() {
+    let world = start_on(3, include_str!("version-3.sql")).await;
+    let party = |byte| {
+        let key = PrivateKey::from_bytes(Algorithm::EdDsa, &[byte; 32]).unwrap();
+        world.agent(key).build().unwrap()
+    };
+    let (owner, agent) = (party(1), party(3));
+    let payment = &api(&world, "/payments?q=0.01&state=paid").await.1["payments"][0];
+    assert_eq!(payment["id"], "1022b3fd-4fb6-468b-852e-d0192be8c84b");
+    assert_eq!(
+        [&payment["payer"], &payment["agent"]],
+        [owner.did().as_str(), agent.did().as_str()]
+    );
+
+    let mut with_allowances = settings();
+    with_allowances["payments"]["allowances"] = json!({"owners": [{"did": owner.did()}]});
+    world.start(with_allowances).await;
+    let account = OwnerAccount::new(&owner, world.service.did()).unwrap();
+    assert_eq!(
+        json!(account.spending().await.unwrap()),
+        json!([{
+            "grant": "37453532-c7b6-493f-8419-5bff2e28d9cf", "agent": agent.did(),
+            "grantedBy": owner.did(), "spent": usd(1), "maxTotal": usd(100),
+            "expiresAt": "2026-12-30T08:29:44Z", "cutOff": true,
+        }])
+    );
 }
