@@ -139,6 +139,25 @@ impl Folder {
         Draft::new(&self.dir.join(PROFILE))?.finish(&format!("{json:#}"))
     }
 
+    /// Has commands act as the server that runs from the folder, unless it names a DID already.
+    /// A folder that is read-only does not stop the server.
+    pub(crate) fn note_did(&self, did: &Did) {
+        let note = || -> Result<Did, Failure> {
+            if let Some(noted) = self.profile()?.did {
+                return Ok(noted);
+            }
+            let (_turn, mut profile) = (self.take_turn()?, self.profile()?);
+            let noted = profile.did.get_or_insert_with(|| did.clone()).clone();
+            self.set_profile(profile).map(|()| noted)
+        };
+        let cause = match note() {
+            Ok(noted) if noted == *did => return,
+            Ok(noted) => format!("it names {noted}; see `ack identity set --did`"),
+            Err(failure) => failure.message,
+        };
+        tracing::warn!(cause, "commands on the key's folder will not act as this server");
+    }
+
     /// The agent with its store, which other runs of the command can be using.
     pub(crate) fn with_store(&self) -> Result<AgentBuilder, Failure> {
         self.keys()?;

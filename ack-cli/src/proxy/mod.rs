@@ -11,8 +11,9 @@ use serde_json::json;
 use tokio::net::TcpListener;
 
 use crate::failure::Failure;
+use crate::folder::{self, Folder};
 use crate::output::{self, Output};
-use crate::{daemon, folder, party, settings_file};
+use crate::{daemon, party, settings_file};
 
 /// Where `ack serve --dev` listens.
 const DEV_SERVICES: &str = "http://localhost:4000";
@@ -129,6 +130,7 @@ async fn serve(
 ) -> Result<(), Failure> {
     let proxy = ack_gateway::Proxy::open(&settings).await?;
     let agent = proxy.agent();
+    Folder::at(settings.folder()).note_did(agent.did());
     let monitor = match settings.monitor() {
         Some(address) => Some(monitor::start(address, &proxy).await?),
         None => None,

@@ -1,8 +1,10 @@
 //! The TOML file. Its top-level keys are the command's, and its tables are the services'.
 
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use ack_axum::Limits;
 use ack_axum::resolve::Network;
 use ack_services::{Database, NetworkSettings, Secret, Settings};
 use serde::Deserialize;
@@ -13,8 +15,8 @@ use super::state::Places;
 use crate::failure::{Exit, Failure};
 use crate::{party, settings_file};
 
-const KEYS: [&str; 7] =
-    ["origin", "listen", "agent", "database", "redis", "allow_loopback", "network"];
+const KEYS: [&str; 8] =
+    ["origin", "listen", "agent", "database", "redis", "allow_loopback", "network", "limits"];
 
 #[derive(Deserialize)]
 pub(crate) struct Config {
@@ -29,6 +31,8 @@ pub(crate) struct Config {
     pub(super) allow_loopback: bool,
     #[serde(default, deserialize_with = "network")]
     pub(super) network: Network,
+    #[serde(default)]
+    limits: LimitsTable,
     #[serde(skip)]
     pub(super) services: Settings,
     /// The file as the user named it, and all that it says.
@@ -36,6 +40,12 @@ pub(crate) struct Config {
     pub(super) name: PathBuf,
     #[serde(skip)]
     pub(super) table: toml::Table,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LimitsTable {
+    stranger_records: Option<NonZeroUsize>,
 }
 
 fn loopback() -> SocketAddr {
@@ -90,6 +100,11 @@ impl Config {
         let part = |table| Deserializer::from(Spanned::new(span.clone(), table));
         let services = Settings::deserialize(part(tables))?;
         Ok(Self { services, table: text.parse()?, ..Self::deserialize(part(own))? })
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        let records = self.limits.stranger_records.map(NonZeroUsize::get);
+        records.into_iter().fold(Limits::default(), Limits::stranger_records)
     }
 
     pub(crate) fn places(&self) -> Result<Places, Failure> {

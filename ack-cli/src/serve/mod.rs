@@ -20,8 +20,9 @@ use self::run::Server;
 use crate::daemon::{bind, start_logging};
 use crate::failure::Failure;
 use crate::files::{self, Draft};
+use crate::folder::{self, Folder};
 use crate::output::{self, Output};
-use crate::{folder, network, party};
+use crate::{network, party};
 
 pub(crate) use config::Config;
 
@@ -94,7 +95,8 @@ pub(crate) async fn from_file(config: Config, out: Output) -> Result<(), Failure
         tracing::warn!("{contradiction}");
     }
     let (listener, places) = (bind(config.listen).await?, config.places()?);
-    let mut builder = AgentBuilder::from_folder(&places.agent).origin(&config.origin);
+    let mut builder =
+        AgentBuilder::from_folder(&places.agent).origin(&config.origin).limits(config.limits());
     if let Some(url) = &config.redis {
         builder = builder.store(RedisStore::builder(url.expose()).connect().await?);
     }
@@ -109,6 +111,8 @@ pub(crate) async fn from_file(config: Config, out: Output) -> Result<(), Failure
     let agent = party::build_in(config.network.clone(), builder, config.allow_loopback)?;
     let _running = places.occupy();
     places.stamp(&database).await?;
+    // Only now: before the stamp, keys with a DID pass for those of a service that is yet to start.
+    Folder::at(&places.agent).note_did(agent.did());
     let services = Services::open(&agent, &database, config.services.clone()).await;
     let services = services.map_err(|error| config.in_file(error))?;
     let (source, places) = (Source::of(&config), Some(places));
@@ -125,6 +129,7 @@ async fn dev(port: u16, out: Output) -> Result<Server, Failure> {
     let dir = key_file.parent().unwrap_or(&key_file);
     folder::create(dir)?;
     let agent = party::build(AgentBuilder::from_folder(dir).origin(&origin), true)?;
+    Folder::at(dir).note_did(agent.did());
     if !key_file.exists() {
         Draft::new(&key_file)?.finish(&Operator::generate_key()?)?;
     }

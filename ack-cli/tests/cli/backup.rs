@@ -2,6 +2,11 @@
 
 use std::fs;
 
+use ack_axum::sql;
+use ack_axum::store::FileStore;
+use ack_services::Database;
+use ack_services::state::Stamp;
+use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use crate::company::Company;
@@ -162,8 +167,9 @@ fn a_seller_and_a_buyer_come_back_with_their_books_and_purchases() {
         .ok();
     company.ack("backup copy --agent pay/agent").fails(2, "give --config");
     let said = company.ack("backup shop-copy --config shop/proxy.toml --json").json(0);
-    let files = ["agent/keys.json", "agent/store.redb", "database.db", "settings/proxy.toml"];
-    assert_eq!(said["files"], json!(files));
+    let files =
+        "agent/identity.json agent/keys.json agent/store.redb database.db settings/proxy.toml";
+    assert_eq!(said["files"], json!(files.split(' ').collect::<Vec<_>>()));
     company.ack("backup ann-copy --agent ann").ok();
     company.ack("backup ann-copy --agent ann").fails(2, "there already");
     company.ack("restore shop-copy --config shop/proxy.toml --replace").fails(2, "in use");
@@ -229,4 +235,46 @@ fn a_backup_of_version_1_is_restored() {
     let said = user.ack(&format!("restore '{fixture}' --agent ann --json")).json(0);
     assert_eq!(said["takenAt"], "2027-01-15T08:00:00Z");
     assert_eq!(user.ack("identity show --agent ann --json").json(0)["id"], "did:web:ann.example");
+}
+
+/// The fixture is text, so its database and its empty store are made here, and get their hashes.
+#[tokio::test]
+async fn a_services_backup_of_version_1_is_restored_with_its_stamp_and_its_money() {
+    let user = User::new();
+    let read = |name: &str| {
+        let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/backup-1-service");
+        fs::read_to_string(format!("{fixture}/{name}")).unwrap()
+    };
+    for name in
+        ["agent/identity.json", "agent/keys.json", "settings/ack.toml", "settings/operator.key"]
+    {
+        user.write(&format!("copy/{name}"), read(name));
+    }
+    drop(FileStore::open(user.path("copy/agent")).unwrap());
+    let tables = sql::Database::sqlite(user.path("copy/database.db")).await.unwrap();
+    sqlx::raw_sql(sqlx::AssertSqlSafe(read("database.sql"))).execute(tables.pool()).await.unwrap();
+    tables.close().await.unwrap();
+
+    let database = Database::sqlite(user.path("copy/database.db")).await.unwrap();
+    let stamp = Stamp::read(&database).await.unwrap().unwrap();
+    database.close().await.unwrap();
+    let (id, did) = ("e78aec0f-a1bf-4c86-9d73-3b51c8bfa874", "did:web:pay.example.com");
+    assert_eq!([stamp.id, stamp.did], [id, did]);
+    assert_eq!(stamp.keys, ["HViOdaRjteHHbWc3FAKFfLlCQUAXGnT6cgbd5ikypt4"]);
+    assert_eq!(stamp.seen_at, 1_798_615_780_240);
+
+    let mut manifest: Value = serde_json::from_str(&read("backup.json")).unwrap();
+    for name in ["database.db", "agent/store.redb"] {
+        let bytes = fs::read(user.path(&format!("copy/{name}"))).unwrap();
+        manifest["files"][name] = json!(hex::encode(digest(&SHA256, &bytes)));
+    }
+    user.write("copy/backup.json", manifest.to_string());
+    let said = user.ack("restore copy --nobody-stopped --json").json(0);
+    assert_eq!(
+        [&said["kind"], &said["did"], &said["takenAt"]],
+        ["service", did, "2026-12-30T07:29:41Z"]
+    );
+    assert!(user.read("agent/service.json").contains(id));
+    assert_eq!(user.ack("ledger balance did:web:ann.example").ok(), "20.00 USD");
+    assert_eq!(user.serve("").did, did);
 }

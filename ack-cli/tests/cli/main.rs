@@ -20,6 +20,8 @@ mod sales;
 mod scarcity;
 mod serve;
 #[cfg(unix)]
+mod servers;
+#[cfg(unix)]
 mod setup;
 mod shop;
 mod user;

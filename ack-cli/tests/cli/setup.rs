@@ -156,6 +156,7 @@ fn the_ledger_makes_no_database_in_silence() {
     user.ack("ledger balance did:web:a.example").fails(2, "ack.db is missing");
     // As a folder is that the first release made.
     fs::remove_file(user.path("agent/service.json")).unwrap();
+    fs::remove_file(user.path("agent/identity.json")).unwrap();
     user.ack("ledger deposit did:web:a.example '1 USD' --reference 2")
         .fails(2, "ack.db is missing");
     user.ack("serve").fails(2, "ack.db is missing");

@@ -90,6 +90,9 @@ impl Proxy {
             KeyFolder::create(&fixed.agent, PrivateKey::generate(Algorithm::Es256)?)?;
         }
         let mut builder = AgentBuilder::from_folder(&fixed.agent).origin(&fixed.origin);
+        if fixed.shares_folder {
+            builder = builder.share_folder();
+        }
         if let Some(url) = &fixed.redis {
             builder = builder.store(RedisStore::builder(url.expose()).connect().await?);
         }

@@ -46,6 +46,11 @@ async fn a_reload_lets_a_request_end_as_it_began() {
 
     let error = shop.reload(&format!("listen = '0.0.0.0:1'\n{OPEN}")).unwrap_err();
     assert_eq!(error.to_string(), "a change of `listen` needs a restart");
+    for (line, key) in
+        [("share_folder = true", "`share_folder`"), ("limits.stranger_records = 9", "`limits`")]
+    {
+        assert!(shop.reload(&format!("{line}\n{OPEN}")).unwrap_err().to_string().contains(key));
+    }
     assert_eq!(shop.raw("GET /", &[], "").await.status(), 401);
 }
 

@@ -11,7 +11,8 @@ use ack_examples::completions;
 async fn main() -> Result<(), BoxError> {
     let usage = "name the DID whose receipts count: did:web:localhost%3A4000 for `ack serve --dev`";
     let issuer = std::env::args().nth(1).ok_or(usage)?;
-    let agent = AgentBuilder::from_folder("./agent").origin("http://localhost:3000");
+    // The folder is shared, so that `ack sales refund --balance-of` works while this runs.
+    let agent = AgentBuilder::from_folder("./agent").share_folder().origin("http://localhost:3000");
     let agent = agent.books(SqlBooks::open("./agent/books.db").await?).allow_loopback().build()?;
     let app = completions::routes(&agent, issuer)?
         .layer(AckIdLayer::new(&agent, Trust::any()))

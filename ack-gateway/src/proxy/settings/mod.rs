@@ -13,8 +13,8 @@ mod values;
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::num::{NonZeroU16, NonZeroU32};
-use std::path::PathBuf;
+use std::num::{NonZeroU16, NonZeroU32, NonZeroUsize};
+use std::path::{Path, PathBuf};
 
 use ack_axum::grant::Owner;
 use ack_axum::proto::{Algorithm, PrivateKey};
@@ -45,6 +45,8 @@ struct File {
     listen: Option<Address>,
     monitor: Option<Address>,
     agent: Option<PathBuf>,
+    #[serde(default)]
+    share_folder: bool,
     redis: Option<Secret>,
     books: Option<Secret>,
     #[serde(default)]
@@ -74,6 +76,7 @@ struct LimitsTable {
     connections: Option<NonZeroU16>,
     idle_seconds: Option<NonZeroU32>,
     body_mebibytes: Option<NonZeroU16>,
+    stranger_records: Option<NonZeroUsize>,
 }
 
 /// What a [`Proxy`](crate::Proxy) serves, and how. `docs/proxy.md` lists every key.
@@ -107,6 +110,7 @@ pub(super) struct Fixed {
     listen: SocketAddr,
     monitor: Option<SocketAddr>,
     pub(super) agent: PathBuf,
+    pub(super) shares_folder: bool,
     pub(super) redis: Option<Secret>,
     pub(super) books: Secret,
     pub(super) allows_loopback: bool,
@@ -114,6 +118,7 @@ pub(super) struct Fixed {
     network_table: NetworkSettings,
     pub(super) connections: ConnectionLimits,
     body_mebibytes: Option<NonZeroU16>,
+    stranger_records: Option<NonZeroUsize>,
 }
 
 impl ProxySettings {
@@ -158,12 +163,14 @@ impl ProxySettings {
             listen: file.listen.map_or(([127, 0, 0, 1], 3000).into(), |address| address.0),
             monitor: file.monitor.map(|address| address.0),
             agent,
+            shares_folder: file.share_folder,
             redis: file.redis,
             allows_loopback: file.allow_loopback,
             network,
             network_table: file.network.map(Spanned::into_inner).unwrap_or_default(),
             connections: ConnectionLimits::new(file.limits.connections, file.limits.idle_seconds),
             body_mebibytes: file.limits.body_mebibytes,
+            stranger_records: file.limits.stranger_records,
         };
         Ok(Self {
             fixed,
@@ -177,6 +184,11 @@ impl ProxySettings {
     /// The public URL.
     pub fn origin(&self) -> &str {
         &self.fixed.origin
+    }
+
+    /// The folder with the proxy's key.
+    pub fn folder(&self) -> &Path {
+        &self.fixed.agent
     }
 
     /// Where callers connect.
@@ -198,19 +210,25 @@ impl ProxySettings {
 impl Fixed {
     pub(super) fn library_limits(&self) -> Limits {
         let bytes = self.body_mebibytes.map(|size| usize::from(size.get()).saturating_mul(1 << 20));
-        bytes.into_iter().fold(Limits::default(), Limits::body_bytes)
+        let limits = bytes.into_iter().fold(Limits::default(), Limits::body_bytes);
+        self.stranger_records
+            .into_iter()
+            .map(NonZeroUsize::get)
+            .fold(limits, Limits::stranger_records)
     }
 
     pub(super) fn first_difference(&self, other: &Self) -> Option<&'static str> {
         let differ = |a: &Option<Secret>, b: &Option<Secret>| {
             a.as_ref().map(Secret::expose) != b.as_ref().map(Secret::expose)
         };
-        let limits = |fixed: &Self| (fixed.connections, fixed.body_mebibytes);
+        let limits =
+            |fixed: &Self| (fixed.connections, fixed.body_mebibytes, fixed.stranger_records);
         let keys = [
             ("origin", self.origin != other.origin),
             ("listen", self.listen != other.listen),
             ("monitor", self.monitor != other.monitor),
             ("agent", self.agent != other.agent),
+            ("share_folder", self.shares_folder != other.shares_folder),
             ("redis", differ(&self.redis, &other.redis)),
             ("books", self.books.expose() != other.books.expose()),
             ("allow_loopback", self.allows_loopback != other.allows_loopback),

@@ -1,0 +1,48 @@
+-- The backup's database.db: a service that has run once, and has taken one deposit.
+CREATE TABLE ack_schema (name TEXT PRIMARY KEY, version BIGINT NOT NULL);
+INSERT INTO "ack_schema" VALUES('register',1);
+INSERT INTO "ack_schema" VALUES('roster',1);
+INSERT INTO "ack_schema" VALUES('rail',1);
+INSERT INTO "ack_schema" VALUES('ledger',1);
+INSERT INTO "ack_schema" VALUES('state',1);
+INSERT INTO "ack_schema" VALUES('payment',3);
+CREATE TABLE agents ( agent TEXT PRIMARY KEY, owner TEXT NOT NULL, name TEXT, standing TEXT NOT NULL, changed_at BIGINT NOT NULL, enrolled_with TEXT, credential TEXT );
+CREATE TABLE allowance_cut_offs ( owner TEXT NOT NULL, name TEXT NOT NULL, cut_off_at BIGINT NOT NULL, PRIMARY KEY (owner, name) );
+CREATE TABLE allowance_totals ( number INTEGER PRIMARY KEY AUTOINCREMENT, link_key TEXT NOT NULL, currency TEXT NOT NULL, owner TEXT NOT NULL, agent TEXT NOT NULL, grant_id TEXT NOT NULL, links TEXT NOT NULL, spent TEXT NOT NULL, UNIQUE (link_key, currency) );
+CREATE TABLE evm_transactions ( hash TEXT PRIMARY KEY, transfer TEXT NOT NULL, network TEXT NOT NULL, sender TEXT NOT NULL, nonce BIGINT NOT NULL, gas BIGINT NOT NULL, max_fee BIGINT NOT NULL, tip BIGINT NOT NULL, raw TEXT NOT NULL );
+CREATE TABLE issued ( number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, basis TEXT NOT NULL, terms TEXT NOT NULL, keepers TEXT NOT NULL, token TEXT, revoked_at BIGINT, UNIQUE (kind, basis) );
+CREATE TABLE ledger_accounts ( owner TEXT NOT NULL, currency TEXT NOT NULL, debits TEXT NOT NULL, credits TEXT NOT NULL, PRIMARY KEY (owner, currency) );
+INSERT INTO "ledger_accounts" VALUES('did:web:ann.example','USD','0','20000000000000000000');
+INSERT INTO "ledger_accounts" VALUES('house:cash','USD','20000000000000000000','0');
+CREATE TABLE ledger_entries ( number INTEGER PRIMARY KEY AUTOINCREMENT, transfer TEXT NOT NULL, debit TEXT NOT NULL, credit TEXT NOT NULL, currency TEXT NOT NULL, amount TEXT NOT NULL
+, booked_at BIGINT, operator TEXT);
+INSERT INTO "ledger_entries" VALUES(1,'deposit/wire-1','house:cash','did:web:ann.example','USD','20000000000000000000',1798615781,'host');
+CREATE TABLE ledger_payouts ( number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, holder TEXT NOT NULL, reference TEXT NOT NULL, is_waiting BIGINT NOT NULL, record TEXT NOT NULL, UNIQUE (holder, reference) );
+CREATE TABLE moved_accounts ( former TEXT PRIMARY KEY, present TEXT NOT NULL );
+CREATE TABLE operator_sessions ( token_hash TEXT PRIMARY KEY, operator TEXT NOT NULL, key_tag TEXT NOT NULL, expires_at BIGINT NOT NULL );
+CREATE TABLE payment_days ( day BIGINT NOT NULL, currency TEXT NOT NULL, payments BIGINT NOT NULL, sums TEXT NOT NULL, PRIMARY KEY (day, currency) );
+CREATE TABLE payment_index ( term BIGINT NOT NULL, created_at BIGINT NOT NULL, number BIGINT NOT NULL, state TEXT NOT NULL, PRIMARY KEY (term, created_at, number) );
+CREATE TABLE payment_orders ( order_key TEXT PRIMARY KEY, payment TEXT NOT NULL );
+CREATE TABLE payment_totals ( payer TEXT NOT NULL, day BIGINT NOT NULL, currency TEXT NOT NULL, total TEXT NOT NULL, PRIMARY KEY (payer, day, currency) );
+CREATE TABLE payments ( number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, request_key TEXT NOT NULL, step TEXT NOT NULL, uncharged BIGINT NOT NULL, exception BIGINT NOT NULL, due_at BIGINT, record TEXT NOT NULL
+, is_indexed BIGINT NOT NULL DEFAULT 0, allowed_by TEXT);
+CREATE TABLE rail_decisions ( transfer TEXT PRIMARY KEY, refused BIGINT NOT NULL, detail TEXT NOT NULL );
+INSERT INTO "rail_decisions" VALUES('deposit/wire-1',0,'20.00 USD from house:cash to did:web:ann.example');
+CREATE TABLE service_state ( id TEXT PRIMARY KEY, did TEXT NOT NULL, thumbprints TEXT NOT NULL, seen_at BIGINT NOT NULL );
+INSERT INTO "service_state" VALUES('e78aec0f-a1bf-4c86-9d73-3b51c8bfa874','did:web:pay.example.com','HViOdaRjteHHbWc3FAKFfLlCQUAXGnT6cgbd5ikypt4',1798615780240);
+CREATE INDEX issued_revoked ON issued (kind, number) WHERE revoked_at IS NOT NULL;
+CREATE INDEX agents_by_owner ON agents (owner, agent);
+CREATE INDEX issued_credentials ON issued (terms) WHERE kind = 'credentials';
+CREATE INDEX evm_transactions_by_transfer ON evm_transactions (transfer);
+CREATE INDEX evm_transactions_by_sender ON evm_transactions (network, sender, nonce);
+CREATE INDEX ledger_entries_by_debit ON ledger_entries (debit, number);
+CREATE INDEX ledger_entries_by_credit ON ledger_entries (credit, number);
+CREATE INDEX ledger_entries_by_time ON ledger_entries (booked_at, number);
+CREATE INDEX ledger_payouts_waiting ON ledger_payouts (number) WHERE is_waiting = 1;
+CREATE UNIQUE INDEX payments_once ON payments (request_key) WHERE uncharged = 0;
+CREATE INDEX payments_due ON payments (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX payments_unindexed ON payments (number) WHERE is_indexed = 0;
+CREATE INDEX payment_index_by_state ON payment_index (term, state, created_at, number);
+CREATE INDEX payments_waiting ON payments (allowed_by) WHERE step IN ('screening', 'held');
+CREATE INDEX allowance_totals_by_owner ON allowance_totals (owner, number);
+CREATE INDEX allowance_totals_by_agent ON allowance_totals (agent);
