@@ -4,14 +4,18 @@ use std::io;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use ack_axum::store::Key;
 use ack_axum::{Code, Meter};
+use aws_lc_rs::digest::{SHA256, digest};
 use axum::Router;
 use axum::body::Body;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use futures_util::stream;
 use http_body_util::BodyExt;
 use tower::ServiceExt;
 
 use super::kit::{Call, Seen, Shop, charged, event_stream, events, next_text, told, uses};
+use crate::server::kit::SERVER;
 
 fn keyed(shop: &Shop, call: &Call) -> Call {
     let key = "\"the-first-call-of-alice\"";
@@ -196,4 +200,16 @@ async fn a_key_is_free_again_after_a_stream_that_cost_nothing() {
         shop.statement().await;
         assert_eq!(told(&send(&shop, &call).await), charged("0.001 USD", "0.099 USD"));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_is_kept_under_the_name_that_version_1_gave_it() {
+    let shop = Shop::funded().await;
+    send(&shop, &uses(1)).await;
+    let alice = shop.w.alice.did.as_str();
+    let account = hex::encode(Key::new(&["balance", SERVER, alice, "default", "USD"]).as_bytes());
+    let secret = format!(r#"["{alice}","the-first-call-of-alice"]"#);
+    let secret = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, secret.as_bytes()));
+    let key = Key::new(&["balance-call", &account, &secret]);
+    assert!(shop.agent.store().get(key, shop.agent.now()).await.unwrap().is_some());
 }

@@ -1,7 +1,7 @@
 //! The records of a purchase, as their first format has them.
 
 use ack_axum::client::{ClientErrorKind as Kind, purchases};
-use ack_axum::proto::Timestamp;
+use ack_axum::proto::{PaymentOption, PaymentRequest, Timestamp};
 use ack_axum::store::{Key, Lifetime};
 use serde_json::Value;
 
@@ -92,4 +92,17 @@ async fn an_authorization_is_written_as_the_fixture_has_it() {
     }
     stored["payments"][0]["step"]["at"] = 1_800_000_000.into();
     assert_eq!(stored, expected);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_invoices_record_is_found_by_its_id() {
+    let s = Shop::new();
+    let (_, record) = records(&s, "paid").await.0.pop().unwrap();
+    let key = Key::new(&["buyer invoice", s.buyer.did().canonical(), "1"]);
+    let life = Lifetime::new(s.buyer.now(), Timestamp::MAX);
+    s.buyer.store().put(key, record.to_string().into(), life).await.unwrap();
+    let option = PaymentOption::new("usd", "0.01 USD".parse().unwrap(), "did:web:a.example");
+    let other = PaymentRequest::new("1", [option.unwrap()]).unwrap().with_reference("INV-7");
+    let error = s.client(s.stall()).pay_invoice(&other).await.unwrap_err();
+    assert_eq!((error.kind(), s.purse.payments()), (Kind::Request, 0));
 }
