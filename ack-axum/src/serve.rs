@@ -36,6 +36,8 @@ pub fn serve(listener: TcpListener, app: Router) -> Serve {
 }
 
 /// A server that runs when it is awaited. [`serve`] makes it.
+///
+/// Needs the feature `serve`.
 #[must_use = "a server does nothing until it is awaited"]
 pub struct Serve {
     listener: TcpListener,

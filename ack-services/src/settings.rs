@@ -14,6 +14,9 @@ use crate::{Error, Operator};
 ///
 /// A service or rail runs if its table is there. `docs/services.md` lists every key.
 ///
+/// The tables `evm` and `facilitator` need the feature `evm`, and the table `stripe` the feature
+/// `stripe`.
+///
 /// ```
 /// # use ack_services::Settings;
 /// let settings: Settings = serde_json::from_value(serde_json::json!({

@@ -50,22 +50,23 @@ impl AccountService {
         Ok(all)
     }
 
-    /// Does for the host what [`Account::stop`](super::Account::stop) does for an owner.
+    /// Stops any owner's agent, as whoever runs the service. See
+    /// [`Account::stop`](super::Account::stop).
     pub async fn stop(&self, agent: &Did) -> Result<Stopped, Error> {
         self.stop_as(None, agent).await
     }
 
-    /// Does for the host what [`Account::resume`](super::Account::resume) does for an owner.
+    /// Takes back the stop of any owner's agent. See [`Account::resume`](super::Account::resume).
     pub async fn resume(&self, agent: &Did) -> Result<(), Error> {
         self.resume_as(None, agent).await
     }
 
-    /// Does for the host what [`Account::release`](super::Account::release) does for an owner.
+    /// Frees any agent from its owner. See [`Account::release`](super::Account::release).
     pub async fn release(&self, agent: &Did) -> Result<(), Error> {
         self.release_as(None, agent).await
     }
 
-    /// Does for the host what [`Account::set_name`](super::Account::set_name) does for an owner.
+    /// Names any owner's agent. See [`Account::set_name`](super::Account::set_name).
     pub async fn set_name(&self, agent: &Did, name: &str) -> Result<(), Error> {
         self.set_name_as(None, agent, name).await
     }

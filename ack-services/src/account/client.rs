@@ -44,7 +44,7 @@ impl Account {
         Ok(Self { service: Remote::new(holder, service)?, holder: holder.did().clone() })
     }
 
-    /// Turns balances, statements and payouts to the account of an agent that you own.
+    /// Switches to the account of an agent that you own, for balances, statements and payouts.
     pub fn of(self, agent: &Did) -> Self {
         Self { holder: agent.clone(), ..self }
     }

@@ -33,7 +33,7 @@ impl AccountService {
         Ok(Self { agent: agent.clone(), table, payments: None, ledger: None })
     }
 
-    /// Lets a stop reach this service's rails before it answers.
+    /// Has the stop of an agent reach this service's rails before the owner gets its answer.
     pub fn payments(self, payments: &PaymentService) -> Self {
         Self { payments: Some(payments.clone()), ..self }
     }

@@ -1,4 +1,41 @@
-//! The identity provider, and the calls that owners and agents make to it.
+//! Gives agents credentials, which say who owns them.
+//!
+//! Anybody can make a key, so a signature alone does not tell a seller who stands behind a caller.
+//! A credential does: in it an [`IdentityProvider`] that the seller trusts names the agent's owner.
+//!
+//! The owner signs its consent with [`grant()`], and the agent trades that for a credential with
+//! [`request_credential`]. [`Renewal`] keeps the credential in date, and [`revoke_credential`] ends
+//! it.
+//!
+//! # Example
+//!
+//! ```
+//! use ack_axum::Agent;
+//! use ack_services::{Database, IdentityProvider, identity};
+//! # use ack_axum::proto::{Algorithm, PrivateKey};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), ack_axum::BoxError> {
+//! # let new_key = || PrivateKey::generate(Algorithm::EdDsa);
+//! # let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+//! # let origin = format!("http://{}", listener.local_addr()?);
+//! # let service = Agent::builder(new_key()?).origin(&origin).allow_loopback().build()?;
+//! # let owner = Agent::builder(new_key()?).allow_loopback().build()?;
+//! # let agent = Agent::builder(new_key()?).allow_loopback().build()?;
+//! # let seller = Agent::builder(new_key()?).allow_loopback().build()?;
+//! // `service` is the agent as which the provider acts.
+//! let provider = IdentityProvider::open(&service, &Database::temporary().await?).await?;
+//! let app = provider.router().merge(ack_axum::well_known(&service));
+//! tokio::spawn(async move { axum::serve(listener, app).await });
+//!
+//! let consent = identity::grant(&owner, agent.did(), service.did()).await?;
+//! let credential = identity::request_credential(&agent, service.did(), &consent).await?;
+//! agent.set_credential(credential.clone())?;
+//!
+//! // A seller who trusts the provider now learns whose agent this is.
+//! let verified = seller.verify_credential(&credential, &[service.did().clone()]).await?;
+//! assert_eq!(verified.controller(), owner.did());
+//! # Ok(()) }
+//! ```
 
 mod client;
 mod consent;
@@ -32,10 +69,14 @@ const GRANT_LASTS: Duration = Duration::from_secs(300);
 /// the owners whom you have vetted. An agent keeps its owner until that one
 /// [releases](crate::account::Account::release) it, and a new credential revokes its earlier ones.
 ///
-/// ```no_run
+/// ```
 /// # use ack_services::{Database, IdentityProvider};
-/// # async fn build(agent: ack_axum::Agent, database: Database) -> Result<(), ack_axum::BoxError> {
-/// let provider = IdentityProvider::open(&agent, &database).await?.only_owners(["did:web:example.com".parse()?]);
+/// # use ack_axum::{Agent, proto::{Algorithm, PrivateKey}};
+/// # #[tokio::main] async fn main() -> Result<(), ack_axum::BoxError> {
+/// # let agent = Agent::builder(PrivateKey::generate(Algorithm::EdDsa)?).origin("https://id.example.com").build()?;
+/// # let database = Database::temporary().await?;
+/// let provider = IdentityProvider::open(&agent, &database).await?;
+/// let provider = provider.only_owners(["did:web:example.com".parse()?]);
 /// let app = provider.router().merge(ack_axum::well_known(&agent));
 /// # Ok(()) }
 /// ```

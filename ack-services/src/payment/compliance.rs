@@ -42,7 +42,7 @@ pub trait Compliance: Send + Sync + 'static {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// Pay.
+    /// The payment may go ahead.
     Allow,
     /// Wait for an operator.
     Hold(String),

@@ -25,7 +25,7 @@ pub enum Listing {
     Held,
     /// Those with something that an operator should look at.
     Exceptions,
-    /// All.
+    /// Every payment, in whatever state.
     All,
 }
 

@@ -13,7 +13,8 @@ use super::view::Payment;
 use crate::period::Period;
 use crate::{Database, Error};
 
-/// Pays quotes for agents: it checks, converts, charges once, and returns a receipt.
+/// Moves buyers' money to sellers. It checks each order, converts the currency if need be, charges
+/// once, and returns a receipt.
 ///
 /// ```no_run
 /// # use ack_axum::Trust;

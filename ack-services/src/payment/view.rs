@@ -29,7 +29,7 @@ impl Payment {
         self.0.id()
     }
 
-    /// How it stands.
+    /// Whether it is paid, still waiting, or has ended in another way.
     pub fn state(&self) -> State {
         self.0.state()
     }

@@ -1,4 +1,32 @@
-//! A policy service that speaks the Iron Book API: agents, one-shot tokens, Rego and an audit log.
+//! A service that decides, in one place for many servers, what agents may do.
+//!
+//! An agent is registered with the [`PolicyService`], and gets a one-shot token for each thing that
+//! it wants to do. The server that is shown the token has the service judge it by a policy in the
+//! language Rego. That uses the token up, and goes into an audit log.
+//!
+//! The service has the API of Iron Book, a vendor's policy service, so the layers in
+//! [`ack_axum::policy`] work with either.
+//!
+//! # Example
+//!
+//! ```
+//! use ack_axum::policy::{DecisionRequest, IronBook, NewAgent, TokenRequest};
+//! use ack_services::Database;
+//! use ack_services::policy::{PolicyService, PolicySettings};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), ack_axum::BoxError> {
+//! let settings = PolicySettings::new("did:web:policy.example.com".parse()?);
+//! let service = PolicyService::new(&Database::temporary().await?, settings).await?;
+//! let policy = service.upload_policy("package p\nallow if input.action == \"read\"").await?;
+//! let agent = service.register(&NewAgent::new("triage", ["read", "delete"])).await?;
+//!
+//! let question = DecisionRequest::new(agent.did().clone(), policy);
+//! for (action, is_allowed) in [("read", true), ("delete", false)] {
+//!     let token = service.token(&TokenRequest::new(&agent, action, "cases://17")).await?;
+//!     assert_eq!(service.decide(&token, &question).await?.is_allowed(), is_allowed);
+//! }
+//! # Ok(()) }
+//! ```
 
 mod agents;
 mod audit;

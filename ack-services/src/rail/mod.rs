@@ -1,6 +1,31 @@
-//! Settlement networks: where the money moves.
+//! The networks over which a payment service moves money, which are called rails.
 //!
-//! [`Ledger`] is built in. The features `evm` and `stripe` add `Evm` and `Stripe`.
+//! [`Ledger`] is built in, and moves money between prepaid accounts. The feature `evm` adds `Evm`,
+//! for tokens on a blockchain, and `stripe` adds `Stripe`, for saved cards. For another network,
+//! implement [`Rail`]. Give each rail to [`Builder::rail`](crate::payment::Builder::rail).
+//!
+//! # Example
+//!
+//! After a crash, the payment service asks a rail for the same [`Transfer`] again. The money must
+//! still move only once.
+//!
+//! ```
+//! use ack_axum::proto::{Did, Money};
+//! use ack_services::Database;
+//! use ack_services::rail::{Ledger, Outcome, Rail, Transfer};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), ack_axum::BoxError> {
+//! let ledger = Ledger::open(&Database::temporary().await?).await?;
+//! let buyer: Did = "did:web:buyer.example.com".parse()?;
+//! ledger.deposit("wire-0042", &buyer, &"20 USD".parse()?).await?;
+//!
+//! let transfer = Transfer::new("order-1", buyer.clone(), "did:web:shop.example.com", "5 USD".parse()?);
+//! for _ in 0..2 {
+//!     assert!(matches!(ledger.execute(&transfer).await?, Outcome::Settled(_)));
+//! }
+//! assert_eq!(ledger.balances(&buyer).await?, ["15 USD".parse::<Money>()?]);
+//! # Ok(()) }
+//! ```
 
 mod decision;
 #[cfg(feature = "evm")]
@@ -32,7 +57,7 @@ pub use transfer::Transfer;
 pub(crate) const SCHEMA: Schema =
     Schema { name: "rail", steps: &[include_str!("migrations/0001_rails.sql")] };
 
-/// A way to move money.
+/// A network over which a payment service moves money, such as a ledger, a blockchain or a bank.
 ///
 /// The payment service calls [`execute`](Self::execute) again and again, after crashes and from
 /// several instances at once, until it gets a final answer. So **all calls with one

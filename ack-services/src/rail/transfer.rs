@@ -43,7 +43,7 @@ impl Transfer {
         }
     }
 
-    /// Names the network.
+    /// Names the network over which it must go, such as `ledger` or `eip155:8453`.
     pub fn on(self, network: &str) -> Self {
         Self { network: Some(network.to_owned()), ..self }
     }

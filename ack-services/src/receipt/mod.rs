@@ -16,15 +16,20 @@ use crate::rail::Rail;
 use crate::register::{Entry, Register};
 use crate::{Database, Error, ErrorKind};
 
-/// Issues one receipt for each settlement, says whether a receipt is good, and revokes on refund.
+/// Signs the receipts that buyers show to sellers, one for each time that money has moved. It also
+/// says whether a receipt is good, and revokes it after a refund.
 ///
 /// It believes the payment services that it is told to. Anybody else's claim to have paid is
 /// checked on a rail.
 ///
-/// ```no_run
+/// ```
 /// # use ack_services::{Database, ReceiptService};
-/// # async fn build(agent: ack_axum::Agent, database: Database) -> Result<(), ack_axum::BoxError> {
-/// let receipts = ReceiptService::open(&agent, &database).await?.believe("did:web:pay.example.com".parse()?);
+/// # use ack_axum::{Agent, proto::{Algorithm, PrivateKey}};
+/// # #[tokio::main] async fn main() -> Result<(), ack_axum::BoxError> {
+/// # let agent = Agent::builder(PrivateKey::generate(Algorithm::EdDsa)?).origin("https://receipts.example.com").build()?;
+/// # let database = Database::temporary().await?;
+/// let receipts = ReceiptService::open(&agent, &database).await?;
+/// let receipts = receipts.believe("did:web:pay.example.com".parse()?);
 /// let app = receipts.router().merge(ack_axum::well_known(&agent));
 /// # Ok(()) }
 /// ```

@@ -26,11 +26,11 @@ const COLUMNS: &str = "agent, owner, name, standing, changed_at, enrolled_with, 
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Standing {
-    /// It may.
+    /// It may spend.
     Active,
-    /// Its credential was revoked. It may not until its owner gives a new consent.
+    /// Its credential was revoked. It may not spend until its owner gives a new consent.
     Revoked,
-    /// It was stopped. It may not until its owner resumes it.
+    /// It was stopped. It may not spend until its owner resumes it.
     Stopped,
 }
 

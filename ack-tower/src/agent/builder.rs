@@ -112,7 +112,7 @@ impl AgentBuilder {
         self
     }
 
-    /// Shows this controller credential to peers.
+    /// Shows this credential, which names the agent's owner, to those whom it calls.
     pub fn credential(mut self, credential: Token) -> Self {
         self.credential = Some(credential);
         self

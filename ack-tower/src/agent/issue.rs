@@ -15,12 +15,13 @@ use crate::proto::{NewCredential, NewReceipt, PaymentRequest, Quote};
 use crate::proto::{StatusEncoding, StatusList, Token};
 
 impl Agent {
-    /// Vouches for the owner of an agent.
+    /// Signs a credential that names an agent's owner, as an identity provider does.
     pub async fn issue_credential(&self, credential: &NewCredential) -> Result<Token, Error> {
         self.identity().sign_jwt(credential.claims(self.now())).await
     }
 
-    /// Vouches for a payment. Check that it has settled first: this only signs.
+    /// Signs a receipt, as a receipt service does. Check first that the money has moved: this only
+    /// signs.
     pub async fn issue_receipt(&self, receipt: &NewReceipt) -> Result<Token, Error> {
         self.identity().sign_jwt(receipt.claims(self.now())).await
     }

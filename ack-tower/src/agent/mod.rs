@@ -33,7 +33,11 @@ use origin::Origin;
 pub(crate) use origin::{blame_url, sent_uri};
 pub use verify::VerifiedJwt;
 
-/// One party, as a server or as a caller: a cheap handle on its keys, resolver, clock and store.
+/// One party, whether it buys, sells or runs a service: its key, the DID that names it, and its
+/// store.
+///
+/// Every layer and client works for an agent, so make one at start-up. Clones are cheap, and share
+/// the keys, resolver, clock and store.
 ///
 /// ```
 /// # use ack_tower::Agent;
@@ -76,7 +80,7 @@ impl Agent {
         AgentBuilder::from_signer(Arc::new(signer))
     }
 
-    /// The agent's DID.
+    /// The name by which others know the agent, and look up its public keys.
     pub fn did(&self) -> &Did {
         &self.0.did
     }
@@ -86,7 +90,7 @@ impl Agent {
         self.0.origin.as_ref().map(Origin::as_str)
     }
 
-    /// The DID document as it now stands.
+    /// The DID document as it now stands: what the agent publishes of its keys and services.
     pub fn document(&self) -> DidDocument {
         self.identity().document.clone()
     }
@@ -101,7 +105,7 @@ impl Agent {
         self.0.clock.now()
     }
 
-    /// The agent's store.
+    /// Where the agent remembers what was spent and bought.
     pub fn store(&self) -> &dyn Store {
         &*self.0.store
     }
@@ -111,7 +115,7 @@ impl Agent {
         &self.0.directory.strangers
     }
 
-    /// The network that the agent is in.
+    /// The private hosts, certificate authorities and proxy that the agent was built with.
     pub fn network(&self) -> &Network {
         self.fetcher().network()
     }

@@ -34,7 +34,18 @@ use crate::{AckPayLayer, Agent, Body, Code, Error, Price, Refusal, VerifiedPeer}
 /// caller whose balance is too small gets a quote for a top-up.
 ///
 /// Put it inside [`AckIdLayer`](crate::AckIdLayer), as you would an [`AckPayLayer`]. The
-/// [module](super) has an example.
+/// [module](super) shows a whole call.
+///
+/// ```
+/// # use ack_tower::{AckMeterLayer, Agent, Rate};
+/// # let folder = tempfile::tempdir()?;
+/// let agent = Agent::open("https://api.example.com", &folder)?;
+/// let rate = Rate::per(1_000_000, "token", "0.60 USD")?
+///     .at_most(8_000)
+///     .top_up("1.00 USD", "did:web:receipts.example.com")?;
+/// let layer = AckMeterLayer::new(&agent, rate)?;
+/// # Ok::<(), ack_tower::BoxError>(())
+/// ```
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct AckMeterLayer {
@@ -79,23 +90,26 @@ impl AckMeterLayer {
         self.with_pay(|pay| pay.repriced(price).bearer())
     }
 
-    /// As [`AckPayLayer::messages_only`]. What the handler reports for other calls is not charged.
+    /// At an A2A endpoint, charges only for sending a message, as [`AckPayLayer::messages_only`]
+    /// does. What the handler reports for other calls is not charged.
     pub fn messages_only(self) -> Self {
         self.with_pay(AckPayLayer::messages_only)
     }
 
-    /// As [`AckPayLayer::former_issuer`].
+    /// Still takes receipts from an issuer that the rate no longer names, as
+    /// [`AckPayLayer::former_issuer`] does.
     pub fn former_issuer(self, issuer: impl AsRef<str>) -> Result<Self, Error> {
         let pay = self.guard.pay.clone().former_issuer(issuer)?;
         Ok(self.with_pay(|_| pay))
     }
 
-    /// As [`AckPayLayer::without_kept_answers`].
+    /// Stores none of this route's answers. See [`AckPayLayer::without_kept_answers`].
     pub fn without_kept_answers(self) -> Self {
         self.with_pay(AckPayLayer::without_kept_answers)
     }
 
-    /// As [`AckPayLayer::safe_to_repeat`]. The call then costs as much as its dearest run.
+    /// Lets the handler run again for a call whose answer was not kept, as
+    /// [`AckPayLayer::safe_to_repeat`] does. The call then costs as much as its dearest run.
     pub fn safe_to_repeat(self) -> Self {
         self.with_pay(AckPayLayer::safe_to_repeat)
     }

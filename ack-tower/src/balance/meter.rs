@@ -20,6 +20,8 @@ use crate::{Code, Error, Refusal};
 /// Clones count together, so a stream can take one along. All that is reported until the response's
 /// body has ended or been dropped is charged, up to the rate's ceiling.
 ///
+/// As a handler's argument it needs the feature `axum`, which `ack-axum` always has.
+///
 /// ```
 /// # use ack_tower::Meter;
 /// async fn shout(meter: Meter, text: String) -> String {

@@ -9,7 +9,8 @@ use crate::{Error, Price};
 const MAX_UNITS: usize = 8;
 const MAX_NAME_BYTES: usize = 64;
 
-/// What each unit costs, how many one call may use, and the size of a top-up.
+/// The price of metered calls: what each unit costs, how many one call may use, and how much a
+/// caller prepays at a time.
 ///
 /// ```
 /// # use ack_tower::Rate;
@@ -99,13 +100,14 @@ impl Rate {
         self.with_last(|unit| unit.step = count)
     }
 
-    /// A caller whose balance is too small is quoted `amount`, as by [`Price::new`].
+    /// Sets how much a caller prepays at a time. One whose balance is too small is quoted `amount`,
+    /// as by [`Price::new`].
     pub fn top_up(self, amount: &str, receipt_issuer: impl AsRef<str>) -> Result<Self, Error> {
         self.top_up_by(Price::new(amount, receipt_issuer)?)
     }
 
-    /// The same for a price with several ways to pay. Whichever is taken, the balance grows by the
-    /// amount of the first, which must be in the rate's currency.
+    /// Like [`top_up`](Self::top_up), for a price with several ways to pay. Whichever is taken, the
+    /// balance grows by the amount of the first, which must be in the rate's currency.
     pub fn top_up_by(mut self, price: Price) -> Result<Self, Error> {
         let is_one_payment = is_single(price.goods().uses) && !price.is_free();
         let amount = price.amounts().next().filter(|_| is_one_payment).ok_or_else(|| {

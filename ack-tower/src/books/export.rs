@@ -1,4 +1,7 @@
-//! Tables as CSV or JSON, one row at a time, and the dates that select them.
+//! Writes the books, or any table, as CSV or JSON for an accountant or a spreadsheet.
+//!
+//! A [`Writer`] takes one row at a time, so a table can be larger than memory. [`start_of`] and
+//! [`end_of`] turn a month or a day into the times that select its entries.
 //!
 //! ```
 //! use ack_tower::books::export::{Format, Writer};

@@ -1,19 +1,46 @@
-//! A seller's books: what was sold to whom, what was answered, and what was returned.
+//! A seller's lasting record of what was sold to whom, what was answered, and what was returned.
 //!
-//! Give an agent books, and its layers write every sale there before they serve it.
+//! Give an agent [`Books`], and its layers write every sale there before they serve it. Read the
+//! entries with a [`Query`], add them up with [`Totals`], and write them out with [`export`].
+//! [`MemoryBooks`] are for tests. The feature `books` adds `SqlBooks`, which outlast the process,
+//! and the module `sales`, which makes refunds.
 //!
-//! ```
-//! use ack_tower::Agent;
+//! # Example
+//!
+//! The test kit, from the feature `testing`, supplies a buyer and play money.
+//!
+#![cfg_attr(feature = "testing", doc = "```")]
+#![cfg_attr(not(feature = "testing"), doc = "```ignore")]
 //! use ack_tower::books::{Books, Kind, MemoryBooks, Query};
+//! use ack_tower::testing::TestKit;
+//! use ack_tower::{AckIdLayer, AckPayLayer, Agent, Trust};
 //! # use ack_tower::proto::{Algorithm, PrivateKey};
-//! # async fn example() -> Result<(), ack_tower::BoxError> {
-//! # let key = PrivateKey::generate(Algorithm::EdDsa)?;
+//! # async fn report(_: http::Request<ack_tower::Body>) -> Result<http::Response<ack_tower::Body>, ack_tower::Refusal> {
+//! #     Ok(http::Response::new(ack_tower::Body::from("the report")))
+//! # }
 //!
+//! # #[tokio::main] async fn main() -> Result<(), ack_tower::BoxError> {
+//! # let key = PrivateKey::generate(Algorithm::EdDsa)?;
+//! # let did = key.public_key().to_did_key();
+//! let kit = TestKit::new().await?;
 //! let books = MemoryBooks::new();
-//! let agent = Agent::builder(key).books(books.clone()).build()?;
-//! for sale in books.read(&Query::new().of_kinds([Kind::Sale])).await? {
-//!     println!("{} for {:?}", sale.amount(), sale.route());
-//! }
+//! let seller = Agent::builder(key)
+//!     .origin("https://api.example.com")
+//! #   .did(did).clock(kit.clock().clone())
+//!     .books(books.clone())
+//!     .build()?;
+//! let app = tower::ServiceBuilder::new()
+//!     .layer(AckIdLayer::new(&seller, Trust::any()))
+//!     .layer(AckPayLayer::new(&seller, kit.price("0.05 USD")?))
+//!     .service_fn(report);
+//!
+//! let request = kit.client(app)?.get("https://api.example.com/report");
+//! # let request = request.server(seller.did().clone());
+//! assert_eq!(request.send().await?.status(), 200);
+//!
+//! let sales = books.read(&Query::new().of_kinds([Kind::Sale])).await?;
+//! assert_eq!(sales.len(), 1);
+//! assert_eq!(sales[0].amount().to_string(), "0.05 USD");
 //! # Ok(()) }
 //! ```
 

@@ -84,6 +84,8 @@ impl ClientBuilder {
 
     /// Pays x402 and MPP sellers from an account on EVM chains. Beside another wallet, the limits
     /// of both budgets make one, which holds for every protocol.
+    ///
+    /// Needs the feature `x402` or `mpp`.
     #[cfg(any(feature = "x402", feature = "mpp"))]
     pub fn evm_wallet(mut self, wallet: super::EvmWallet, budget: Budget) -> Self {
         self.evm_wallet = Some((wallet, budget));

@@ -17,7 +17,7 @@ use crate::ways::order::Order;
 pub struct PayAgain;
 
 impl PayAgain {
-    /// Gives the word.
+    /// Makes the mark, to be put into a request's extensions.
     pub fn new() -> Self {
         Self
     }

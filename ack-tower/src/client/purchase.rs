@@ -48,7 +48,7 @@ impl Purchase {
         self.option().amount()
     }
 
-    /// The option that was paid.
+    /// The one of the quote's ways to pay that was taken.
     pub fn option(&self) -> &PaymentOption {
         self.receipt.option()
     }

@@ -37,12 +37,13 @@ impl Response {
         Self { inner, form, body_time }
     }
 
-    /// The status.
+    /// The HTTP status. A 4xx or a 5xx is no error until
+    /// [`error_for_status`](Self::error_for_status) makes it one.
     pub fn status(&self) -> StatusCode {
         self.inner.status()
     }
 
-    /// The headers.
+    /// The headers of the last response, after any payment and redirect.
     pub fn headers(&self) -> &HeaderMap {
         self.inner.headers()
     }

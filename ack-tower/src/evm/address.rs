@@ -11,6 +11,8 @@ use crate::Error;
 ///
 /// Text in mixed case must have that checksum, so that a mistyped address is noticed.
 ///
+/// Needs the feature `evm`.
+///
 /// ```
 /// # use ack_tower::evm::Address;
 /// let address: Address = "0x71c7656ec7ab88b098defb751b7401b5f6d8976f".parse()?;
@@ -22,6 +24,8 @@ use crate::Error;
 pub struct Address([u8; 20]);
 
 /// A nonce, a digest or a transaction's hash. It prints as `0x` and 64 digits in lower case.
+///
+/// Needs the feature `evm`.
 ///
 /// ```
 /// # use ack_tower::evm::Bytes32;

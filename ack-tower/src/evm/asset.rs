@@ -7,6 +7,8 @@ use crate::proto::{Amount, Did, Money};
 /// A token on one chain that can be moved by EIP-3009. [`Chain::usdc`](super::Chain::usdc) gives
 /// the usual ones.
 ///
+/// Needs the feature `evm`.
+///
 /// ```
 /// # use ack_tower::evm::Asset;
 /// let address = "0x1111111111111111111111111111111111111111".parse()?;
@@ -80,7 +82,7 @@ impl Asset {
         (&self.domain.0, &self.domain.1)
     }
 
-    /// So many of its smallest unit.
+    /// Turns a count of the token's smallest unit into an amount of money.
     pub fn money(&self, subunits: Amount) -> Result<Money, Error> {
         Money::new(subunits, self.decimals, &self.symbol)
     }

@@ -30,7 +30,10 @@ sol! {
     }
 }
 
-/// Leave to move an amount of a token from one address to another, once, within a time.
+/// A payer's permission to move an amount of a token from one address to another, once, within a
+/// time.
+///
+/// Needs the feature `evm`.
 ///
 /// ```
 /// # use ack_tower::evm::{Authorization, Bytes32, Chain, EvmKey};
@@ -174,6 +177,8 @@ fn time(seconds: Amount) -> Timestamp {
 /// signature out.
 ///
 /// [`Authorization`] has an example.
+///
+/// Needs the feature `evm`.
 #[derive(Clone, PartialEq, Eq)]
 pub struct SignedAuthorization {
     authorization: Authorization,

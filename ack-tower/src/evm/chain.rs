@@ -15,6 +15,8 @@ use crate::proto::error::quoted;
 /// It parses from its name or its CAIP-2 id: `base`, `base-sepolia`, `ethereum`, `arbitrum`,
 /// `arbitrum-sepolia`, `avalanche`, `avalanche-fuji`, `polygon` or `polygon-amoy`.
 ///
+/// Needs the feature `evm`.
+///
 /// ```
 /// # use ack_tower::evm::Chain;
 /// assert_eq!("eip155:84532".parse::<Chain>()?, Chain::base_sepolia());
@@ -47,7 +49,7 @@ const KNOWN: [Chain; 9] = [
 ];
 
 impl Chain {
-    /// Base.
+    /// The main network of the chain Base, whose money is real.
     pub const fn base() -> Self {
         KNOWN[0]
     }

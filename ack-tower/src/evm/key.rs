@@ -18,6 +18,8 @@ use crate::{BoxError, Error};
 ///
 /// Methods that later releases add will have a default.
 ///
+/// Needs the feature `evm`.
+///
 /// ```
 /// # use ack_tower::evm::{Address, Asset, Authorization, EvmSigner};
 /// # use ack_tower::{BoxError, async_trait};
@@ -59,6 +61,8 @@ impl<S: EvmSigner + ?Sized> EvmSigner for Arc<S> {
 
 /// An account's private key in memory. It parses from 64 hexadecimal digits, with or without
 /// `0x`, and its `Debug` shows only the address.
+///
+/// Needs the feature `evm`.
 ///
 /// ```
 /// # use ack_tower::evm::EvmKey;

@@ -1,17 +1,28 @@
-//! Tokens on EVM chains, which x402 and MPP pay with.
+//! Payment in tokens such as USDC, on Ethereum and the blockchains that work like it (EVM chains).
 //!
-//! A buyer signs an [`Authorization`]: leave to move one amount of one [`Asset`] to one address,
-//! once. The seller has a [`Facilitator`] put it on the chain. A seller states its [`Terms`] once
-//! and adds them to any price, and a buyer needs an [`EvmKey`] or another [`EvmSigner`].
+//! x402 and the Machine Payments Protocol (MPP) are two other protocols for paying over HTTP, which
+//! need no payment service. A buyer signs an [`Authorization`], which permits moving one amount of
+//! one [`Asset`] to one address, once. The seller has a [`Facilitator`] put it on the chain.
+//!
+//! A seller states its [`Terms`] once, and adds them to any price with `Price::or_x402` or
+//! `Price::or_mpp`. A buyer needs an [`EvmKey`] or another [`EvmSigner`], in a `client::EvmWallet`.
+//!
+//! Needs the feature `evm`, which `x402` and `mpp` each switch on.
+//!
+//! # Example
 //!
 //! ```
 //! use ack_tower::evm::Chain;
 //!
-//! let usdc = Chain::base()
+//! // Be paid in USDC on the chain Base, at this address.
+//! let terms = Chain::base()
 //!     .usdc()
 //!     .pay_to("0x71C7656EC7ab88b098defB751B7401B5f6d8976F")?
 //!     .facilitator("https://facilitator.example.com")?
 //!     .node("https://node.example.com")?;
+//!
+//! // USDC pays a price in dollars one for one, and has six decimals.
+//! assert_eq!(terms.asset().subunits_of(&"0.05 USD".parse()?), Some(50_000.into()));
 //! # Ok::<(), ack_tower::Error>(())
 //! ```
 // Each protocol uses a part of what is here.

@@ -6,6 +6,8 @@ use std::fmt;
 /// Why an authorization is refused, as x402 names it. The list is open, since each facilitator
 /// has reasons of its own.
 ///
+/// Needs the feature `evm`.
+///
 /// ```
 /// # use ack_tower::evm::Reason;
 /// assert_eq!(Reason::NONCE_USED.as_str(), "invalid_exact_evm_nonce_already_used");

@@ -25,6 +25,8 @@ impl Asset {
 /// A token and the address that is paid in it. A facilitator makes [`Terms`] of them.
 ///
 /// [`Terms`] has an example.
+///
+/// Needs the feature `evm`.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Payee {
@@ -55,6 +57,8 @@ impl Payee {
 /// How a seller is paid in one token: to which address, and through which facilitator. Make them
 /// once, and add them to any number of prices.
 ///
+/// Needs the feature `evm`.
+///
 /// ```
 /// # use ack_tower::evm::Chain;
 /// let usdc = Chain::base_sepolia()
@@ -83,6 +87,8 @@ pub(crate) struct Settings {
 /// seller picks.
 ///
 /// [`Terms::mcp`] has an example.
+///
+/// Needs the feature `evm`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum McpForm {
@@ -125,7 +131,7 @@ impl Terms {
         self.with(|settings| settings.mcp_form = Some(form))
     }
 
-    /// The token.
+    /// The token in which the seller is paid, with its chain.
     pub fn asset(&self) -> &Asset {
         &self.0.asset
     }

@@ -11,6 +11,8 @@ use crate::Refusal;
 
 /// Why a handler's argument could not be had. It answers in the caller's protocol.
 ///
+/// Needs the feature `axum`, which `ack-axum` always has.
+///
 /// ```
 /// # use ack_tower::{Rejection, VerifiedPeer};
 /// async fn whoami(peer: Result<VerifiedPeer, Rejection>) -> String {
@@ -25,7 +27,7 @@ impl Rejection {
         Self(Box::new((refusal, Framing::of(&head.extensions).clone())))
     }
 
-    /// The reason.
+    /// The check that failed, with its code and its message.
     pub fn refusal(&self) -> &Refusal {
         &self.0.0
     }

@@ -35,7 +35,7 @@ pub(crate) const RETURNED: HeaderValue = HeaderValue::from_static("returned");
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Charge {
-    /// The use stays spent.
+    /// The buyer has been served, so its receipt's use stays spent.
     Keep,
     /// The receipt can be used again.
     GiveBack,

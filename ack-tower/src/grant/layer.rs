@@ -23,7 +23,19 @@ use crate::{AckIdLayer, Agent, Body, Refusal, Trust};
 /// caller. With none further out it verifies the caller itself, after the grant, so that a bad
 /// grant costs no fetch and no write at all.
 ///
-/// The [module](super) has an example.
+/// The [module](super) shows a whole call.
+///
+/// ```
+/// # use ack_tower::{Agent, proto::{Algorithm, PrivateKey}};
+/// # use ack_tower::grant::{GrantLayer, Owner, Owners};
+/// # let folder = tempfile::tempdir()?;
+/// # let acmes_key = PrivateKey::generate(Algorithm::EdDsa)?.public_key().clone();
+/// let agent = Agent::open("https://shop.example", &folder)?;
+/// let owners = Owners::new();
+/// owners.pin(Owner::new("did:web:acme.example".parse()?, acmes_key)?);
+/// let layer = GrantLayer::new(&agent, &owners).scope("orders:create");
+/// # Ok::<(), ack_tower::BoxError>(())
+/// ```
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct GrantLayer {
@@ -58,7 +70,8 @@ impl GrantLayer {
         self.with(|guard| guard.rules.lifetimes.leaf = lifetime)
     }
 
-    /// The same for an intermediate. The default is 90 days.
+    /// The longest life of an intermediate: a grant under which its holder signs narrower ones. The
+    /// default is 90 days.
     pub fn max_intermediate_lifetime(self, lifetime: Duration) -> Self {
         self.with(|guard| guard.rules.lifetimes.intermediate = lifetime)
     }

@@ -54,7 +54,7 @@ impl Owner {
         self.checked()
     }
 
-    /// Its DID.
+    /// The name that the owner's grants give as their issuer.
     pub fn did(&self) -> &Did {
         &self.did
     }

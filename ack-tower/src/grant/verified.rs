@@ -13,6 +13,8 @@ use crate::{Code, Refusal};
 /// with [`from_extensions`](Self::from_extensions). As an `Option` it is `None` only when an
 /// [optional](super::GrantLayer::optional) layer saw no grant.
 ///
+/// As a handler's argument it needs the feature `axum`, which `ack-axum` always has.
+///
 /// ```
 /// # use ack_tower::grant::VerifiedGrant;
 /// async fn order(grant: VerifiedGrant) -> String {

@@ -111,6 +111,8 @@ impl ProvedBot {
 ///
 /// As an `Option` it is `None` for a peer and for an anonymous caller.
 ///
+/// As a handler's argument it needs the feature `axum`, which `ack-axum` always has.
+///
 /// ```
 /// # use ack_tower::id::VerifiedBot;
 /// async fn article(bot: Option<VerifiedBot>) -> String {

@@ -22,6 +22,8 @@ use crate::{Body, Code, Refusal};
 /// As an `Option` it is `None` for an anonymous caller, and for an operation without a message.
 /// The TypeScript SDK's signature leaves the message's metadata out, so do not rely on that.
 ///
+/// As a handler's argument it needs the feature `axum`, which `ack-axum` always has.
+///
 /// ```
 /// # use ack_tower::{Reply, VerifiedMessage, VerifiedPeer};
 /// async fn teller(peer: VerifiedPeer, message: VerifiedMessage) -> Reply {

@@ -54,14 +54,14 @@ pub struct HandshakeLayer {
 }
 
 impl ReplayLayer {
-    /// The layer.
+    /// Makes the layer, which takes its agent from the [`ProofLayer`] further out.
     pub fn new() -> Self {
         Self::default()
     }
 }
 
 impl HandshakeLayer {
-    /// The layer.
+    /// Makes the layer, which admits the callers that the two layers further out have checked.
     pub fn new() -> Self {
         Self::default()
     }

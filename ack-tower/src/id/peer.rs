@@ -9,12 +9,14 @@ use super::request_signature::RequestSignature;
 use crate::proto::{Did, DidDocument, Token};
 use crate::{Code, Refusal};
 
-/// A party that has proved its DID, freshly, and is trusted.
+/// The caller, once its signature has been checked and it has been found trusted.
 ///
 /// Only the identity checks make one. Take it as a handler's argument, or read it with
 /// [`from_extensions`](Self::from_extensions). As an `Option` it is `None` only when an
 /// [optional](super::AckIdLayer::optional) layer saw no proof, or the caller is a
 /// [bot](super::VerifiedBot).
+///
+/// As a handler's argument it needs the feature `axum`, which `ack-axum` always has.
 ///
 /// ```
 /// # use ack_tower::VerifiedPeer;

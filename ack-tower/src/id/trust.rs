@@ -11,7 +11,10 @@ use crate::proto::{Did, Token};
 use crate::resolve::Standing;
 use crate::{Agent, Code, Error, Refusal};
 
-/// Whom an agent deals with, once they have proved their DID.
+/// Who may call, of those who have proved their DID: anybody, listed DIDs, or agents with a
+/// credential from a listed issuer.
+///
+/// A client uses it in the same way, to say which servers it accepts.
 ///
 /// ```
 /// # use ack_tower::Trust;

@@ -77,7 +77,7 @@ impl fmt::Debug for Pricing {
 }
 
 impl AckPayLayer {
-    /// Sells at one price.
+    /// Sells every request at `price`, with quotes that `agent` signs.
     pub fn new(agent: &Agent, price: Price) -> Self {
         Self::with_pricing(agent, Pricing::Fixed(price))
     }

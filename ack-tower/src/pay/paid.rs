@@ -15,6 +15,8 @@ use crate::{Code, Refusal};
 /// with [`from_extensions`](Self::from_extensions). As an `Option` it is `None` only when the
 /// request was free.
 ///
+/// As a handler's argument it needs the feature `axum`, which `ack-axum` always has.
+///
 /// ```
 /// # use ack_tower::PaidReceipt;
 /// async fn report(paid: PaidReceipt) -> String {
@@ -51,7 +53,7 @@ impl PaidReceipt {
         self.option().amount()
     }
 
-    /// The option that was paid.
+    /// The one of the quote's ways to pay that the buyer took.
     pub fn option(&self) -> &PaymentOption {
         &self.0.option
     }

@@ -11,8 +11,10 @@ use crate::store::Uses;
 use crate::ways::ack::sell::{AckSeller, SELLER};
 use crate::ways::selling::{Goods, SellingWay, is_single};
 
-/// What a resource costs, whose receipts count, and what the money buys: one use, unless you say
-/// otherwise.
+/// What a request costs, and the receipt service whose word you take that it was paid.
+///
+/// A payment buys one request. With [`uses`](Self::uses) or [`period`](Self::period) it buys a pass
+/// for several.
 ///
 /// ```
 /// # use ack_tower::Price;
@@ -47,13 +49,13 @@ impl Price {
         Self::from_money(amount.parse()?, receipt_issuer)
     }
 
-    /// The same for an amount that has been worked out.
+    /// Like [`new`](Self::new), for an amount that your program has worked out.
     pub fn from_money(amount: Money, receipt_issuer: impl AsRef<str>) -> Result<Self, Error> {
         let id = amount.currency().to_lowercase();
         Self::from_option(PaymentOption::new(id, amount, SELLER)?, receipt_issuer)
     }
 
-    /// One way to pay, spelled out.
+    /// Like [`new`](Self::new), for a way to pay whose id, recipient and network you set yourself.
     pub fn from_option(
         option: PaymentOption,
         receipt_issuer: impl AsRef<str>,

@@ -36,7 +36,7 @@ impl PriceRequest {
         Self { head: head.clone(), body: body.clone(), call: Call::of(&head.extensions) }
     }
 
-    /// The method.
+    /// The HTTP method, to which the quote will be bound.
     pub fn method(&self) -> &Method {
         &self.head.method
     }
@@ -46,7 +46,8 @@ impl PriceRequest {
         sent_uri(&self.head)
     }
 
-    /// The headers.
+    /// The request's headers. A quote is not bound to them, so name those that set the price in a
+    /// [variant](super::Price::variant).
     pub fn headers(&self) -> &HeaderMap {
         &self.head.headers
     }
@@ -56,7 +57,7 @@ impl PriceRequest {
         &self.head.extensions
     }
 
-    /// The body.
+    /// The whole body, which the layer has read already.
     pub fn body(&self) -> &[u8] {
         &self.body
     }

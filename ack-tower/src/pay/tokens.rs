@@ -21,6 +21,8 @@ impl Price {
     /// Those clients prove no identity, so the layer must be a
     /// [`bearer`](super::AckPayLayer::bearer) one to sell to them.
     ///
+    /// Needs the feature `x402`.
+    ///
     /// ```
     /// # use ack_tower::{Price, evm::Chain};
     /// let payee = Chain::base().usdc().pay_to("0x71C7656EC7ab88b098defB751B7401B5f6d8976F")?;
@@ -36,12 +38,16 @@ impl Price {
 
     /// A price that is paid over x402 and needs no receipt service. The amount may be as fine as
     /// the token, such as `"0.001 USDC"`.
+    ///
+    /// Needs the feature `x402`.
     pub fn by_x402(amount: &str, terms: &Terms) -> Result<Self, Error> {
         Self::of_amount(amount.parse()?).or_x402(terms)
     }
 
     /// Describes the route to x402's catalogues: in each 402, to the facilitator with each payment,
     /// and in [`catalog`]. The price must be payable over x402 already.
+    ///
+    /// Needs the feature `x402`.
     pub fn listed(self, listing: Listing) -> Result<Self, Error> {
         let no_x402 = || Error::invalid("only x402 has listings: call `or_x402` before `listed`");
         let way = self.way::<X402>().cloned().ok_or_else(no_x402)?;
@@ -50,6 +56,8 @@ impl Price {
 }
 
 /// The routes of [listed](Price::listed) prices, in the form of x402's `GET /discovery/resources`.
+///
+/// Needs the feature `x402`.
 ///
 /// ```
 /// # use ack_tower::pay::{Listing, catalog};
@@ -87,6 +95,8 @@ impl Price {
     /// Those clients prove no identity, so the layer must be a
     /// [`bearer`](super::AckPayLayer::bearer) one to sell to them.
     ///
+    /// Needs the feature `mpp`.
+    ///
     /// ```
     /// # use ack_tower::{Price, evm::Chain};
     /// let payee = Chain::base().usdc().pay_to("0x71C7656EC7ab88b098defB751B7401B5f6d8976F")?;
@@ -102,6 +112,8 @@ impl Price {
 
     /// A price that is paid over MPP and needs no receipt service. The amount may be as fine as
     /// the token, such as `"0.001 USDC"`.
+    ///
+    /// Needs the feature `mpp`.
     pub fn by_mpp(amount: &str, terms: &Terms) -> Result<Self, Error> {
         Self::of_amount(amount.parse()?).or_mpp(terms)
     }

@@ -17,6 +17,8 @@ use crate::{Code, Refusal};
 /// an `Option` it is `None` only when [`messages_only`](super::IronBookLayer::messages_only) let
 /// the request by.
 ///
+/// As a handler's argument it needs the feature `axum`, which `ack-axum` always has.
+///
 /// ```
 /// # use ack_tower::policy::Allowed;
 /// async fn report(allowed: Allowed) -> String {

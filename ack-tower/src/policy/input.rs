@@ -1,4 +1,4 @@
-//! What a policy is call.
+//! What a policy is asked.
 
 use std::fmt;
 
@@ -53,12 +53,12 @@ impl PolicyInput {
         }
     }
 
-    /// Replaces the action.
+    /// Sets what the caller wants to do, in place of the method or operation.
     pub fn with_action(self, action: impl Into<String>) -> Self {
         Self { action: action.into(), ..self }
     }
 
-    /// Replaces the resource.
+    /// Sets what the action is done to, in place of the path.
     pub fn with_resource(self, resource: impl Into<String>) -> Self {
         Self { resource: resource.into(), ..self }
     }
@@ -78,7 +78,7 @@ impl PolicyInput {
         Self { audience: Some(audience.into()), ..self }
     }
 
-    /// Replaces the capabilities.
+    /// Sets the names of what the caller is entitled to do, for the policy to look for.
     pub fn with_capabilities(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { capabilities: names.into_iter().map(Into::into).collect(), ..self }
     }
@@ -88,7 +88,7 @@ impl PolicyInput {
         Self { trust: trust.min(100), ..self }
     }
 
-    /// Replaces the context.
+    /// Sets the facts about the request that the policy reads as its context.
     pub fn with_context(self, context: Map<String, Value>) -> Self {
         Self { context, ..self }
     }

@@ -1,8 +1,19 @@
-//! The names of the headers that the layers read and write, for a `CorsLayer` or a proxy.
+//! The names of the HTTP headers in which signatures, receipts and balances travel.
+//!
+//! The layers and the client read and write them for you. You need the names where something in
+//! between must let them pass, such as a proxy. For callers in a browser, give [`allowed`] and
+//! [`exposed`] to a `CorsLayer`.
+//!
+//! ```
+//! use ack_tower::proto::headers;
+//!
+//! assert_eq!(headers::ACK_RECEIPT.as_str(), "ack-receipt");
+//! assert!(headers::allowed().contains(&headers::ACK_RECEIPT));
+//! ```
 
 use http::HeaderName;
 
-/// A receipt.
+/// The receipt with which a buyer repeats its request once it has paid.
 pub const ACK_RECEIPT: HeaderName = HeaderName::from_static("ack-receipt");
 /// Whether the use that a request took stays `spent`, or was `returned`.
 pub const ACK_USE: HeaderName = HeaderName::from_static("ack-use");

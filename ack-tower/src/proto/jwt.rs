@@ -35,7 +35,7 @@ impl Token {
         std::str::from_utf8(value).map(Self::new).map_err(not_text)
     }
 
-    /// The text.
+    /// The token as it travels. Keep it out of logs.
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -80,7 +80,7 @@ impl PaymentOption {
         &self.id
     }
 
-    /// How much.
+    /// What the recipient gets if this option is paid.
     pub fn amount(&self) -> &Money {
         &self.amount
     }

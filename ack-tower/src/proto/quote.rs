@@ -168,7 +168,7 @@ impl Quote {
         &self.request
     }
 
-    /// The `paymentRequestToken`.
+    /// The signed text, which ACK's messages call `paymentRequestToken`.
     pub fn token(&self) -> &Token {
         &self.token
     }

@@ -1,4 +1,32 @@
-//! Finds the documents of DIDs, and fetches what strangers name without trusting them.
+//! Looks up the public keys of a DID, and safely fetches URLs that strangers choose.
+//!
+//! To check a signature, an agent needs the signer's DID document, which lists its keys. A
+//! `did:key` contains its key, but `did:web:example.com` keeps its document at
+//! `https://example.com/.well-known/did.json`. So any caller can make a server fetch a URL. The
+//! [`Fetcher`] therefore goes only to public addresses, over HTTPS.
+//!
+//! The defaults suit the public internet. Give the agent a [`Network`] to allow private hosts or to
+//! use a proxy, and a [`Resolver`] to look DIDs up in another way.
+//!
+//! # Example
+//!
+//! ```
+//! use ack_tower::{Agent, resolve::Network};
+//! # use ack_tower::proto::{Algorithm, PrivateKey};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), ack_tower::BoxError> {
+//! # let new_key = || PrivateKey::generate(Algorithm::EdDsa);
+//! let agent = Agent::builder(new_key()?).network(Network::new().allow("10.20.0.0/16")?).build()?;
+//!
+//! // A did:key needs no network.
+//! let did = new_key()?.public_key().to_did_key();
+//! assert_eq!(agent.resolve(&did).await?.id(), &did);
+//!
+//! // `check` judges a URL without fetching it. Of private addresses, only those allowed pass.
+//! assert!(agent.fetcher().check("https://10.20.3.4/did.json").is_ok());
+//! assert!(agent.fetcher().check("https://10.21.3.4/did.json").is_err());
+//! # Ok(()) }
+//! ```
 
 mod address;
 mod cache;

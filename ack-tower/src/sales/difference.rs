@@ -5,6 +5,8 @@ use std::fmt;
 /// One thing on which the seller's books and another record disagree.
 ///
 /// [`Sales::check`](super::Sales::check) has an example.
+///
+/// Needs the feature `books`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Difference {
     kind: DifferenceKind,
@@ -15,6 +17,8 @@ pub struct Difference {
 /// What a [`Difference`] is about.
 ///
 /// [`Sales::check`](super::Sales::check) has an example.
+///
+/// Needs the feature `books`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DifferenceKind {

@@ -18,6 +18,8 @@ use crate::{Agent, Error};
 /// [`PaymentPending`](ClientErrorKind::PaymentPending) means that the money is on its way.
 ///
 /// The [module](super) has an example.
+///
+/// Needs the feature `books`.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Sales {
@@ -51,6 +53,8 @@ impl Sales {
     /// Returns x402 and MPP sales that were made on these terms. `key` is that of the address that
     /// was paid. It needs no gas, since the facilitator sends the transfer. The terms need a
     /// [node](crate::evm::Terms::node), which tells whether an earlier try went through.
+    ///
+    /// Needs the feature `evm`.
     #[cfg(feature = "evm")]
     pub fn token(mut self, terms: &crate::evm::Terms, key: impl crate::evm::EvmSigner) -> Self {
         self.tokens.push(TokenAccount::new(terms, key));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Key, Lifetime};
 use crate::proto::Timestamp;
 
-/// What one payment buys.
+/// What one payment buys: a number of requests, or a period.
 ///
 /// ```
 /// # use ack_tower::store::Uses;

@@ -1,4 +1,38 @@
-//! What an agent must remember: proofs seen, handshakes made, receipts spent, budgets used.
+//! Where an agent remembers what was spent and bought.
+//!
+//! A signature or a receipt is good only once, so a seller must remember those that it has seen. A
+//! buyer remembers its purchases, and how much of its budget is used. All servers that act as one
+//! agent must share one [`Store`].
+//!
+//! | Store | For |
+//! |---|---|
+//! | [`FileStore`] | One machine. [`Agent::open`](crate::Agent::open) makes one in the agent's folder |
+//! | `RedisStore` | Several machines. It needs the feature `redis` |
+//! | [`MemoryStore`] | Tests, since it forgets spent receipts at a restart |
+//! | Your own | Another database. Implement [`Store`], and test it with [`check`] |
+//!
+//! # Example
+//!
+//! The layers and the client use the store by themselves. This uses it as they do, to take
+//! something only once.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use ack_tower::Agent;
+//! use ack_tower::store::{FileStore, Key, Lifetime};
+//! # use ack_tower::proto::{Algorithm, PrivateKey};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), ack_tower::BoxError> {
+//! # let (key, folder) = (PrivateKey::generate(Algorithm::EdDsa)?, tempfile::tempdir()?);
+//! let agent = Agent::builder(key).store(FileStore::open(&folder)?).build()?;
+//!
+//! let order = Key::new(&["my-app", "order-17"]);
+//! let hour = Lifetime::new(agent.now(), agent.now() + Duration::from_secs(3600));
+//! assert!(agent.store().mark(order, hour).await?, "it is new");
+//! assert!(!agent.store().mark(order, hour).await?, "it has been seen");
+//! # Ok(()) }
+//! ```
 
 mod claim;
 mod file;

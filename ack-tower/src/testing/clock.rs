@@ -8,6 +8,8 @@ use crate::proto::{Clock, SystemClock, Timestamp};
 
 /// A clock that stands still until it is moved. Its clones move with it.
 ///
+/// Needs the feature `testing`.
+///
 /// ```
 /// # use std::time::Duration;
 /// # use ack_tower::{proto::Clock, testing::TestClock};

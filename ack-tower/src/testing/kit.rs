@@ -19,6 +19,8 @@ const OWNER: &str = "did:web:owner.example";
 /// A server's agent, a caller, and an issuer of credentials and play-money receipts. They share one
 /// [`TestClock`], keep all in memory and never touch the network.
 ///
+/// Needs the feature `testing`.
+///
 /// ```
 /// # use ack_tower::{AckIdLayer, AckPayLayer, Body, testing::TestKit};
 /// # #[tokio::main] async fn main() -> Result<(), ack_tower::BoxError> {
@@ -128,7 +130,8 @@ impl TestKit {
         self.client_as(&self.caller, app)
     }
 
-    /// The same for another caller.
+    /// Like [`client`](Self::client), for a caller from [`caller_of`](Self::caller_of) or
+    /// [`stranger`](Self::stranger).
     pub fn client_as<S, B>(&self, caller: &Agent, app: S) -> Result<Client, Error>
     where
         S: Service<Request<Body>, Response = Response<B>> + Clone + Send + Sync + 'static,

@@ -37,6 +37,8 @@ pub use settings::EvmSettings;
 /// CAIP-10 account or a did:pkh. It pays from wallets whose keys it holds, and checks transfers
 /// that a did:pkh made itself, given their `txHash`.
 ///
+/// Needs the feature `evm`.
+///
 /// ```no_run
 /// # use ack_services::{Database, rail::{Evm, EvmSettings}};
 /// # async fn open(database: Database, key: String) -> Result<(), ack_axum::BoxError> {

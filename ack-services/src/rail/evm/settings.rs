@@ -11,6 +11,8 @@ use crate::Secret;
 /// The settings of an [`Evm`](super::Evm) rail.
 ///
 /// [`Evm`](super::Evm) has an example.
+///
+/// Needs the feature `evm`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct EvmSettings {

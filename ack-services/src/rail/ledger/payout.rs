@@ -53,7 +53,7 @@ impl Payout {
         &self.id
     }
 
-    /// How it stands.
+    /// Whether it still waits, was sent, or was declined.
     pub fn state(&self) -> PayoutState {
         self.state
     }

@@ -33,6 +33,8 @@ pub use settings::StripeSettings;
 ///
 /// It takes options whose network is `stripe` and whose recipient is that owner.
 ///
+/// Needs the feature `stripe`.
+///
 /// ```no_run
 /// # use ack_services::{Database, rail::{Stripe, StripeSettings}};
 /// # async fn open(database: Database, key: String) -> Result<(), ack_axum::BoxError> {

@@ -9,6 +9,8 @@ use crate::Secret;
 /// The settings of a [`Stripe`](super::Stripe) rail.
 ///
 /// [`Stripe`](super::Stripe) has an example.
+///
+/// Needs the feature `stripe`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StripeSettings {

@@ -28,6 +28,8 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// Calls that write at the same time share one commit. Other processes can read and write the
 /// books meanwhile, and a clone shares the connections.
 ///
+/// Needs the feature `books`.
+///
 /// ```no_run
 /// # use ack_tower::{AgentBuilder, books::SqlBooks};
 /// # async fn example() -> Result<(), ack_tower::Error> {

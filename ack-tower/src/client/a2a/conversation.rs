@@ -67,7 +67,8 @@ impl Conversation {
         self.send_with(message, Value::Null).await
     }
 
-    /// The same with a `configuration`, written in the conversation's dialect.
+    /// Like [`send`](Self::send), with A2A's `configuration`, written in the conversation's
+    /// dialect.
     pub async fn send_with(
         &self,
         message: Message,

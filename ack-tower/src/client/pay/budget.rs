@@ -78,7 +78,7 @@ impl Budget {
         Self::from_money(amount.parse()?, period)
     }
 
-    /// The same for an amount in any currency.
+    /// Like [`per_period`](Self::per_period), for a [`Money`] value, which can be in any currency.
     pub fn from_money(amount: Money, period: Duration) -> Result<Self, Error> {
         Ok(Self { rules: vec![Rule::new(amount, Scope::period(period, false)?)?] })
     }

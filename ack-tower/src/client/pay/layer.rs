@@ -58,31 +58,38 @@ impl PayLayer {
     }
 
     /// Pays x402 and MPP sellers for `agent`, from `wallet`.
+    ///
+    /// Needs the feature `x402` or `mpp`.
     #[cfg(any(feature = "x402", feature = "mpp"))]
     pub fn evm(agent: &Agent, wallet: crate::client::EvmWallet, budget: Budget) -> Self {
         Self { payer: Arc::new(Payer::new(agent, budget)) }.or_evm(wallet)
     }
 
     /// Pays x402 and MPP sellers too, within the same budget.
+    ///
+    /// Needs the feature `x402` or `mpp`.
     #[cfg(any(feature = "x402", feature = "mpp"))]
     pub fn or_evm(mut self, wallet: crate::client::EvmWallet) -> Self {
         Arc::make_mut(&mut self.payer).add_evm_wallet(&wallet);
         self
     }
 
-    /// See [`ClientBuilder::protocols`](crate::client::ClientBuilder::protocols).
+    /// Pays only by these protocols, the preferred one first. See
+    /// [`ClientBuilder::protocols`](crate::client::ClientBuilder::protocols).
     pub fn protocols(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Error> {
         Arc::make_mut(&mut self.payer).settings.prefer(names)?;
         Ok(self)
     }
 
-    /// See [`ClientBuilder::patience`](crate::client::ClientBuilder::patience).
+    /// How long a call waits for a held payment and its answer. See
+    /// [`ClientBuilder::patience`](crate::client::ClientBuilder::patience).
     pub fn patience(mut self, patience: Duration) -> Self {
         Arc::make_mut(&mut self.payer).settings.patience = patience;
         self
     }
 
-    /// See [`ClientBuilder::retention`](crate::client::ClientBuilder::retention).
+    /// How long receipts are kept. See
+    /// [`ClientBuilder::retention`](crate::client::ClientBuilder::retention).
     pub fn retention(mut self, time: Duration) -> Self {
         Arc::make_mut(&mut self.payer).settings.retention = Some(time);
         self

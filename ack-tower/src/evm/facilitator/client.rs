@@ -19,6 +19,8 @@ const VERIFY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A facilitator that speaks x402 version 2, and how to sign in to it. No redirect is followed.
 ///
+/// Needs the feature `evm`.
+///
 /// ```
 /// # use ack_tower::evm::{Chain, Facilitator};
 /// # fn terms(key_id: &str, secret: &str) -> Result<(), ack_tower::Error> {

@@ -13,6 +13,8 @@ use crate::proto::{Timestamp, json};
 
 /// The body of a call of `/verify` or `/settle`, in version 1 or 2.
 ///
+/// Needs the feature `evm`.
+///
 /// ```
 /// # use ack_tower::evm::facilitator::Request;
 /// # use ack_tower::evm::{Chain, Reason};
@@ -79,6 +81,8 @@ impl Request {
 
 /// The answer of `/verify`.
 ///
+/// Needs the feature `evm`.
+///
 /// ```
 /// # use ack_tower::evm::{Reason, facilitator::Verdict};
 /// assert_eq!(Verdict::invalid(Reason::PAYLOAD, None).to_json()["isValid"], false);
@@ -95,7 +99,7 @@ impl Verdict {
         Self { refusal: None, payer: Some(payer) }
     }
 
-    /// It could not.
+    /// The authorization could not be settled, for this reason.
     pub fn invalid(reason: Reason, payer: Option<Address>) -> Self {
         Self { refusal: Some(reason), payer }
     }
@@ -116,6 +120,8 @@ impl Verdict {
 }
 
 /// The answer of `/settle`, which a seller passes on to its buyer.
+///
+/// Needs the feature `evm`.
 ///
 /// ```
 /// # use ack_tower::evm::{Reason, facilitator::Settlement};
@@ -138,7 +144,7 @@ impl Settlement {
         Self { refusal: None, transaction, network: network.into(), payer }
     }
 
-    /// It is not, or not yet.
+    /// The transfer is not in a block, or not yet.
     pub fn failed(reason: Reason, network: impl Into<String>, payer: Option<Address>) -> Self {
         Self { refusal: Some(reason), transaction: None, network: network.into(), payer }
     }
@@ -179,6 +185,8 @@ fn refusal(is_good: &Value, reason: &Value) -> Option<Option<Reason>> {
 }
 
 /// The answer of `/supported`, for a facilitator that pays gas from `signer` on these chains.
+///
+/// Needs the feature `evm`.
 ///
 /// ```
 /// # use ack_tower::evm::facilitator::supported;

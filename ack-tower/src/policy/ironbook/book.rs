@@ -85,7 +85,7 @@ impl NewAgent {
         Self { agent_did: Some(did), ..self }
     }
 
-    /// The name.
+    /// What the agent is registered as.
     pub fn name(&self) -> &str {
         &self.agent_name
     }

@@ -31,6 +31,8 @@ static CORES: LazyLock<Semaphore> =
 /// of strings, says why. The `input` is [`PolicyInput::to_json`]. Clones share the program, so a
 /// [`reload`](Self::reload) reaches every layer that holds one.
 ///
+/// Needs the feature `rego`.
+///
 /// ```
 /// # use ack_tower::policy::{Policy, PolicyInput, Rego};
 /// # #[tokio::main] async fn main() -> Result<(), ack_tower::BoxError> {

@@ -119,7 +119,7 @@ impl Message {
         self.role
     }
 
-    /// The parts.
+    /// The texts, data and files that make up the message, in order.
     pub fn parts(&self) -> &[Part] {
         &self.parts
     }
@@ -141,12 +141,12 @@ impl Message {
         })
     }
 
-    /// The conversation.
+    /// The id of the conversation that the message belongs to, if it names one.
     pub fn context_id(&self) -> Option<&str> {
         self.context_id.as_deref()
     }
 
-    /// The task.
+    /// The id of the task that the message belongs to, if it names one.
     pub fn task_id(&self) -> Option<&str> {
         self.task_id.as_deref()
     }
@@ -161,7 +161,7 @@ impl Message {
         &self.reference_task_ids
     }
 
-    /// The metadata.
+    /// What the sender has added beside the parts, such as the fields of an extension.
     pub fn metadata(&self) -> &Map<String, Value> {
         &self.metadata
     }

@@ -1,4 +1,20 @@
-//! A2A messages and calls, in the dialects that real clients speak.
+//! Messages of Agent2Agent (A2A), a protocol in which agents exchange messages and tasks.
+//!
+//! A2A has two versions in use, and each can travel as JSON-RPC or as plain HTTP with JSON. These
+//! four forms are its dialects. A [`Message`] is read from any [`Dialect`] and written in any, so a
+//! handler need not know which one its caller speaks.
+//!
+//! ```
+//! use ack_tower::proto::a2a::{Dialect, Message};
+//!
+//! let sent = Message::user().with_text("What is my balance?").to_json(Dialect::JsonRpc03);
+//! let question = Message::from_json(sent)?;
+//! assert_eq!(question.text(), "What is my balance?");
+//!
+//! let answer = question.reply().with_text("12 USD");
+//! assert_eq!(answer.to_json(Dialect::JsonRpc1)["role"], "ROLE_AGENT");
+//! # Ok::<(), ack_tower::Refusal>(())
+//! ```
 
 pub(crate) mod call;
 mod fields;

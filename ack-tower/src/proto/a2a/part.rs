@@ -101,7 +101,7 @@ impl Part {
         self.filename.as_deref()
     }
 
-    /// The media type.
+    /// The format of the content, such as `text/markdown`, if the sender named it.
     pub fn media_type(&self) -> Option<&str> {
         self.media_type.as_deref()
     }

@@ -1,7 +1,8 @@
-//! Server-sent events, cut out of a stream of bytes.
+//! Reads server-sent events, the form in which an answer is streamed, from chunks of bytes.
 //!
-//! The crates for this have no bound on an event's size, and drop the comments that keep a
-//! connection alive.
+//! Push each chunk into a [`Decoder`] as it arrives, and take out the events that are whole. Unlike
+//! the crates for this, it bounds an event's size, and keeps the comments that hold a connection
+//! open.
 //!
 //! ```
 //! # use ack_tower::proto::a2a::sse::Decoder;

@@ -46,7 +46,7 @@ impl Standing {
         line.trim_end().strip_prefix(COMMENT).map(str::parse).transpose()
     }
 
-    /// The balance's name.
+    /// Which of the caller's balances with this seller it is. The usual one is `default`.
     pub fn name(&self) -> &str {
         &self.name
     }

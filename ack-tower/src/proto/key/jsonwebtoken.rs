@@ -18,6 +18,8 @@ fn algorithm(family: AlgorithmFamily) -> Result<Algorithm, Error> {
 
 /// Signs with an Ed25519 or P-256 key that the service already holds.
 ///
+/// Needs the feature `jsonwebtoken`.
+///
 /// ```
 /// # use ack_tower::{Agent, proto::PrivateKey};
 /// fn agent(key: &jsonwebtoken::EncodingKey) -> Result<Agent, ack_tower::Error> {
@@ -34,6 +36,8 @@ impl TryFrom<&EncodingKey> for PrivateKey {
 }
 
 /// Reads an Ed25519 or P-256 key, as for [`Agent::set_keys`](crate::Agent::set_keys).
+///
+/// Needs the feature `jsonwebtoken`.
 impl TryFrom<&DecodingKey> for PublicKey {
     type Error = Error;
 
@@ -43,6 +47,8 @@ impl TryFrom<&DecodingKey> for PublicKey {
 }
 
 /// Lets `jsonwebtoken` verify what an EdDSA or ES256 key signed.
+///
+/// Needs the feature `jsonwebtoken`.
 impl TryFrom<&PublicKey> for DecodingKey {
     type Error = Error;
 

@@ -25,6 +25,8 @@ use crate::store::Key;
 
 /// Settings of a [`RedisStore`].
 ///
+/// Needs the feature `redis`.
+///
 /// ```no_run
 /// # use ack_tower::store::RedisStore;
 /// # async fn run() -> Result<(), ack_tower::BoxError> {

@@ -29,6 +29,8 @@ pub use self::builder::RedisStoreBuilder;
 /// with `appendonly yes`, `appendfsync always` and `maxmemory-policy noeviction`; connecting logs
 /// a warning if it does not. Clones share one connection, which is made anew when it fails.
 ///
+/// Needs the feature `redis`.
+///
 /// ```no_run
 /// # use ack_tower::store::RedisStore;
 /// # async fn run() -> Result<(), ack_tower::Error> {

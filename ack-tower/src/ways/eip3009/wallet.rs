@@ -13,6 +13,8 @@ use crate::resolve::Network;
 /// It pays only with the tokens that it lists. Their decimals and EIP-712 domains come from that
 /// list, and never from a seller. A budget counts each token by its symbol, such as `USDC`.
 ///
+/// Needs the feature `x402` or `mpp`.
+///
 /// ```
 /// # use ack_tower::{Agent, client::{Budget, Client, EvmWallet}, evm::{Chain, EvmKey}};
 /// # fn example(agent: Agent, key: EvmKey) -> Result<(), ack_tower::Error> {

@@ -14,6 +14,8 @@ const MAX_BYTES: usize = 2048;
 /// How to call a priced route, for x402's catalogues. Give it to
 /// [`Price::listed`](crate::Price::listed).
 ///
+/// Needs the feature `x402`.
+///
 /// ```
 /// # use ack_tower::pay::Listing;
 /// # use serde_json::json;

@@ -9,6 +9,8 @@ use crate::proto::error::quoted;
 
 /// The Iron Book API refused a call, or gave no usable answer.
 ///
+/// Needs the feature `ironbook`.
+///
 /// ```
 /// # use ack_tower::policy::IronBookError;
 /// fn name_is_taken(error: &IronBookError) -> bool {

@@ -28,6 +28,8 @@ const MAX_ANSWER: usize = 1 << 20;
 ///
 /// It gets tokens and decisions as an [`IronBook`]. No call is repeated, and no redirect followed.
 ///
+/// Needs the feature `ironbook`.
+///
 /// ```no_run
 /// # use ack_tower::policy::{IronBook, IronBookApi, NewAgent, TokenRequest};
 /// # async fn run(api_key: &str) -> Result<(), ack_tower::BoxError> {
