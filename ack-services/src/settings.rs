@@ -12,7 +12,7 @@ use crate::{Error, Operator};
 
 /// Which services to run, and how. Read it with serde, from TOML or any other format.
 ///
-/// A service or rail runs if its table is there. `docs/services.md` lists every key.
+/// A service or rail runs if its table is there. `docs/settings.md` lists every key.
 ///
 /// The tables `evm` and `facilitator` need the feature `evm`, and the table `stripe` the feature
 /// `stripe`.

@@ -25,10 +25,15 @@ pub(crate) async fn node(script: &str, input: Value) -> Value {
 #[ignore = "needs the TypeScript SDK"]
 async fn the_sdk_verifies_our_receipts_and_credentials_and_sees_our_revocations() {
     let (world, _services) = World::running().await;
-    let ((listener, origin), owner) = (listen().await, world.stranger());
-    let agent = world.agent(key()).origin(origin).controller(owner.did().clone()).build().unwrap();
-    serve(listener, ack_axum::well_known(&agent));
-    let credentials = [enrol(&world, &owner, &agent).await, enrol(&world, &owner, &agent).await];
+    let owner = world.stranger();
+    let hire = async || {
+        let (listener, origin) = listen().await;
+        let agent = world.agent(key()).origin(origin).controller(owner.did().clone());
+        let agent = agent.build().unwrap();
+        serve(listener, ack_axum::well_known(&agent));
+        enrol(&world, &owner, &agent).await
+    };
+    let credentials = [hire().await, hire().await];
 
     let option = json!({"id": "one", "amount": 250, "decimals": 2, "currency": "USD", "recipient": world.shop.did()});
     let quote = node("sdk.mjs", json!({"command": "quote", "option": option})).await;

@@ -122,7 +122,8 @@ impl Trust {
         let Rule::Credential { issuers, owners } = &self.0 else { return Ok(None) };
         let credential = credential.ok_or_else(|| {
             let detail = "a controller credential is required, in `ACK-Credential` or in the \
-                          handshake's `vc`";
+                          handshake's `vc`; have your owner enrol you with an identity provider \
+                          that this server trusts";
             Refusal::new(Code::CredentialMissing, detail)
         })?;
         let credential = agent.verify_credential(credential, issuers).await?;

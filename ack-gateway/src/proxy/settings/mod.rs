@@ -79,7 +79,7 @@ struct LimitsTable {
     stranger_records: Option<NonZeroUsize>,
 }
 
-/// What a [`Proxy`](crate::Proxy) serves, and how. `docs/proxy.md` lists every key.
+/// What a [`Proxy`](crate::Proxy) serves, and how. `docs/settings.md` lists every key.
 ///
 /// ```
 /// let settings = ack_gateway::ProxySettings::parse(r#"

@@ -144,7 +144,8 @@ fn failure(file: &Path, cause: impl Display) -> Error {
 
 fn in_use(file: &Path) -> Error {
     let advice = "to share it, each must use `AgentBuilder::share_folder` or \
-        `FileStore::open_shared`; servers on several machines need Redis";
+        `FileStore::open_shared`, and `ack proxy` the setting `share_folder`; \
+        servers on several machines need Redis";
     failure(file, format!("it is in use, by another process or by this one; {advice}"))
 }
 

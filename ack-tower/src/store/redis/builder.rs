@@ -105,6 +105,8 @@ impl RedisStoreBuilder {
         };
 
         let single = link(self.single(first.clone()))?;
+        let is_cluster = topology.sentinel.is_none()
+            && (nodes.len() > 1 || settings::is_cluster(&single).await?);
         let link = match &topology.sentinel {
             Some(name) => link(
                 nodes
@@ -113,17 +115,22 @@ impl RedisStoreBuilder {
                     .collect::<RedisResult<_>>()
                     .map(Target::Sentinels),
             )?,
-            None if nodes.len() > 1 || settings::is_cluster(&single).await? => {
-                link(self.cluster(nodes))?
-            }
+            None if is_cluster => link(self.cluster(nodes))?,
             None => single,
         };
 
         let script = Arc::new(Script { link, prefix: self.prefix, wait: topology.wait });
-        // Several keys, in case this is a node of a cluster that would not say so.
+        // A single node must answer for several keys, in case it is part of a cluster that would not
+        // say so. A cluster need only answer for one, since some of its nodes may be down.
+        let mut outcome = Ok(None);
         for n in 0..8 {
-            script.get(Key::new(&["may we run scripts?", &n.to_string()]), Timestamp::MAX).await?;
+            let key = Key::new(&["may we run scripts?", &n.to_string()]);
+            outcome = script.get(key, Timestamp::MAX).await;
+            if outcome.is_ok() == is_cluster {
+                break;
+            }
         }
+        outcome?;
         settings::warn(&script.link).await;
         Ok(RedisStore { repairs: Arc::new(Repairs::new(script.clone())), script })
     }

@@ -21,7 +21,8 @@ async function ackBuys(url, name) {
   const { did } = await ack('identity', 'new', ...agent)
   const { status } = await ack('call', url, ...agent, '--wallet', kit.SERVICES, '--budget', '0.01 USD')
   assert.equal(status, 200)
-  assert.match(JSON.stringify(await ack('ledger', 'balance', did, '--config', bed.config)), /0\.99 USD/)
+  const account = await ack('ledger', 'balance', did, '--config', bed.config)
+  assert.deepEqual(account.balances, [{ amount: '99', currency: 'USD', decimals: 2 }])
   assert.deepEqual(await balances(), before)
   console.log('ok   ack: the command pays once, on the ledger')
 }

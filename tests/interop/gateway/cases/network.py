@@ -73,7 +73,7 @@ def company():
         ("prefixed", "proxy", "/v1", selling, prefixed),
         ("decoding", "proxy", "/v1", selling, "location /v1/ { proxy_pass http://backend/; }"),
     ]
-    blocks = [f"server {{ listen 127.0.0.1:{plain_port}; return 200 $request_uri; }}"]
+    blocks = [f"server {{ listen 127.0.0.1:{plain_port}; large_client_header_buffers 4 32k; return 200 $request_uri; }}"]
     for name, command, path, rest, location in sites:
         address = daemon(command, name, f"https://{name}.corp.invalid{path}", network, rest)
         blocks.append(f"upstream {name} {{ server {address}; }}")
