@@ -131,7 +131,7 @@ class McpClient(unittest.TestCase):
         calls = [("fetch", order), ("price", order), ("fetch", {**order, "url": f"{alias}/payments"})]
         fetched, priced, aliased = asyncio.run(use(Buyer(), calls, "--allow", bank(), "--allow", alias))
         self.assertEqual([fetched, priced], [["request_not_allowed: only the wallet calls its payment service"]] * 2)
-        self.assertEqual(aliased, 401)
+        self.assertEqual(aliased, ["request_not_allowed: the URL is not called: the body orders a payment"])
 
     def test_the_owner_is_never_asked_on_the_input_of_a_program(self):
         missing = ["--mcp", "--ask-with", "~/ask"]
