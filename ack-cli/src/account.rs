@@ -35,12 +35,12 @@ enum Action {
     Balance,
     /// List what went in and out, between the balances at the start and at the end
     Statement(Period),
-    /// Set money aside for the service's operator to send
+    /// Set money aside for the service's host to send
     Payout {
         /// Such as "20 USD"
         #[arg(value_parser = amount::as_printed)]
         amount: Money,
-        /// Tell the operator where to send it, such as an IBAN
+        /// Tell the host where to send it, such as an IBAN
         #[arg(long, value_name = "TEXT")]
         to: String,
         /// Your name for this payout. Repeating it shows how the payout stands

@@ -50,6 +50,8 @@ pub(super) struct Refund {
 /// One refund that fails does not stop the others.
 struct Outcomes {
     out: Output,
+    /// What was done, as it is printed.
+    verb: &'static str,
     refunds: Vec<Value>,
     failures: Vec<Failure>,
 }
@@ -87,7 +89,8 @@ impl Refund {
         let for_payments = |paid: &[Entry]| -> Result<Sales, Failure> {
             account.as_ref().map_or(Ok(sales.clone()), |it| it.add_to(sales.clone(), paid))
         };
-        let mut outcomes = Outcomes { out, refunds: Vec::new(), failures: Vec::new() };
+        let verb = if self.enter_only { "entered the return of" } else { "returned" };
+        let mut outcomes = Outcomes { out, verb, refunds: Vec::new(), failures: Vec::new() };
 
         if let Some(caller) = &self.balance_of {
             let top_ups = Query::new().of_kinds([Kind::TopUp]).of_caller(caller).newest_first();
@@ -140,7 +143,7 @@ impl Outcomes {
         match self.out.json {
             true => Ok(()),
             false => output::write(
-                output::line(&format!("{payment}  returned {amount} to {payer}")) + "\n",
+                output::line(&format!("{payment}  {} {amount} to {payer}", self.verb)) + "\n",
             ),
         }
     }

@@ -28,7 +28,7 @@ pub(super) async fn explain(rail: &dyn Rail, record: &Record) -> String {
     let held = balance(rail, &holder, needed.currency()).await;
     match held.and_then(|held| Some((needed.checked_sub(&held)?, held))) {
         Some((missing, held)) if held < needed => format!(
-            "{TOO_LOW}: the account has {held}, and this takes {needed}; the service's operator \
+            "{TOO_LOW}: the account has {held}, and this takes {needed}; the service's host \
              adds the rest with `ack ledger deposit {holder} \"{}\" --reference NAME`",
             tidy(missing)
         ),

@@ -201,7 +201,7 @@ impl Rail for Ledger {
         let amount = transfer.amount();
         is_on_ledger(transfer).then(|| {
             format!(
-                "the payer has no account here that can pay {amount}; the service's operator \
+                "the payer has no account here that can pay {amount}; the service's host \
                  opens one with `ack ledger deposit {} \"{amount}\" --reference NAME`",
                 transfer.payer()
             )

@@ -70,7 +70,7 @@ async fn a_payment_that_fails_after_its_approval_says_why() {
     let failed = world.settled(&held).await;
     let why = format!(
         "the balance is too low: the account has 100.00 USD, and this takes 900.00 USD; the \
-         service's operator adds the rest with `ack ledger deposit {} \"800.00 USD\" --reference NAME`",
+         service's host adds the rest with `ack ledger deposit {} \"800.00 USD\" --reference NAME`",
         world.buyer.did()
     );
     assert_eq!(
