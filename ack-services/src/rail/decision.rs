@@ -69,6 +69,7 @@ impl Decision {
     }
 
     /// [`propose`](Self::propose), outside any other transaction.
+    #[cfg_attr(not(any(feature = "evm", feature = "stripe")), allow(dead_code))]
     pub(super) async fn propose_alone(self, database: &Database, id: &str) -> Result<Self, Error> {
         let mut transaction = database.pool().begin().await.db()?;
         let decision = self.propose(&mut transaction, id).await?;

@@ -49,7 +49,7 @@ export async function visit({ version, binding, streams, origin, me, receipts })
   const receipt = await (await fetch(receipts, { method: "POST", body: order })).text()
   const paid = { metadata: { "ack.payment.receipt": receipt } }
   assert.deepEqual(outline(await say("report", paid)), ["message paid 0.05 USD"])
-  await assert.rejects(say("report", paid), /the receipt has been used/)
+  await assert.rejects(say("report", paid), /the payment has been used/)
   assert.equal(link.verified, streams ? 10 : 4)
 
   await assert.rejects(plain.getTask("t"), /needs an RFC 9421 `Signature`/)

@@ -74,7 +74,7 @@ async def visit(version, binding, streams, origin, me, receipts):
     receipt = (await web.post(receipts, json={"quote": quote["data"], "payer": me["did"]})).text
     paid = {"ack.payment.receipt": receipt}
     require(outline(await say("report", metadata=paid)), ["message paid 0.05 USD"])
-    await refused(say("report", metadata=paid), "the receipt has been used")
+    await refused(say("report", metadata=paid), "the payment has been used")
     require(link.verified, 10 if streams else 4)
 
 

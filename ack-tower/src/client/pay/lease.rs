@@ -5,10 +5,14 @@
 //! kill, so a process that holds anything keeps rewriting a heartbeat, and others watch it.
 
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 use tokio::task::JoinHandle;
@@ -51,11 +55,29 @@ struct Locks {
 pub(super) type Lock = OwnedMutexGuard<()>;
 
 /// Beats until it is dropped.
-pub(super) struct Heartbeat(JoinHandle<()>);
+pub(super) struct Heartbeat {
+    /// The task only polls this. An aborted task is dropped later, and would keep the agent's store
+    /// open after the last client is gone.
+    beating: Arc<Mutex<Option<BoxFuture<'static, ()>>>>,
+    task: JoinHandle<()>,
+}
+
+impl Heartbeat {
+    fn start(agent: Agent, holder: String) -> Self {
+        let beating = Arc::new(Mutex::new(Some(beat(agent, holder).boxed())));
+        let polled = beating.clone();
+        let task = tokio::spawn(poll_fn(move |context| {
+            let mut beating = polled.lock().unwrap_or_else(PoisonError::into_inner);
+            beating.as_mut().map_or(Poll::Ready(()), |beating| beating.poll_unpin(context))
+        }));
+        Self { beating, task }
+    }
+}
 
 impl Drop for Heartbeat {
     fn drop(&mut self) {
-        self.0.abort();
+        self.task.abort();
+        self.beating.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 }
 
@@ -97,7 +119,7 @@ impl Holder {
     /// A new lease, which is alive for as long as the heartbeat is kept.
     pub(super) fn lease(&self) -> (Lease, Arc<Heartbeat>) {
         let mut known = self.heartbeat.lock().unwrap_or_else(PoisonError::into_inner);
-        let start = || Arc::new(Heartbeat(tokio::spawn(beat(self.agent.clone(), self.id.clone()))));
+        let start = || Arc::new(Heartbeat::start(self.agent.clone(), self.id.clone()));
         let heartbeat = known.upgrade().unwrap_or_else(start);
         *known = Arc::downgrade(&heartbeat);
         let (holder, id) = (self.id.clone(), random::uuid().to_string());

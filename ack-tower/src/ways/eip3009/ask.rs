@@ -124,6 +124,7 @@ impl Asks {
     }
 
     /// The token that a payment is in. If it names none, its signature tells.
+    #[cfg_attr(not(feature = "x402"), allow(dead_code))]
     pub(crate) fn choose(
         &self,
         chain_id: u64,

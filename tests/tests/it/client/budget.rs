@@ -175,6 +175,15 @@ async fn a_restart_resets_nothing() {
 }
 
 #[tokio::test]
+async fn the_store_is_free_as_soon_as_the_client_is_gone() {
+    let (s, folder) = (Shop::new(), tempfile::tempdir().unwrap());
+    let agent = alice(&s).store(FileStore::open(&folder).unwrap()).build().unwrap();
+    assert_eq!(buy(&client_of(&s, &agent, per_day("1.00 USD")), "USD/1").await, Ok(()));
+    drop(agent);
+    FileStore::open(&folder).unwrap();
+}
+
+#[tokio::test]
 async fn nothing_is_paid_while_the_store_is_down() {
     let s = Shop::new();
     let client = s.client(market(&s));
