@@ -33,7 +33,7 @@ pub trait Wallet: Send + Sync + 'static {
     /// After a [pending](PayError::pending) outcome, or if the future is dropped, the same order
     /// may come again, also to another process. It must then be finished, never paid a second time.
     ///
-    /// An order is named by its quote's [issuer](Quote::issuer) and its request's
+    /// An order is named by its quote's [issuer](crate::proto::Quote::issuer) and its request's
     /// [id](crate::proto::PaymentRequest::id), never by the token: an invoice can be signed anew.
     ///
     /// The seller chose the amount's decimals, and the budget counted its value. So
