@@ -83,9 +83,14 @@ impl Processor {
         due_by: Timestamp,
     ) -> Result<Option<JoinHandle<()>>, Error> {
         let is_open = self.is_shut.try_read().is_ok_and(|is_shut| !*is_shut);
-        let is_ours =
-            is_open && self.table.claim(id, due_by, self.agent.now() + self.lease).await?;
-        Ok(is_ours.then(|| tokio::spawn(advance(Arc::clone(self), id.to_owned()))))
+        let (service, id) = (Arc::clone(self), id.to_owned());
+        // So is the claim: one that no work follows would hold the payment up for a whole lease.
+        let starting = tokio::spawn(async move {
+            let until = service.agent.now() + service.lease;
+            let is_ours = is_open && service.table.claim(&id, due_by, until).await?;
+            Ok(is_ours.then(|| tokio::spawn(advance(service, id))))
+        });
+        starting.await.map_err(|_| Error::unavailable("the work on the payment did not start"))?
     }
 
     /// Starts what is due, and waits a little for the outcome, whichever instance is at work.

@@ -1,10 +1,13 @@
+use std::future::poll_fn;
+use std::task::Poll;
 use std::time::Duration;
 
+use ack_services::payment::Action;
 use serde_json::{Value, json};
 
 use super::{COLLEAGUE_KEY, shown, two_operators};
-use crate::support::http;
 use crate::support::world::{OPERATOR_KEY, World, read, text};
+use crate::support::{http, money};
 
 async fn decide(
     world: &World,
@@ -23,6 +26,30 @@ async fn decisions(world: &World, payment: &Value) -> Value {
     let events =
         payment["history"].as_array().unwrap().iter().filter(|event| event["by"] != "service");
     events.map(|event| json!([event["by"], event["action"], event["note"]])).collect()
+}
+
+#[tokio::test]
+async fn a_hang_up_at_any_moment_of_an_approval_holds_nothing_up() {
+    let (world, services) = two_operators().await;
+    world.ledger.deposit("more", world.buyer.did(), &money("10000 USD")).await.unwrap();
+    for moment in 1.. {
+        let held = world.pay("11 USD").await;
+        let id = text(&held["id"]);
+        let approve = || services.payments().unwrap().decide(id, Action::Approve, "treasury", "");
+        let (mut first, mut polls) = (Box::pin(approve()), 0);
+        let has_ended = poll_fn(|context| {
+            polls += 1;
+            let has_ended = first.as_mut().poll(context).is_ready();
+            if has_ended || polls == moment { Poll::Ready(has_ended) } else { Poll::Pending }
+        })
+        .await;
+        drop(first);
+        approve().await.unwrap();
+        assert_eq!(world.settled(&held).await["state"], "paid", "after {moment} polls");
+        if has_ended {
+            break;
+        }
+    }
 }
 
 #[tokio::test]
