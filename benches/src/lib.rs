@@ -3,9 +3,12 @@
 mod caller;
 mod connection;
 mod measure;
+mod process;
 mod server;
+pub mod table;
 
 pub use caller::{Caller, Req};
 pub use connection::Connection;
 pub use measure::{Comparison, cpu_time, median, resident_bytes};
+pub use process::{Process, free_address, installed};
 pub use server::{ORIGIN, Server, bare_app, call};
