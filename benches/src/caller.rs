@@ -4,6 +4,7 @@ use ack_axum::Agent;
 use ack_axum::proto::{Algorithm, Did, NewReceipt, PrivateKey, Signer, Token};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64URL, Engine};
 use bytes::Bytes;
+use http::StatusCode;
 use serde_json::{Value, json};
 
 use crate::{ORIGIN, Server, call};
@@ -47,8 +48,33 @@ impl Caller {
 
     /// Gets a quote, and yields the request that redeems it.
     pub async fn paid_get(&self, server: &Server, receipts: &Self) -> Req {
-        let (_, offer) = call(&mut server.app.clone(), self.get("/report", None).await).await;
-        self.get("/report", Some(&receipts.receipt(&offer, self.agent.did()).await)).await
+        self.get("/report", Some(&self.pay("/report", server, receipts).await)).await
+    }
+
+    /// The same with an idempotency key, as our client sends it, so that the answer is kept.
+    pub async fn keyed_get(&self, server: &Server, receipts: &Self) -> Req {
+        self.redeem(&self.pay("/report", server, receipts).await).await
+    }
+
+    /// The request that redeems a receipt for `/report`, with a new idempotency key.
+    pub async fn redeem(&self, receipt: &Token) -> Req {
+        let request = http::Request::get(format!("{ORIGIN}/report"))
+            .header("ack-receipt", receipt.as_str())
+            .header("idempotency-key", uuid::Uuid::new_v4().to_string());
+        self.sign(request.body(Bytes::new()).expect("a request")).await
+    }
+
+    /// Opens a balance for `/complete`, with one call.
+    pub async fn top_up(&self, server: &Server, receipts: &Self) {
+        let receipt = self.pay("/complete", server, receipts).await;
+        let request = self.get("/complete", Some(&receipt)).await;
+        let (status, body) = call(&mut server.app.clone(), request).await;
+        assert_eq!(status, StatusCode::OK, "{body:?}");
+    }
+
+    async fn pay(&self, path: &str, server: &Server, receipts: &Self) -> Token {
+        let (_, offer) = call(&mut server.app.clone(), self.get(path, None).await).await;
+        receipts.receipt(&offer, self.agent.did()).await
     }
 
     /// Vouches that the body of a 402 has been paid.

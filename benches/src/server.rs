@@ -1,8 +1,8 @@
 //! The service that is measured, with and without the layers.
 
 use ack_axum::proto::{Algorithm, PrivateKey};
-use ack_axum::{AckIdLayer, AckPayLayer, Agent, AgentBuilder, PaidReceipt, Price, Reply};
-use ack_axum::{Trust, VerifiedMessage, VerifiedPeer};
+use ack_axum::{AckIdLayer, AckMeterLayer, AckPayLayer, Agent, AgentBuilder, Meter, PaidReceipt};
+use ack_axum::{Price, Rate, Reply, Trust, VerifiedMessage, VerifiedPeer};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use bytes::Bytes;
@@ -23,11 +23,14 @@ pub struct Server {
     pub agent: Agent,
     /// Its key.
     pub key: PrivateKey,
-    /// `/whoami`, `/a2a`, and `/report`, which has a price.
+    /// `/whoami`, `/a2a`, `/report`, which has a price, and `/complete`, which is metered.
     pub app: Router,
 }
 
 impl Server {
+    /// What each call of `/complete` uses.
+    pub const TOKENS: u64 = 250;
+
     /// A server on the memory store that serves any DID.
     pub fn new(algorithm: Algorithm, receipts: &Caller) -> Self {
         Self::with(algorithm, receipts.agent.did().as_str(), Trust::any(), |agent| agent)
@@ -58,6 +61,13 @@ impl Server {
         let price = Price::new("0.05 USD", receipt_issuer).expect("a price");
         let whoami = async |peer: VerifiedPeer| Json(json!({"did": peer.did()}));
         let report = async |peer: VerifiedPeer, _: PaidReceipt| Json(json!({"did": peer.did()}));
+        let rate = Rate::per(1_000_000, "token", "0.60 USD")
+            .and_then(|rate| rate.at_most(8_000).top_up("100.00 USD", receipt_issuer));
+        let metered = AckMeterLayer::new(&agent, rate.expect("a rate")).expect("a whole rate");
+        let complete = async |peer: VerifiedPeer, meter: Meter| {
+            meter.add(Self::TOKENS);
+            Json(json!({"did": peer.did()}))
+        };
         let app = Router::new()
             .route("/whoami", get(whoami).post(whoami))
             .route(
@@ -65,6 +75,7 @@ impl Server {
                 post(async |message: VerifiedMessage| -> Reply { message.reply_text(ANSWER) }),
             )
             .route("/report", get(report).route_layer(AckPayLayer::new(&agent, price)))
+            .route("/complete", get(complete).route_layer(metered))
             .layer(AckIdLayer::new(&agent, trust).a2a("/a2a"))
             .with_state(());
         Self { agent, key, app }

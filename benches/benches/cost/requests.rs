@@ -1,48 +1,36 @@
-//! The cost of one request, in microseconds of CPU.
+//! The cost of one request beside its signatures, in microseconds of CPU.
 
 use std::hint::black_box;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
-use ack_axum::proto::{
-    Algorithm, Clock, Did, DidDocument, NewCredential, PrivateKey, Signer, SystemClock,
-};
-use ack_axum::resolve::{Fetcher, Resolver};
-use ack_axum::testing::TestClock;
-use ack_axum::{Agent, Code, Refusal, Trust, async_trait};
+use ack_axum::balance::Balances;
+use ack_axum::books::MemoryBooks;
+use ack_axum::proto::{Algorithm, PrivateKey, Signer};
+use ack_benches::table::{self, Target::AtMost};
 use ack_benches::{Caller, Comparison, Req, Server, bare_app, cpu_time};
 use axum::body::Body;
-use axum::extract::{Request, State};
-use axum::middleware::{Next, from_fn_with_state};
-use axum::response::Response;
-use http::StatusCode;
-use jsonwebtoken::{DecodingKey, Validation};
-use serde_json::json;
 use tower::Service;
 
-use crate::{BATCH, batch, cost, report};
+use crate::{BATCH, OK, batch, cost, seller};
 
-const OK: StatusCode = StatusCode::OK;
-const QUESTION: &str = "Please check the balance of account 12345.";
+pub(crate) const QUESTION: &str = "Please check the balance of account 12345.";
 /// About the sizes of what is signed, in bytes.
-const REQUEST_BASE: usize = 350;
+pub(crate) const REQUEST_BASE: usize = 350;
 const REPLY: usize = 750;
 
 /// One bare signature operation: a verification, or else a signing, of this many bytes.
-struct Operation<'a> {
+pub(crate) struct Operation<'a> {
     key: &'a PrivateKey,
     bytes: usize,
     verifies: bool,
 }
 
-fn verifying(key: &PrivateKey, bytes: usize) -> Operation<'_> {
+pub(crate) fn verifying(key: &PrivateKey, bytes: usize) -> Operation<'_> {
     Operation { key, bytes, verifies: true }
 }
 
 impl Operation<'_> {
     /// Each message differs, since verifying one signature again and again trains the CPU on it.
-    async fn cost(&self) -> f64 {
+    pub(crate) async fn cost(&self) -> f64 {
         let signed = batch(BATCH, async || {
             let mut message = uuid::Uuid::new_v4().into_bytes().to_vec();
             message.resize(self.bytes, b'a');
@@ -60,160 +48,97 @@ impl Operation<'_> {
     }
 }
 
-pub(crate) async fn against_signatures() {
-    for algorithm in [Algorithm::EdDsa, Algorithm::Es256k, Algorithm::Es256] {
-        let (caller, receipts) = (Caller::new(algorithm), Caller::new(algorithm));
-        let server = Server::new(algorithm, &receipts);
-        let compare =
-            async |job: &str, make: &mut dyn FnMut() -> _, operations: &[Operation<'_>]| {
-                let bare = bare_app();
-                let comparison = Comparison::of(async || {
-                    let making: std::pin::Pin<Box<dyn Future<Output = Vec<Req>>>> = make();
-                    let requests = making.await;
-                    let mut baseline = cost(&bare, requests.clone(), OK).await;
-                    let ours = cost(&server.app, requests, OK).await;
-                    for operation in operations {
-                        baseline += operation.cost().await;
-                    }
-                    (ours, baseline)
-                });
-                let comparison = comparison.await;
-                report(
-                    &format!("{job}, {algorithm} (µs)"),
-                    comparison,
-                    "≤ 1.25",
-                    comparison.ratio <= 1.25,
-                );
-            };
-        let key = &caller.key;
-
-        let mut make = || Box::pin(batch(BATCH, async || caller.get("/whoami", None).await)) as _;
-        compare("Signed request", &mut make, &[verifying(key, REQUEST_BASE)]).await;
-
-        caller.greet(&server).await;
-        let message = async || caller.message(server.agent.did(), QUESTION).await;
-        let signing = Operation { key: &server.key, bytes: REPLY, verifies: false };
-        let operations = [verifying(key, message().await.1), signing];
-        let mut make = || Box::pin(batch(BATCH, async || message().await.0)) as _;
-        compare("Signed message with reply", &mut make, &operations).await;
-
-        let receipt = caller.paid_get(&server, &receipts).await.headers()["ack-receipt"].len();
-        // A quote is a little over half of its receipt.
-        let sizes = [REQUEST_BASE + receipt, receipt, receipt / 2];
-        let operations = sizes.map(|bytes| verifying(key, bytes));
-        // A server knows the quotes that it has just made, and its twin in a fleet does not.
-        let twin = server.twin(&receipts);
-        for (job, quoter, operations) in [
-            ("Paid request, against 3 verifications", &server, &operations[..]),
-            ("Paid request, against the 2 that it makes", &server, &operations[..2]),
-            ("Paid, quoted by another server", &twin, &operations[..]),
-        ] {
-            let mut make =
-                || Box::pin(batch(BATCH, async || caller.paid_get(quoter, &receipts).await)) as _;
-            compare(job, &mut make, operations).await;
+/// Beside the same route without layers, plus these operations.
+async fn against(
+    operations: &[Operation<'_>],
+    server: &Server,
+    make: impl AsyncFn() -> Req,
+) -> Comparison {
+    let bare = bare_app();
+    Comparison::of(async || {
+        let requests = batch(BATCH, &make).await;
+        let mut baseline = cost(&bare, requests.clone(), OK).await;
+        let ours = cost(&server.app, requests, OK).await;
+        for operation in operations {
+            baseline += operation.cost().await;
         }
-    }
+        (ours, baseline)
+    })
+    .await
 }
 
-async fn decode(
-    State(check): State<Arc<(DecodingKey, Validation)>>,
-    request: Request,
-    next: Next,
-) -> Result<Response, StatusCode> {
-    #[derive(Clone, serde::Deserialize)]
-    struct Claims {
-        iss: String,
-    }
-    let token = request.headers().get("authorization").and_then(|value| value.as_bytes().get(7..));
-    let decoded = jsonwebtoken::decode::<Claims>(token.unwrap_or_default(), &check.0, &check.1);
-    black_box(decoded.map_err(|_| StatusCode::UNAUTHORIZED)?.claims.iss);
-    Ok(next.run(request).await)
+pub(crate) async fn signed(algorithm: Algorithm, most: f64) {
+    let caller = Caller::new(algorithm);
+    let server = Server::new(algorithm, &caller);
+    let request = async || caller.get("/whoami", None).await;
+    let comparison = against(&[verifying(&caller.key, REQUEST_BASE)], &server, request).await;
+    let job = format!("Signed request, {algorithm} (µs)");
+    table::compare(&job, "1 verification and Axum", comparison, AtMost(most));
 }
 
-pub(crate) async fn against_jsonwebtoken() {
-    let caller = Caller::new(Algorithm::EdDsa);
-    let server = Server::new(Algorithm::EdDsa, &caller);
-    let jwk = caller.key.public_key().to_jwk();
-    let key = DecodingKey::from_ed_components(jwk["x"].as_str().expect("x")).expect("a key");
-    let mut validation = Validation::new(jsonwebtoken::Algorithm::EdDSA);
-    validation.set_audience(&[server.agent.did()]);
-    let theirs = bare_app().layer(from_fn_with_state(Arc::new((key, validation)), decode));
-    let comparison = Comparison::of(async || {
-        let signed = batch(BATCH, async || caller.get("/whoami", None).await).await;
-        let bearing = batch(BATCH, async || {
-            let token = format!("Bearer {}", caller.jwt(server.agent.did(), json!({})).await);
-            let request = http::Request::get("/whoami").header("authorization", token);
-            request.body(Default::default()).expect("a request")
-        });
-        let bearing = bearing.await;
-        (cost(&server.app, signed, OK).await, cost(&theirs, bearing, OK).await)
-    });
-    let comparison = comparison.await;
-    let measure = "Signed request, EdDSA, against `jsonwebtoken::decode` (µs)";
-    report(measure, comparison, "≤ 1.2", comparison.ratio <= 1.2);
+pub(crate) async fn message(algorithm: Algorithm, most: f64) {
+    let caller = Caller::new(algorithm);
+    let server = Server::new(algorithm, &caller);
+    caller.greet(&server).await;
+    let message = async || caller.message(server.agent.did(), QUESTION).await;
+    let signing = Operation { key: &server.key, bytes: REPLY, verifies: false };
+    let operations = [verifying(&caller.key, message().await.1), signing];
+    let comparison = against(&operations, &server, async || message().await.0).await;
+    let job = format!("Signed message with reply, {algorithm} (µs)");
+    table::compare(&job, "1 verification, 1 signature and Axum", comparison, AtMost(most));
 }
 
-pub(crate) async fn with_credential() {
-    let [plain, vouched, issuer] = [Algorithm::EdDsa; 3].map(Caller::new);
-    let credential = NewCredential::new(vouched.agent.did(), issuer.agent.did());
-    let credential = issuer.agent.issue_credential(&credential).await.expect("a credential");
-    vouched.agent.set_credential(credential).expect("its own credential");
-    let trust = Trust::issuers([issuer.agent.did()]).expect("a DID");
-    let strict = Server::with(Algorithm::EdDsa, issuer.agent.did().as_str(), trust, |agent| agent);
-    let open = Server::new(Algorithm::EdDsa, &issuer);
-    let comparison = Comparison::of(async || {
-        let with = batch(BATCH, async || vouched.get("/whoami", None).await).await;
-        let without = batch(BATCH, async || plain.get("/whoami", None).await).await;
-        (cost(&strict.app, with, OK).await, cost(&open.app, without, OK).await)
-    });
-    let comparison = comparison.await;
-    report("With a credential, against without (µs)", comparison, "≤ 1.1", comparison.ratio <= 1.1);
+/// Verifying the request, its receipt, and the quote, which is a little over half of the receipt.
+fn of_payment<'a>(key: &'a PrivateKey, paid: &Req) -> [Operation<'a>; 3] {
+    let receipt = paid.headers()["ack-receipt"].len();
+    [REQUEST_BASE + receipt, receipt, receipt / 2].map(|bytes| verifying(key, bytes))
 }
 
-struct CountLookups(Arc<AtomicUsize>);
+/// A server knows the quotes that it has just made, so it verifies two signatures.
+pub(crate) async fn paid(algorithm: Algorithm) {
+    let (caller, receipts) = (Caller::new(algorithm), Caller::new(algorithm));
+    let books = MemoryBooks::new();
+    let server = seller(algorithm, &receipts, |agent| agent.books(books.clone()));
+    let request = async || caller.keyed_get(&server, &receipts).await;
+    let first = request().await;
+    cost(&server.app, vec![first.clone()], OK).await;
+    assert_eq!(books.entries().len(), 2, "the sale and its answer are recorded");
+    let operations = of_payment(&caller.key, &first);
+    let again = server.app.clone().call(caller.sign(first).await.map(Body::from)).await;
+    assert_eq!(again.expect("infallible").headers()["idempotent-replayed"], "true");
 
-#[async_trait]
-impl Resolver for CountLookups {
-    async fn resolve(&self, _: &Did, _: &Fetcher) -> Result<DidDocument, Refusal> {
-        self.0.fetch_add(1, Ordering::Relaxed);
-        Err(Refusal::new(Code::DidNotFound, "nobody is known"))
-    }
+    let comparison = against(&operations[..2], &server, request).await;
+    let job = format!("Paid request, answer kept and sale recorded, {algorithm} (µs)");
+    table::compare(&job, "Its 2 verifications and Axum", comparison, AtMost(1.35));
 }
 
-/// The callers are did:webs whose keys nobody has looked up, so no lookup means no signature work.
-pub(crate) async fn refusals() {
-    let (lookups, key) = (Arc::new(AtomicUsize::new(0)), Caller::new(Algorithm::EdDsa).key);
-    let server =
-        Server::with(Algorithm::EdDsa, "did:web:receipts.example", Trust::any(), |agent| {
-            agent.resolver(CountLookups(lookups.clone()))
-        });
-    let caller = |late: u64| {
-        let clock = TestClock::at(SystemClock::default().now() - Duration::from_secs(late));
-        let agent = Agent::builder(key.clone()).origin("https://caller.example").clock(clock);
-        Caller { agent: agent.build().expect("an agent"), key: key.clone() }
+/// What a fleet pays, or a server after a restart.
+pub(crate) async fn quoted_elsewhere() {
+    let [caller, receipts] = [Algorithm::EdDsa; 2].map(Caller::new);
+    let server = Server::new(Algorithm::EdDsa, &receipts);
+    let twin = server.twin(&receipts);
+    let request = async || caller.paid_get(&twin, &receipts).await;
+    let comparison = against(&of_payment(&caller.key, &request().await), &server, request).await;
+    let job = "Paid request without a key or books, quoted by another server (µs)";
+    table::compare(job, "Its 3 verifications and Axum", comparison, AtMost(1.25));
+}
+
+pub(crate) async fn metered() {
+    let [caller, receipts] = [Algorithm::EdDsa; 2].map(Caller::new);
+    let server = Server::new(Algorithm::EdDsa, &receipts);
+    caller.top_up(&server, &receipts).await;
+    let mut calls = 1;
+    let each = async |path| {
+        cost(&server.app, batch(BATCH, async || caller.get(path, None).await).await, OK).await
     };
-    let other = "did:web:other.example".parse().expect("a DID");
-    let unsigned = http::Request::get("/whoami").body(Default::default()).expect("a request");
-    let (misaddressed, _) = caller(0).message(&other, QUESTION).await;
-    for (what, request, code) in [
-        ("an unsigned request", unsigned, Code::ProofMissing),
-        ("an expired request", caller(3600).get("/whoami", None).await, Code::ProofExpired),
-        ("a misaddressed message", misaddressed, Code::WrongAudience),
-    ] {
-        let answer = server.app.clone().call(request.clone().map(Body::from)).await;
-        assert_eq!(answer.expect("infallible").extensions().get().map(Refusal::code), Some(code));
-        let comparison = Comparison::of(async || {
-            let ours =
-                cost(&server.app, vec![request.clone(); BATCH], StatusCode::UNAUTHORIZED).await;
-            (ours, verifying(&key, REQUEST_BASE).cost().await)
-        });
-        let (comparison, lookups) = (comparison.await, lookups.load(Ordering::Relaxed));
-        let measure = format!("Refusing {what}, against one verification (µs)");
-        report(
-            &measure,
-            format_args!("{comparison}; {lookups} lookups"),
-            "no lookup",
-            lookups == 0,
-        );
-    }
+    let comparison = Comparison::of(async || {
+        calls += BATCH as u64;
+        (each("/complete").await, each("/whoami").await)
+    });
+    let comparison = comparison.await;
+    let balances = Balances::new(&server.agent);
+    let statement = balances.statement(caller.agent.did(), "default", "USD").await;
+    let newest = statement.expect("a statement").lines()[0].number();
+    assert_eq!(newest, 1 + calls, "the top-up and each charge have a line");
+    table::compare("Metered call on a balance (µs)", "A signed request", comparison, AtMost(1.3));
 }

@@ -1,37 +1,59 @@
-//! What each store adds.
+//! What the durable stores add.
 
 use std::net::SocketAddr;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use ack_axum::Trust;
-use ack_axum::proto::{Algorithm, Timestamp};
-use ack_axum::store::{FileStore, Lifetime, MemoryStore, RedisStore, Store};
-use ack_benches::{Caller, Comparison, Connection, Req, Server, resident_bytes};
-use http::StatusCode;
+use ack_axum::store::{FileStore, MemoryStore, RedisStore, Store};
+use ack_benches::table::Target::{AtLeast, AtMost};
+use ack_benches::{Caller, Comparison, Connection, Process, Req, Server, free_address, table};
+use futures_util::future::join_all;
+use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::process::Command;
+use tokio::runtime::Runtime;
 use tokio::task::JoinSet;
 
-use crate::scaling::record;
-use crate::{BATCH, batch, cost, report};
+use crate::{ALGORITHM, BATCH, OK, batch, cost, folder, seller};
 
-const ALGORITHM: Algorithm = Algorithm::EdDsa;
 const CONNECTIONS: usize = 64;
 
-/// Tables double, so the figure is the worst that is seen on the way from one size to the other.
-pub(crate) async fn memory_per_record() {
-    let (store, before) = (MemoryStore::new(), resident_bytes(std::process::id()));
-    let (life, mut worst) = (Lifetime::new(Timestamp::from_unix(0), Timestamp::MAX), 0);
-    for count in 1..=2_000_000 {
-        store.mark(record(count), life).await.expect("room");
-        if count >= 500_000 && count % 20_000 == 0 {
-            worst = worst.max((resident_bytes(std::process::id()) - before).div_ceil(count));
+#[derive(Clone, Copy)]
+enum Job {
+    Signed,
+    Paid,
+    /// Paid, with a key.
+    Kept,
+    Metered,
+}
+
+impl Job {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Signed => "Signed request",
+            Self::Paid => "Paid request without a key",
+            Self::Kept => "Paid request, answer kept",
+            Self::Metered => "Metered call",
         }
     }
-    report("Resident bytes per replay record, at worst", worst, "≤ 64", worst <= 64);
+
+    async fn requests(
+        self,
+        count: usize,
+        caller: &Caller,
+        server: &Server,
+        receipts: &Caller,
+    ) -> Vec<Req> {
+        let request = async || match self {
+            Self::Signed => caller.get("/whoami", None).await,
+            Self::Paid => caller.paid_get(server, receipts).await,
+            Self::Kept => caller.keyed_get(server, receipts).await,
+            Self::Metered => caller.get("/complete", None).await,
+        };
+        batch(count, request).await
+    }
 }
 
 async fn listen() -> (TcpListener, SocketAddr) {
@@ -46,40 +68,56 @@ async fn rate(address: SocketAddr, shares: Vec<Vec<Req>>) -> f64 {
     let (count, started) = (shares.iter().map(Vec::len).sum::<usize>(), Instant::now());
     let sending = connections.into_iter().zip(shares).map(async |(mut connection, share)| {
         for request in share {
-            assert_eq!(connection.send(request).await.0, StatusCode::OK);
+            assert_eq!(connection.send(request).await.0, OK);
         }
     });
     sending.collect::<JoinSet<_>>().join_all().await;
     count as f64 / started.elapsed().as_secs_f64()
 }
 
-pub(crate) async fn file_against_memory() {
-    // The build's folder is on a real disk, and the system's may be in memory.
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).expect("a folder");
-    let (caller, store) = (Caller::new(ALGORITHM), FileStore::open(&folder).expect("a store"));
-    let file =
-        Server::with(ALGORITHM, caller.agent.did().as_str(), Trust::any(), |a| a.store(store));
-    let runtime = tokio::runtime::Runtime::new().expect("a runtime");
+/// Each connection is a caller with a balance of its own. The servers run on `runtime`.
+async fn against_memory(name: &str, store: impl Store, runtime: &Runtime) {
+    let receipts = Caller::new(ALGORITHM);
+    let callers: Vec<_> = (0..CONNECTIONS).map(|_| Caller::new(ALGORITHM)).collect();
     let mut servers = Vec::new();
-    for server in [file, Server::new(ALGORITHM, &caller)] {
+    for store in [Arc::new(store) as Arc<dyn Store>, Arc::new(MemoryStore::new())] {
+        let server = seller(ALGORITHM, &receipts, |agent| agent.store(store));
+        join_all(callers.iter().map(|caller| caller.top_up(&server, &receipts))).await;
         let (listener, address) = runtime.spawn(listen()).await.expect("a listener");
         runtime.spawn(axum::serve(listener, server.app.clone().into_make_service()).into_future());
         servers.push((server, address));
     }
-    for (what, is_paid) in [("signed", false), ("paid", true)] {
+    for (job, count) in [(Job::Signed, 80), (Job::Kept, 25), (Job::Metered, 40)] {
         let each = async |(server, address): &(Server, SocketAddr)| {
-            let request = async || match is_paid {
-                true => caller.paid_get(server, &caller).await,
-                false => caller.get("/whoami", None).await,
-            };
-            let share = async || batch(if is_paid { 30 } else { 150 }, &request).await;
-            rate(*address, batch(CONNECTIONS, share).await).await
+            let shares =
+                callers.iter().map(|caller| job.requests(count, caller, server, &receipts));
+            rate(*address, join_all(shares).await).await
         };
         let round = async || (each(&servers[0]).await, each(&servers[1]).await);
         let comparison = Comparison::of_rounds(5, round).await;
-        let measure = format!("File store against memory, {what}, 64 connections (requests/s)");
-        report(&measure, comparison, "≥ 0.5", comparison.ratio >= 0.5);
+        let job = format!("{}, {name}, 64 connections (a second)", job.name());
+        table::compare(&job, "The memory store", comparison, AtLeast(0.7));
     }
+}
+
+pub(crate) async fn file() {
+    let (folder, runtime) = (folder(), Runtime::new().expect("a runtime"));
+    against_memory("file store", FileStore::open(&folder).expect("a store"), &runtime).await;
+    runtime.shutdown_background();
+}
+
+/// A Redis that has each write on disk before it answers.
+async fn start_redis() -> (Process, SocketAddr, TempDir) {
+    let (address, folder, mut command) = (free_address(), folder(), Command::new("redis-server"));
+    command.args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", ""]);
+    command.args(["--appendonly", "yes", "--appendfsync", "always", "--dir"]).arg(folder.path());
+    (Process::serve(&mut command, address).await, address, folder)
+}
+
+pub(crate) async fn redis() {
+    let (redis, runtime) = (start_redis().await, Runtime::new().expect("a runtime"));
+    let store = runtime.spawn(RedisStore::connect(format!("redis://{}", redis.1))).await;
+    against_memory("Redis", store.expect("no panic").expect("a connection"), &runtime).await;
     runtime.shutdown_background();
 }
 
@@ -101,39 +139,24 @@ async fn count_round_trips(listener: TcpListener, redis: SocketAddr, trips: Arc<
     }
 }
 
-pub(crate) async fn redis_round_trips() {
-    let redis = listen().await.1;
-    let started = tokio::process::Command::new("redis-server")
-        .args(["--bind", "127.0.0.1", "--save", "", "--port", &redis.port().to_string()])
-        .stdout(Stdio::null())
-        .kill_on_drop(true)
-        .spawn();
-    let Ok(_redis) = started else {
-        return report("Redis round trips", "not measured: install redis-server", "", false);
-    };
-    for _ in 0..100 {
-        if TcpStream::connect(redis).await.is_ok() {
-            break;
-        }
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
+pub(crate) async fn round_trips() {
+    let redis = start_redis().await;
     let ((listener, proxy), trips) = (listen().await, Arc::new(AtomicUsize::new(0)));
-    tokio::spawn(count_round_trips(listener, redis, trips.clone()));
+    tokio::spawn(count_round_trips(listener, redis.1, trips.clone()));
     let store = RedisStore::connect(format!("redis://{proxy}")).await.expect("a connection");
     let caller = Caller::new(ALGORITHM);
-    let server =
-        Server::with(ALGORITHM, caller.agent.did().as_str(), Trust::any(), |a| a.store(store));
-    let signed = batch(BATCH, async || caller.get("/whoami", None).await).await;
-    let paid = batch(BATCH, async || caller.paid_get(&server, &caller).await).await;
-    for (what, requests, most) in [("signed", signed, 1.0), ("paid", paid, 2.0)] {
+    let server = seller(ALGORITHM, &caller, |agent| agent.store(store));
+    caller.top_up(&server, &caller).await;
+    let each = async |job: Job| {
+        let requests = job.requests(BATCH, &caller, &server, &caller).await;
         trips.store(0, Relaxed);
-        cost(&server.app, requests, StatusCode::OK).await;
-        let each = trips.load(Relaxed) as f64 / BATCH as f64;
-        report(
-            &format!("Redis round trips per {what} request"),
-            each,
-            &format!("≤ {most}"),
-            each <= most,
-        );
-    }
+        cost(&server.app, requests, OK).await;
+        trips.load(Relaxed) as f64 / BATCH as f64
+    };
+    let signed = each(Job::Signed).await;
+    let name = |job: Job| format!("{} (Redis round trips)", job.name());
+    table::bound(&name(Job::Signed), "", signed, AtMost(1.0));
+    table::bound(&name(Job::Paid), "", each(Job::Paid).await, AtMost(2.0));
+    let more = each(Job::Metered).await - signed;
+    table::bound(&name(Job::Metered), "Beyond those of a signed request", more, AtMost(2.0));
 }
