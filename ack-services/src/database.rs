@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::Error;
 
-pub(crate) use sql::{Schema, Transaction};
+pub(crate) use sql::{Schema, Transaction, rows};
 
 /// Where the services keep their state: a SQLite file, or PostgreSQL for several machines.
 ///
@@ -75,6 +75,14 @@ impl Database {
 
     pub(crate) async fn lock(&self, name: &str) -> Result<Transaction, Error> {
         Ok(self.sql.lock(name).await?)
+    }
+
+    pub(crate) async fn lock_all(&self, names: Vec<&str>) -> Result<Transaction, Error> {
+        Ok(self.sql.lock_all(names).await?)
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.sql.is(&other.sql)
     }
 
     pub(crate) async fn migrate(&self, schema: &Schema) -> Result<(), Error> {

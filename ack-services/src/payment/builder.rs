@@ -1,24 +1,25 @@
 //! Putting a payment service together.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ack_axum::proto::Did;
 use ack_axum::{Agent, Trust};
-use tokio::sync::RwLock;
+use tokio::sync::{RwLock, mpsc};
 
 use super::allowance::settings::Allowances;
-use super::compliance::Compliance;
+use super::compliance::{Compliance, CurrentLimits, Limits};
 use super::conversion::{Rate, Rates, Rounding};
 use super::issuer::{Issuer, Issuers};
 use super::operators::{Operator, Operators};
-use super::processor::Processor;
+use super::processor::{Local, Processor};
 use super::service::PaymentService;
 use super::table::Table;
-use super::worker;
+use super::{intake, worker};
 use crate::call::{Remote, base_url};
-use crate::rail::Rail;
+use crate::rail::{Ledger, Rail};
 use crate::{Database, Error, ReceiptService};
 
 /// Builds a [`PaymentService`]. It needs at least one rail and one receipt service.
@@ -38,6 +39,7 @@ pub struct Builder {
     operators: Vec<Operator>,
     hold_for: Duration,
     lease: Duration,
+    local: Local,
 }
 
 impl PaymentService {
@@ -56,6 +58,7 @@ impl PaymentService {
             operators: Vec::new(),
             hold_for: Duration::from_secs(24 * 3600),
             lease: Duration::from_secs(30),
+            local: Local::default(),
         }
     }
 }
@@ -63,6 +66,9 @@ impl PaymentService {
 impl Builder {
     /// Adds a rail. A payment goes over the first that can make it.
     pub fn rail(mut self, rail: impl Rail) -> Self {
+        if let Some(ledger) = (&rail as &dyn Any).downcast_ref::<Ledger>() {
+            self.local.ledger = ledger.is_in(&self.database).then(|| ledger.clone());
+        }
         self.rails.push(Box::new(rail));
         self
     }
@@ -82,6 +88,8 @@ impl Builder {
 
     /// Adds a check. The strictest verdict counts, and without any check all is allowed.
     pub fn compliance(mut self, check: impl Compliance) -> Self {
+        let kind: &dyn Any = &check;
+        self.local.has_other_checks |= !kind.is::<Limits>() && !kind.is::<CurrentLimits>();
         self.compliance.push(Box::new(check));
         self
     }
@@ -130,6 +138,7 @@ impl Builder {
             operators,
             hold_for,
             lease,
+            local,
         } = self;
         if rails.is_empty() || issuers.is_empty() {
             return Err(Error::invalid("a payment service needs a rail and a receipt service"));
@@ -142,6 +151,7 @@ impl Builder {
         let issuers = Issuers(issuers.into_iter().collect::<Result<_, _>>()?);
         let base = base_url(&agent)?;
         agent.set_service("PaymentService", base.as_str().trim_end_matches('/'))?;
+        let (arrivals, queue) = mpsc::channel(intake::QUEUE);
         let service = Arc::new(Processor {
             base,
             operators: Operators::new(operators)?,
@@ -158,8 +168,11 @@ impl Builder {
             rounding,
             hold_for,
             lease,
+            local,
+            arrivals,
         });
         super::customers::add(&service);
+        tokio::spawn(intake::run(Arc::downgrade(&service), queue));
         tokio::spawn(worker::run(Arc::downgrade(&service), Arc::clone(&service.wake)));
         Ok(PaymentService(service))
     }

@@ -1,5 +1,7 @@
 //! What was paid and refunded, by currency and by the day in UTC on which it was ordered.
 
+use std::collections::BTreeMap;
+
 use ack_axum::proto::{Amount, Money};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -49,16 +51,35 @@ pub(crate) struct DailyTotal {
     pub(crate) sums: Option<Sums>,
 }
 
+/// What a payment counted for, and what it counts for now.
+type Change = (Option<Sums>, Option<Sums>);
+
+/// Takes each payment as it was, if it was counted, and as it is.
 pub(super) async fn write(
     db: &mut AnyConnection,
-    before: Option<&Record>,
-    now: &Record,
+    payments: &[(Option<&Record>, &Record)],
 ) -> Result<(), Error> {
-    let (old, new) = (before.map(Sums::of).transpose()?.flatten(), Sums::of(now)?);
-    if old == new {
-        return Ok(());
+    let mut days = BTreeMap::<_, Vec<Change>>::new();
+    for (before, now) in payments {
+        let (old, new) = (before.map(Sums::of).transpose()?.flatten(), Sums::of(now)?);
+        if old != new {
+            let day = ((now.created_at / DAY).cast_signed(), now.transfer.amount().currency());
+            days.entry(day).or_default().push((old, new));
+        }
     }
-    let (day, currency) = ((now.created_at / DAY).cast_signed(), now.transfer.amount().currency());
+    for (day, changes) in days {
+        write_day(db, day, changes).await?;
+    }
+    Ok(())
+}
+
+async fn write_day(
+    db: &mut AnyConnection,
+    (day, currency): (i64, &str),
+    changes: Vec<Change>,
+) -> Result<(), Error> {
+    let added = |(old, new): &Change| i64::from(new.is_some()) - i64::from(old.is_some());
+    let added: i64 = changes.iter().map(added).sum();
     let zero = Sums::zero(currency)?;
     // Payments of different payers meet here. This statement locks the row against the others.
     let stored: String = sqlx::query_scalar(
@@ -68,14 +89,17 @@ pub(super) async fn write(
     )
     .bind(day)
     .bind(currency)
-    .bind(i64::from(new.is_some()) - i64::from(old.is_some()))
+    .bind(added)
     .bind(json!(zero).to_string())
     .fetch_one(&mut *db)
     .await
     .db()?;
-    let sums = from_json::<Option<Sums>>(&stored)?
-        .and_then(|sums| sums.combine(old.as_ref().unwrap_or(&zero), Money::checked_sub))
-        .and_then(|sums| sums.combine(new.as_ref().unwrap_or(&zero), Money::checked_add));
+    let sums = from_json::<Option<Sums>>(&stored)?.and_then(|sums| {
+        changes.iter().try_fold(sums, |sums, (old, new)| {
+            sums.combine(old.as_ref().unwrap_or(&zero), Money::checked_sub)?
+                .combine(new.as_ref().unwrap_or(&zero), Money::checked_add)
+        })
+    });
     let query = sqlx::query("UPDATE payment_days SET sums = $1 WHERE day = $2 AND currency = $3");
     query.bind(json!(sums).to_string()).bind(day).bind(currency).execute(db).await.map(drop).db()
 }

@@ -8,10 +8,14 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::record::Record;
 use super::step::State;
+use super::stored::{Stored, columns};
 use super::terms::{self, Term};
+use crate::database::rows::{self, Value};
 use crate::error::QueryResult;
 use crate::period::Period;
 use crate::{Database, Error};
+
+const INTO: &str = "payment_index (term, created_at, number, state)";
 
 /// Which payments to list.
 ///
@@ -69,18 +73,21 @@ pub(super) async fn write(
     }
     let is_same_state = before.map(Record::state) == Some(now.state());
     let changed: BTreeSet<Term> = if is_same_state { &new - &old } else { new };
-    if changed.is_empty() {
-        return Ok(());
-    }
-    let rows: Vec<_> = (4..).take(changed.len()).map(|n| format!("($1, $2, $3, ${n})")).collect();
-    let query = AssertSqlSafe(format!(
-        "INSERT INTO payment_index (created_at, number, state, term) VALUES {}
-         ON CONFLICT (term, created_at, number) DO UPDATE SET state = excluded.state",
-        rows.join(", ")
-    ));
-    let query = sqlx::query(query).bind(created_at).bind(number).bind(now.state().name());
-    let query = changed.iter().fold(query, |query, term| query.bind(term.0));
-    query.execute(db).await.map(drop).db()
+    let update = "ON CONFLICT (term, created_at, number) DO UPDATE SET state = excluded.state";
+    rows::insert(db, INTO, rows_of(number, now, changed), update).await.db()
+}
+
+/// Lists payments that are not listed yet.
+pub(super) async fn add(db: &mut AnyConnection, payments: &[(i64, &Record)]) -> Result<(), Error> {
+    let all = payments.iter().flat_map(|(number, it)| rows_of(*number, it, terms::of(it)));
+    let all: Vec<_> = all.collect();
+    rows::insert(db, INTO, all, "").await.db()
+}
+
+fn rows_of(number: i64, record: &Record, terms: BTreeSet<Term>) -> Vec<[Value; 4]> {
+    let (created_at, state) = (record.created_at.cast_signed(), record.state().name());
+    let row = |term: Term| [term.0.into(), created_at.into(), number.into(), state.as_str().into()];
+    terms.into_iter().map(row).collect()
 }
 
 /// Newest first, from below a payment's time and number.
@@ -103,20 +110,22 @@ pub(super) async fn read(
     let end = (filter.period.end.cast_signed(), 0);
     let (time, number) = below.map_or(end, |below| below.min(end));
     let query = AssertSqlSafe(format!(
-        "SELECT (SELECT record FROM payments WHERE payments.number = listed.number)
-         FROM payment_index AS listed
+        "SELECT {} FROM (SELECT created_at, number FROM payment_index AS listed
          WHERE term = $1 AND created_at >= $2 AND (created_at, number) < ($3, $4)
            AND ($1 = $5 OR EXISTS (SELECT 1 FROM payment_index AS other WHERE other.term = $5
                 AND other.created_at = listed.created_at AND other.number = listed.number))
            {}
-         ORDER BY created_at DESC, number DESC LIMIT $6",
+         ORDER BY created_at DESC, number DESC LIMIT $6) AS page
+         CROSS JOIN payments WHERE payments.number = page.number
+         ORDER BY page.created_at DESC, page.number DESC",
+        columns!(),
         if state.is_some() { "AND state = $7" } else { "" }
     ));
     let values = [term.0, filter.period.start.cast_signed(), time, number, also.0, limit];
-    let query = values.into_iter().fold(sqlx::query_scalar(query), |query, n| query.bind(n));
+    let query = values.into_iter().fold(sqlx::query_as(query), |query, n| query.bind(n));
     let query = state.into_iter().fold(query, |query, state| query.bind(state.name()));
-    let rows: Vec<String> = query.fetch_all(database.pool()).await.db()?;
-    rows.iter().map(|json| Record::read(json)).collect()
+    let found: Vec<Stored> = query.fetch_all(database.pool()).await.db()?;
+    found.into_iter().map(Record::read).collect()
 }
 
 /// How many payments wait for a decision, and how many have an exception, each up to a bound.

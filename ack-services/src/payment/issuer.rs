@@ -43,7 +43,7 @@ impl Issuer {
     }
 }
 
-fn settlement(record: &Record) -> Settlement {
+pub(super) fn settlement(record: &Record) -> Settlement {
     Settlement {
         payment_request_token: Token::new(&record.request.token),
         payment_option_id: record.request.option_id.clone(),

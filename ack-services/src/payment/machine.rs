@@ -27,7 +27,7 @@ const CALLBACK_ATTEMPTS: u32 = 36;
 const PATIENCE: u32 = 25;
 
 /// What the work of a step found.
-enum StepResult {
+pub(super) enum StepResult {
     Verdict(Verdict),
     /// With the network's name for the settlement.
     Settled(String),
@@ -134,7 +134,7 @@ impl Processor {
     }
 
     /// The strictest of all verdicts.
-    async fn review(&self, payment: &Payment) -> Result<Verdict, Error> {
+    pub(super) async fn review(&self, payment: &Payment) -> Result<Verdict, Error> {
         let mut strictest = Verdict::Allow;
         for check in &self.compliance {
             match check.review(payment).await? {
@@ -148,7 +148,7 @@ impl Processor {
 }
 
 /// Writes down what was found. Returns how long to wait if the step has to be taken again.
-fn apply(
+pub(super) fn apply(
     record: &mut Record,
     result: Result<StepResult, Error>,
     now: Timestamp,

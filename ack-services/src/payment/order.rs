@@ -52,9 +52,12 @@ impl Processor {
             return Ok(record);
         }
         let quote = self.verify(order).await?;
-        let record = match self.by_request(peer.did(), &quote).await? {
-            Some(record) => record,
-            None => self.table.insert(self.draft(peer, grant, order, &quote).await?).await?,
+        let record = match self.draft(peer, grant, order, &quote).await {
+            Ok(draft) => self.store(draft).await?,
+            Err(refusal) => {
+                let payer = grant.map_or(peer.did(), VerifiedGrant::owner);
+                self.by_request(peer.did(), payer, &quote).await?.ok_or(refusal)?
+            }
         };
         self.tie(record, order, &quote).await
     }
@@ -69,7 +72,7 @@ impl Processor {
             return Ok(None);
         }
         let quote = self.verify(order).await?;
-        match self.by_request(payer, &quote).await? {
+        match self.by_request(payer, payer, &quote).await? {
             Some(record) => self.tie(record, order, &quote).await.map(Some),
             None => Ok(None),
         }
@@ -80,8 +83,13 @@ impl Processor {
         self.table.by_order(payer, token, &order.payment_option_id).await
     }
 
-    async fn by_request(&self, payer: &Did, quote: &Quote) -> Result<Option<Record>, Error> {
-        self.table.by_request(payer, quote.issuer(), quote.request().id()).await
+    async fn by_request(
+        &self,
+        ordered_by: &Did,
+        payer: &Did,
+        quote: &Quote,
+    ) -> Result<Option<Record>, Error> {
+        self.table.by_request((ordered_by, payer), quote.issuer(), quote.request().id()).await
     }
 
     /// Makes the payment for the order's request the order's own, if it is on the same terms.
@@ -165,6 +173,7 @@ impl Processor {
             created_at: now.unix(),
             expires_at: quote.expires_at().map_or(latest, |time| time.min(latest)).unix(),
             progress: Progress::default(),
+            receipt_entry: None,
         })
     }
 
@@ -181,7 +190,9 @@ impl Processor {
         let transfer = Transfer::for_option(&Uuid::new_v4().to_string(), payer, option);
         for rail in &self.rails {
             let (mut first, mut uncounted) = (None, None);
-            for currency in rail.currencies(&transfer).await? {
+            let currencies = rail.currencies(&transfer).await?;
+            let has_choice = currencies.len() > 1;
+            for currency in currencies {
                 let Some((transfer, conversion)) =
                     self.price(&transfer, &currency, rounding).await?
                 else {
@@ -191,7 +202,7 @@ impl Processor {
                     uncounted.get_or_insert((rail.name().to_owned(), transfer, conversion));
                     continue;
                 }
-                if rail.covers(&transfer).await? {
+                if !has_choice || rail.covers(&transfer).await? {
                     return Ok((rail.name().to_owned(), transfer, conversion));
                 }
                 first.get_or_insert((rail.name().to_owned(), transfer, conversion));

@@ -1,10 +1,11 @@
 //! What the routes and tasks of one payment service share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use ack_axum::{Agent, Trust};
-use tokio::sync::{Notify, RwLock};
+use tokio::sync::{Notify, RwLock, mpsc, oneshot};
 use url::Url;
 
 use super::allowance::settings::Allowances;
@@ -12,9 +13,27 @@ use super::compliance::Compliance;
 use super::conversion::{Rates, Rounding};
 use super::issuer::Issuers;
 use super::operators::Operators;
+use super::record::Record;
 use super::table::Table;
 use crate::Error;
-use crate::rail::Rail;
+use crate::problem::Problem;
+use crate::rail::{Ledger, Rail};
+
+/// Which of a payment's steps need nothing but the payments' database.
+#[derive(Default)]
+pub(super) struct Local {
+    pub(super) ledger: Option<Ledger>,
+    /// A compliance check that is not ours may do anything, and take a minute.
+    pub(super) has_other_checks: bool,
+    /// A receipt service here has been seen to wait for its signer.
+    pub(super) has_slow_signer: AtomicBool,
+}
+
+/// A new payment that waits to be stored.
+pub(super) struct Arrival {
+    pub(super) record: Record,
+    pub(super) answer: oneshot::Sender<Result<Record, Problem>>,
+}
 
 pub(crate) struct Processor {
     pub(crate) agent: Agent,
@@ -30,6 +49,8 @@ pub(crate) struct Processor {
     pub(super) rounding: Rounding,
     pub(super) hold_for: Duration,
     pub(super) lease: Duration,
+    pub(super) local: Local,
+    pub(super) arrivals: mpsc::Sender<Arrival>,
     pub(super) wake: Arc<Notify>,
     /// Each task that works on a payment holds it for reading.
     pub(super) is_shut: RwLock<bool>,

@@ -20,8 +20,10 @@ pub(crate) struct Record {
     pub(crate) step: Step,
     pub(crate) transfer: Transfer,
     pub(crate) rail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) conversion: Option<Conversion>,
     pub(crate) day_total: Sum,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) owner: Option<Did>,
     /// The payer's controller credential, if another database than this one holds its status.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -36,6 +38,9 @@ pub(crate) struct Record {
     pub(crate) expires_at: u64,
     #[serde(default)]
     pub(crate) progress: Progress,
+    /// The receipt's number in the register, if that is where it is kept.
+    #[serde(skip)]
+    pub(super) receipt_entry: Option<i64>,
 }
 
 /// What is paid for.
@@ -45,8 +50,11 @@ pub(crate) struct Request {
     pub(crate) issuer: Did,
     pub(crate) id: String,
     pub(crate) option_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reference: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) callback: Option<String>,
 }
 
@@ -54,11 +62,16 @@ pub(crate) struct Request {
 #[serde(default)]
 pub(crate) struct Progress {
     /// Why it was held or denied, for operators.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) failure: Option<Failure>,
     pub(crate) settlement: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) receipt: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) notified: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_revoked: bool,
     /// The payer was stopped while the payment was being charged.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -67,13 +80,15 @@ pub(crate) struct Progress {
     #[serde(rename = "refunds")]
     pub(crate) refunds_begun: u32,
     /// Only the last one can be pending.
-    #[serde(rename = "refund_list")]
+    #[serde(rename = "refund_list", skip_serializing_if = "Vec::is_empty")]
     pub(crate) refunds: Vec<Refund>,
     /// How often the present step was tried in vain.
     pub(crate) attempts: u32,
     /// What an operator should look at.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) exception: Option<String>,
     /// The ids of the rail's setbacks that the history holds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) setbacks: Vec<String>,
     pub(crate) history: Vec<Event>,
 }
@@ -126,6 +141,7 @@ pub(crate) struct Event {
     pub(crate) at: u64,
     pub(crate) by: String,
     pub(crate) action: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) note: Option<String>,
 }
 
@@ -135,35 +151,6 @@ pub(super) fn from_json<T: DeserializeOwned>(json: &str) -> Result<T, Error> {
 }
 
 impl Record {
-    pub(super) fn read(json: &str) -> Result<Self, Error> {
-        let mut record: Self = from_json(json)?;
-        if record.progress.refunds_begun > 0 && record.progress.refunds.is_empty() {
-            let refund = record.refund_of_version_1();
-            record.progress.refunds.push(refund);
-            record.progress.is_revoked = record.step == Step::Refunded;
-        }
-        Ok(record)
-    }
-
-    /// Version 1 made whole refunds alone, and noted how they ended in the history.
-    fn refund_of_version_1(&self) -> Refund {
-        let note = |action| {
-            let event = self.progress.history.iter().rfind(|event| event.action == action);
-            event.and_then(|event| event.note.clone()).unwrap_or_default()
-        };
-        Refund {
-            key: None,
-            amount: Sum(self.transfer.amount().clone()),
-            charge: Sum(self.transfer.charge().clone()),
-            is_final: true,
-            outcome: match self.step {
-                Step::Refunding => RefundOutcome::Pending,
-                Step::Revoking | Step::Refunded => RefundOutcome::Done(note("money returned")),
-                _ => RefundOutcome::Failed(note("refund failed")),
-            },
-        }
-    }
-
     /// A payment stays as it was while a part of it goes back.
     pub(crate) fn state(&self) -> State {
         match self.progress.refunds.last() {

@@ -1,21 +1,18 @@
 //! Reading and writing payments. Every write holds the payer's lock.
 
 use ack_axum::proto::{Did, Money, Timestamp};
-use serde_json::json;
-use sqlx::AnyConnection;
+use sqlx::{AnyConnection, AssertSqlSafe};
 
 use super::allowance::{cut_offs, totals};
 use super::daily_totals;
 use super::index::{self, Filter, Listing};
-use super::payer_totals::change_total;
-use super::record::{Record, Request, SERVICE};
+use super::payer_totals::DayTotals;
+use super::record::{Record, SERVICE};
 use super::step::Step;
-use crate::database::{Schema, Transaction};
-use crate::digest::digest;
+use super::stored::{CHANGING, columns, order_key, request_key};
+use crate::database::{Schema, Transaction, rows};
 use crate::error::QueryResult;
-use crate::money::Sum;
 use crate::period::Period;
-use crate::problem::Problem;
 use crate::roster::{self, halt::Halt};
 use crate::{Database, Error, ErrorKind};
 
@@ -25,6 +22,7 @@ pub(crate) const SCHEMA: Schema = Schema {
         include_str!("migrations/0001_payments.sql"),
         include_str!("migrations/0002_index.sql"),
         include_str!("migrations/0003_allowances.sql"),
+        include_str!("migrations/0004_receipts.sql"),
     ],
 };
 
@@ -46,27 +44,22 @@ pub(crate) fn not_found() -> Error {
     Error::new(ErrorKind::NotFound, "there is no such payment")
 }
 
-fn order_key(payer: &Did, token: &str, option_id: &str) -> String {
-    digest(&[payer.canonical(), token, option_id])
-}
-
-fn request_key(payer: &Did, issuer: &Did, request_id: &str) -> String {
-    digest(&[payer.canonical(), issuer.canonical(), request_id])
-}
-
 async fn one(
     db: &mut AnyConnection,
     query: &'static str,
     key: &str,
 ) -> Result<Option<Record>, Error> {
-    let json: Option<String> = sqlx::query_scalar(query).bind(key).fetch_optional(db).await.db()?;
-    json.as_deref().map(Record::read).transpose()
+    sqlx::query_as(query).bind(key).fetch_optional(db).await.db()?.map(Record::read).transpose()
 }
 
-const BY_ID: &str = "SELECT record FROM payments WHERE id = $1";
-const BY_ORDER: &str =
-    "SELECT record FROM payment_orders JOIN payments ON id = payment WHERE order_key = $1";
-const BY_REQUEST: &str = "SELECT record FROM payments WHERE request_key = $1 AND uncharged = 0";
+const BY_ID: &str = concat!("SELECT ", columns!(), " FROM payments WHERE id = $1");
+const BY_ORDER: &str = concat!(
+    "SELECT ",
+    columns!(),
+    " FROM payment_orders JOIN payments ON id = payment WHERE order_key = $1"
+);
+const BY_REQUEST: &str =
+    concat!("SELECT ", columns!(), " FROM payments WHERE request_key = $1 AND uncharged = 0");
 
 impl Table {
     pub(crate) async fn open(database: &Database) -> Result<Self, Error> {
@@ -80,19 +73,21 @@ impl Table {
     /// Indexes some of the payments that version 1 stored. Returns whether there were any.
     async fn index_older_payments(&self) -> Result<bool, Error> {
         let mut transaction = self.0.lock("schema").await?;
-        let rows: Vec<(i64, String)> = sqlx::query_as(
+        let rows: Vec<(i64, String, _, _)> = sqlx::query_as(concat!(
             "UPDATE payments SET is_indexed = 1 WHERE number IN
              (SELECT number FROM payments WHERE is_indexed = 0 ORDER BY number LIMIT 500)
-             RETURNING number, record",
-        )
+             RETURNING number, ",
+            columns!()
+        ))
         .fetch_all(&mut *transaction)
         .await
         .db()?;
-        for (number, json) in &rows {
-            write_derived(&mut transaction, *number, None, &Record::read(json)?).await?;
+        let were_any = !rows.is_empty();
+        for (number, json, entry, receipt) in rows {
+            let record = Record::read((json, entry, receipt))?;
+            write_derived(&mut transaction, number, None, &record).await?;
         }
-        transaction.commit().await.db()?;
-        Ok(!rows.is_empty())
+        transaction.commit().await.db().map(|()| were_any)
     }
 
     pub(super) async fn lock(&self, payer: &Did) -> Result<Transaction, Error> {
@@ -139,14 +134,16 @@ impl Table {
         self.find(BY_ORDER, &order_key(payer, token, option_id)).await
     }
 
-    /// The payment for this request that was, or may yet be, charged.
+    /// The payment for this request that was, or may yet be, charged. It waits for one that is
+    /// being stored, since that may be charged in the same transaction.
     pub(crate) async fn by_request(
         &self,
-        payer: &Did,
+        (ordered_by, payer): (&Did, &Did),
         issuer: &Did,
         id: &str,
     ) -> Result<Option<Record>, Error> {
-        self.find(BY_REQUEST, &request_key(payer, issuer, id)).await
+        let mut transaction = self.lock(payer).await?;
+        one(&mut transaction, BY_REQUEST, &request_key(ordered_by, issuer, id)).await
     }
 
     /// Whether the payer has ever had a payment here.
@@ -156,36 +153,6 @@ impl Table {
              OR EXISTS (SELECT 1 FROM allowance_totals WHERE agent = $1)",
         );
         Ok(query.bind(payer.canonical()).fetch_optional(self.0.pool()).await.db()?.is_some())
-    }
-
-    /// Stores a new payment, unless there is one in its place, and returns the one that stands.
-    pub(crate) async fn insert(&self, mut record: Record) -> Result<Record, Problem> {
-        let (payer, Request { token, option_id, issuer, id, .. }) =
-            (record.ordered_by(), &record.request);
-        let (order, request) = (order_key(payer, token, option_id), request_key(payer, issuer, id));
-        let mut transaction = self.lock(record.transfer.payer()).await?;
-        for (query, key) in [(BY_ORDER, &order), (BY_REQUEST, &request)] {
-            if let Some(first) = one(&mut transaction, query, key).await? {
-                return Ok(first);
-            }
-        }
-        record.day_total = Sum(change_total(&mut transaction, &record, Money::checked_add).await?);
-        let number = sqlx::query_scalar(
-            "INSERT INTO payments (id, request_key, step, uncharged, exception, due_at, record, is_indexed)
-             VALUES ($1, $2, $3, 0, 0, 0, $4, 1) RETURNING number",
-        )
-        .bind(record.id())
-        .bind(request)
-        .bind(record.step.name())
-        .bind(json!(record).to_string())
-        .fetch_one(&mut *transaction)
-        .await
-        .db()?;
-        totals::reserve(&mut transaction, &record).await?;
-        write_derived(&mut transaction, number, None, &record).await?;
-        link(&mut transaction, &order, &record).await?;
-        transaction.commit().await.db()?;
-        Ok(record)
     }
 
     /// Ties one more order to a payment for good, unless it has one, and returns the one it has.
@@ -265,13 +232,13 @@ pub(super) async fn change_in<E: From<Error>>(
     id: &str,
     change: impl FnOnce(&mut Record) -> Result<Option<Timestamp>, E>,
 ) -> Result<Record, E> {
-    let query = sqlx::query_as("SELECT number, is_indexed, record FROM payments WHERE id = $1");
-    let (number, is_indexed, json): (i64, i64, String) =
-        query.bind(id).fetch_one(&mut *db).await.db()?;
-    let before = Record::read(&json)?;
+    let query = concat!("SELECT number, is_indexed, ", columns!(), " FROM payments WHERE id = $1");
+    let (number, is_indexed, json, entry, receipt): (i64, i64, _, _, _) =
+        sqlx::query_as(query).bind(id).fetch_one(&mut *db).await.db()?;
+    let before = Record::read((json, entry, receipt))?;
     let mut record = before.clone();
     let Some(due) = change(&mut record)? else { return Ok(record) };
-    // Every charge begins here, under the lock that a stop takes too.
+    // A charge begins here or with the payment's insertion, under the lock that a stop takes too.
     if (record.step == Step::Charging && before.step != Step::Charging)
         && let Some(halt) = halt_of(db, &record).await?
     {
@@ -280,26 +247,16 @@ pub(super) async fn change_in<E: From<Error>>(
         record.deny(now, SERVICE, halt.into());
     }
     if record.step.is_uncharged() && !before.step.is_uncharged() {
-        change_total(db, &record, Money::checked_sub).await?;
+        let mut day_totals = DayTotals::read(db, &[&record]).await?;
+        day_totals.set(&record, day_totals.changed(&record, Money::checked_sub)?);
+        day_totals.write(db).await?;
     }
     totals::follow(db, &before, &record).await?;
-    let due = match record.step {
-        Step::Held => Some(Timestamp::from_unix(record.expires_at)),
-        step => step.is_active().then_some(due),
-    };
-    sqlx::query(
-        "UPDATE payments SET step = $1, uncharged = $2, exception = $3, due_at = $4, record = $5,
-             is_indexed = 1 WHERE id = $6",
-    )
-    .bind(record.step.name())
-    .bind(i64::from(record.step.is_uncharged()))
-    .bind(i64::from(record.progress.exception.is_some()))
-    .bind(due.map(column))
-    .bind(json!(record).to_string())
-    .bind(record.id())
-    .execute(&mut *db)
-    .await
-    .db()?;
+    let update = format!(
+        "UPDATE payments SET ({CHANGING}, is_indexed) = ($1, $2, $3, $4, $5, 1) WHERE id = $6"
+    );
+    let values = rows::arguments(record.row(due)?.into_iter().chain([id.into()])).db()?;
+    sqlx::query_with(AssertSqlSafe(update), values).execute(&mut *db).await.db()?;
     let indexed = (is_indexed == 1).then_some(&before);
     write_derived(db, number, indexed, &record).await?;
     Ok(record)
@@ -322,7 +279,7 @@ async fn write_derived(
     now: &Record,
 ) -> Result<(), Error> {
     index::write(db, number, before, now).await?;
-    daily_totals::write(db, before, now).await
+    daily_totals::write(db, &[(before, now)]).await
 }
 
 async fn link(db: &mut AnyConnection, order: &str, record: &Record) -> Result<(), Error> {

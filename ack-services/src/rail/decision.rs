@@ -6,8 +6,11 @@
 use sqlx::AnyConnection;
 
 use super::Outcome;
+use crate::database::rows::{self, Value};
 use crate::error::QueryResult;
 use crate::{Database, Error, ErrorKind};
+
+const INTO: &str = "rail_decisions (transfer, refused, detail)";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Decision {
@@ -48,23 +51,27 @@ impl Decision {
         }))
     }
 
+    fn row(self, id: &str) -> [Value; 3] {
+        let (refused, detail) = match self {
+            Self::Go(note) => (0, note),
+            Self::Short => (1, String::new()),
+            Self::Refuse(reason) => (2, reason),
+        };
+        [id.into(), refused.into(), detail.into()]
+    }
+
+    /// Records the decisions of transfers that have none. It fails if one has.
+    pub(super) async fn add_all(
+        db: &mut AnyConnection,
+        decisions: Vec<(&str, Self)>,
+    ) -> Result<(), Error> {
+        let all = decisions.into_iter().map(|(id, decision)| decision.row(id)).collect();
+        rows::insert(db, INTO, all, "").await.db()
+    }
+
     /// Records this decision unless there is one, and returns the one that stands.
     pub(super) async fn propose(self, db: &mut AnyConnection, id: &str) -> Result<Self, Error> {
-        let (refused, detail) = match &self {
-            Self::Go(note) => (0_i64, note.as_str()),
-            Self::Short => (1, ""),
-            Self::Refuse(reason) => (2, reason.as_str()),
-        };
-        sqlx::query(
-            "INSERT INTO rail_decisions (transfer, refused, detail) VALUES ($1, $2, $3)
-             ON CONFLICT DO NOTHING",
-        )
-        .bind(id)
-        .bind(refused)
-        .bind(detail)
-        .execute(&mut *db)
-        .await
-        .db()?;
+        rows::insert(db, INTO, vec![self.row(id)], "ON CONFLICT DO NOTHING").await.db()?;
         Self::read(db, id).await?.ok_or_else(|| Error::unavailable("a rail's record is missing"))
     }
 

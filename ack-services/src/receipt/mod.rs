@@ -8,7 +8,9 @@ use std::sync::Arc;
 use ack_axum::Agent;
 use ack_axum::proto::{Did, NewReceipt, PaymentOption, Quote, StatusEncoding, Token};
 use axum::Router;
+use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
+use sqlx::AnyConnection;
 
 use crate::digest::digest;
 use crate::problem::Problem;
@@ -57,6 +59,11 @@ pub(crate) struct Settlement {
 const BY_LOG: &str = "by log";
 
 impl Settlement {
+    fn terms(&self) -> String {
+        let (token, payer) = (self.payment_request_token.as_str(), self.payer_did.canonical());
+        digest(&[token, &self.payment_option_id, payer])
+    }
+
     /// The same for each spelling of one movement of money.
     fn basis(&self) -> String {
         match self.log() {
@@ -129,9 +136,7 @@ impl ReceiptService {
     }
 
     async fn entry(&self, witness: &Did, paid: &Settlement) -> Result<Entry, Error> {
-        let (token, payer) = (paid.payment_request_token.as_str(), paid.payer_did.canonical());
-        let terms = digest(&[token, &paid.payment_option_id, payer]);
-        let mut basis = paid.basis();
+        let (terms, mut basis) = (paid.terms(), paid.basis());
         // A transaction backs receipts as a whole or log by log, whichever came first. A receipt
         // that names the whole does not say which of the transfers it used up.
         if let Some(whole) = paid.log().map(|(hash, _)| paid.basis_of(&hash))
@@ -150,16 +155,52 @@ impl ReceiptService {
         if entry.is_revoked {
             return Err(Error::new(ErrorKind::Conflict, "this settlement was refunded"));
         }
+        let receipt = self.receipt(&entry, paid)?;
+        self.register.token(entry, self.register.agent.issue_receipt(&receipt)).await
+    }
+
+    pub(crate) fn is_in(&self, database: &Database) -> bool {
+        self.register.is_in(database)
+    }
+
+    /// [Issues](Self::issue) receipts for settlements that were made in the caller's transaction,
+    /// and yields each with its number. No transaction waits for a signer elsewhere, so there are
+    /// none unless the agent signs at once.
+    pub(crate) async fn issue_new(
+        &self,
+        db: &mut AnyConnection,
+        witness: &Did,
+        settlements: &[Settlement],
+    ) -> Result<Option<Vec<(i64, Token)>>, Error> {
+        let (mut entries, mut receipts) = (Vec::new(), Vec::new());
+        let numbers = Register::next_numbers(db, settlements.len()).await?;
+        for (paid, number) in settlements.iter().zip(numbers) {
+            let entry = Entry::new(number, paid.terms(), witness);
+            let receipt = self.receipt(&entry, paid)?;
+            let Some(Ok(token)) = self.register.agent.issue_receipt(&receipt).now_or_never() else {
+                return Ok(None);
+            };
+            entries.push((entry, paid.basis()));
+            receipts.push((number, token));
+        }
+        let rows =
+            entries.into_iter().zip(&receipts).map(|((entry, basis), it)| (entry, basis, &it.1));
+        let rows: Vec<_> = rows.collect();
+        self.register.add_all(db, rows).await?;
+        Ok(Some(receipts))
+    }
+
+    fn receipt(&self, entry: &Entry, paid: &Settlement) -> Result<NewReceipt, Error> {
         let mut receipt =
             NewReceipt::new(&paid.payment_request_token, &paid.payment_option_id, &paid.payer_did)
                 .id(entry.urn())
-                .status(self.register.status_of(&entry)?)
+                .status(self.register.status_of(entry)?)
                 .metadata("network", paid.network.as_str())
                 .metadata("settlement", paid.settlement.as_str());
         if let Some(id) = &paid.payment_id {
             receipt = receipt.metadata("paymentId", id.as_str());
         }
-        self.register.token(entry, self.register.agent.issue_receipt(&receipt)).await
+        Ok(receipt)
     }
 
     /// Revokes the settlement's receipt. If there is none yet, there never will be.

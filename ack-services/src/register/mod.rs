@@ -12,10 +12,11 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::Value;
+use sqlx::AnyConnection;
 use url::Url;
 use uuid::Uuid;
 
-use crate::database::Schema;
+use crate::database::{Schema, rows};
 use crate::error::QueryResult;
 use crate::problem::Problem;
 use crate::{Database, Error, ErrorKind};
@@ -48,6 +49,12 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    /// One that is not stored yet, with a number from [`Register::next_numbers`].
+    pub(crate) fn new(number: i64, terms: String, keeper: &Did) -> Self {
+        let (id, keepers) = (Uuid::new_v4().to_string(), keeper.canonical().to_owned());
+        Self { id, token: None, is_revoked: false, number, terms, keepers }
+    }
+
     pub(crate) fn is_kept_by(&self, did: &Did) -> bool {
         self.keepers.split(' ').any(|keeper| keeper == did.canonical())
     }
@@ -124,6 +131,33 @@ impl Register {
             entry = self.find("basis", basis).await?;
         }
         Ok(entry.filter(|entry| entry.terms == terms))
+    }
+
+    pub(crate) fn is_in(&self, database: &Database) -> bool {
+        self.database.is(database)
+    }
+
+    pub(crate) async fn next_numbers(
+        db: &mut AnyConnection,
+        count: usize,
+    ) -> Result<Vec<i64>, Error> {
+        rows::next_numbers(db, "issued", count).await.db()
+    }
+
+    /// Stores new entries, each with its basis and its token. It fails if a basis has an entry.
+    pub(crate) async fn add_all(
+        &self,
+        db: &mut AnyConnection,
+        entries: Vec<(Entry, String, &Token)>,
+    ) -> Result<(), Error> {
+        let row = |(Entry { number, id, terms, keepers, .. }, basis, token): (_, _, &Token)| {
+            let texts =
+                [id, self.kind.to_owned(), basis, terms, keepers, token.as_str().to_owned()];
+            std::iter::once(number.into()).chain(texts.map(rows::Value::from))
+        };
+        let all: Vec<_> = entries.into_iter().map(row).collect();
+        let into = "issued (number, id, kind, basis, terms, keepers, token)";
+        rows::insert(db, into, all, "").await.db()
     }
 
     pub(crate) fn status_of(&self, entry: &Entry) -> Result<StatusEntry, Error> {

@@ -6,7 +6,8 @@ use axum::http::StatusCode;
 use serde_json::json;
 use sqlx::AnyConnection;
 
-use super::{Standing, moves};
+use super::Standing;
+use crate::database::rows;
 use crate::error::QueryResult;
 use crate::problem::Problem;
 use crate::{Database, Error};
@@ -28,16 +29,34 @@ impl Halt {
         Self { code: Code::CredentialRevoked.as_str(), detail }
     }
 
+    fn moved(holder: &Did) -> Self {
+        let detail = format!("the account of {holder} has moved to another DID");
+        Self { code: "account_moved", detail }
+    }
+
     pub(crate) async fn of(db: &mut AnyConnection, holder: &Did) -> Result<Option<Self>, Error> {
-        Ok(match super::find(db, holder).await?.map(|member| member.standing) {
-            Some(Standing::Stopped) => Some(Self::stopped(holder)),
-            Some(Standing::Revoked) => Some(Self::revoked(holder)),
-            Some(Standing::Active) | None => {
-                let detail = format!("the account of {holder} has moved to another DID");
-                let moved = moves::find(db, holder.canonical()).await?;
-                moved.map(|_| Self { code: "account_moved", detail })
+        Ok(Self::of_each(db, &[holder]).await?.pop().flatten())
+    }
+
+    /// The answer for each of the holders, in their order.
+    pub(crate) async fn of_each(
+        db: &mut AnyConnection,
+        holders: &[&Did],
+    ) -> Result<Vec<Option<Self>>, Error> {
+        let query = "SELECT agent, standing, 0 FROM agents WHERE agent IN (KEYS)
+                     UNION ALL SELECT former, '', 1 FROM moved_accounts WHERE former IN (KEYS)";
+        let keys = holders.iter().map(|holder| holder.canonical()).collect();
+        let found: Vec<(String, String, i64)> = rows::select(db, query, keys).await.db()?;
+        let halt = |holder: &&Did| {
+            let row =
+                |is_move| found.iter().find(|it| it.0 == holder.canonical() && it.2 == is_move);
+            match row(0).map(|(_, standing, _)| Standing::named(standing)) {
+                Some(Standing::Stopped) => Some(Self::stopped(holder)),
+                Some(Standing::Revoked) => Some(Self::revoked(holder)),
+                Some(Standing::Active) | None => row(1).map(|_| Self::moved(holder)),
             }
-        })
+        };
+        Ok(holders.iter().map(halt).collect())
     }
 
     pub(crate) async fn check(database: &Database, holder: &Did) -> Result<(), Problem> {

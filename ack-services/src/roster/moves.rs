@@ -1,14 +1,25 @@
 //! Accounts that have moved to another DID. A write holds the ledger's lock.
 
+use std::collections::BTreeMap;
+
 use sqlx::AnyConnection;
 
 use crate::Error;
+use crate::database::rows;
 use crate::error::QueryResult;
 
 /// Where the account is now, if it has moved.
 pub(crate) async fn find(db: &mut AnyConnection, former: &str) -> Result<Option<String>, Error> {
-    let query = sqlx::query_scalar("SELECT present FROM moved_accounts WHERE former = $1");
-    query.bind(former).fetch_optional(db).await.db()
+    Ok(among(db, vec![former]).await?.remove(former))
+}
+
+/// Those of the accounts that have moved, and where each is now.
+pub(crate) async fn among(
+    db: &mut AnyConnection,
+    accounts: Vec<&str>,
+) -> Result<BTreeMap<String, String>, Error> {
+    let query = "SELECT former, present FROM moved_accounts WHERE former IN (KEYS)";
+    Ok(rows::select(db, query, accounts).await.db()?.into_iter().collect())
 }
 
 /// Accounts that had moved to `former` move on with it, and `present` counts as not moved.

@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 
 use crate::support::network::Network;
 use crate::support::world::{OPERATOR_KEY, World, read, text};
-use crate::support::{env, eventually, http, listen, serve};
+use crate::support::{env, eventually, http, listen, money, serve};
 
 struct Instance {
     address: String,
@@ -83,26 +83,32 @@ async fn reaches(world: &World, request_id: &str, step: &str, tick: Duration) {
     .await;
 }
 
-/// Kills an instance after the first SQL statement of a payment or a refund, then one after the
-/// second, and so on until one gets through. Each time another instance has to finish the work
-/// unasked. Returns the steps at which payments were left.
-async fn kill_at_each_statement(network: Network, refunds: bool) -> Vec<String> {
+/// Kills an instance after the first SQL statement of an order, or of an operator's `action`, then
+/// one after the second, and so on until one gets through. Each time another instance has to finish
+/// the work unasked. Payments must have been left at just these `steps`, besides their last.
+async fn kill_at_each_statement(network: Network, action: Option<&str>, steps: &[&str]) {
     let (world, (url, receipts)) = (World::new().await, callback().await);
-    let (settings, mut left_at) = (network.settings(&world), Vec::new());
-    let (before, goal) = if refunds { ("paid", "refunded") } else { ("", "paid") };
+    let (settings, mut left_at) = (network.settings(&world), BTreeSet::new());
+    let (dollars, before, goal) = match action {
+        None => (1, "", "paid"),
+        Some("approve") => (11, "held", "paid"),
+        Some(_) => (1, "paid", "refunded"),
+    };
+    let refunds = goal == "refunded";
+    world.ledger.deposit("more", world.buyer.did(), &money("9000 USD")).await.unwrap();
     let mut survivor = world.start(settings.clone()).await;
     for n in 0.. {
-        let request = world.request(network.option(&world, 1)).with_service_callback(&url);
+        let request = world.request(network.option(&world, dollars)).with_service_callback(&url);
         let (id, order) = (request.id(), world.order_for(&request).await);
-        if refunds {
+        if action.is_some() {
             world.place_order(&order).await;
-            reaches(&world, id, "paid", Duration::from_secs(1)).await;
+            reaches(&world, id, before, Duration::from_secs(1)).await;
         }
         survivor.shut_down().await;
         let mut victim = Instance::start(&world, &settings, Some(n)).await;
-        let call = match refunds {
-            true => victim.decide(text(&stored(&world, id).await["id"]), "refund"),
-            false => world.signed(&world.buyer, &victim.address, "/payments", &order).await,
+        let call = match action {
+            Some(action) => victim.decide(text(&stored(&world, id).await["id"]), action),
+            None => world.signed(&world.buyer, &victim.address, "/payments", &order).await,
         };
         tokio::spawn(call.send());
         let got_through = tokio::select! {
@@ -112,17 +118,18 @@ async fn kill_at_each_statement(network: Network, refunds: bool) -> Vec<String> 
         victim.process.kill().await.unwrap();
 
         let left = stored(&world, id).await;
-        left_at.push(left["step"].as_str().unwrap_or_default().to_owned());
+        let step = left["step"].as_str().unwrap_or_default();
+        left_at.insert(step.to_owned());
         world.clock.advance(Duration::from_secs(40));
         survivor = world.start(settings.clone()).await;
-        if left_at.last().unwrap() == before {
-            match refunds {
-                true => drop(world.decide(&left, "refund").await),
-                false => drop(world.place_order(&order).await),
+        if step == before {
+            match action {
+                Some(action) => drop(world.decide(&left, action).await),
+                None => drop(world.place_order(&order).await),
             }
         }
         reaches(&world, id, goal, Duration::from_secs(1)).await;
-        assert_eq!(network.takings(&world).await, if refunds { 0 } else { n + 1 });
+        assert_eq!(network.takings(&world).await, if refunds { 0 } else { (n + 1) * dollars });
         assert_eq!(receipts.lock().unwrap().len() as u64, n + 1);
         let issued = if refunds { "issued WHERE revoked_at IS NOT NULL" } else { "issued" };
         assert_eq!(world.place.count(issued).await, n + 1);
@@ -133,21 +140,26 @@ async fn kill_at_each_statement(network: Network, refunds: bool) -> Vec<String> 
             break;
         }
     }
-    left_at
+    left_at.remove(goal);
+    assert_eq!(left_at, steps.iter().map(|step| step.to_string()).collect());
+}
+
+/// The order, the charge and the receipt are one transaction.
+async fn a_killed_payment_is_stored_whole_or_not_at_all(network: Network) {
+    kill_at_each_statement(network, None, &["", "notifying"]).await;
 }
 
 async fn a_killed_payment_has_one_charge_and_one_receipt(network: Network) {
-    let left_at = kill_at_each_statement(network, false).await;
-    for step in ["", "screening", "charging", "receipting", "notifying"] {
-        assert!(left_at.contains(&step.to_owned()), "never killed at {step:?}: {left_at:?}");
-    }
+    kill_at_each_statement(network, None, &["", "charging", "receipting", "notifying"]).await;
+}
+
+async fn a_killed_approval_has_one_charge_and_one_receipt(network: Network) {
+    let steps = ["held", "charging", "receipting", "notifying"];
+    kill_at_each_statement(network, Some("approve"), &steps).await;
 }
 
 async fn a_killed_refund_is_made_once(network: Network) {
-    let left_at = kill_at_each_statement(network, true).await;
-    for step in ["paid", "refunding", "revoking"] {
-        assert!(left_at.contains(&step.to_owned()), "never killed at {step:?}: {left_at:?}");
-    }
+    kill_at_each_statement(network, Some("refund"), &["paid", "refunding", "revoking"]).await;
 }
 
 async fn racing_instances_make_one_charge_and_one_receipt(network: Network) {
@@ -270,7 +282,9 @@ macro_rules! on {
 }
 
 on! {
-    a_killed_payment_has_one_charge_and_one_receipt: ledger, evm, stripe;
+    a_killed_payment_is_stored_whole_or_not_at_all: ledger;
+    a_killed_payment_has_one_charge_and_one_receipt: evm, stripe;
+    a_killed_approval_has_one_charge_and_one_receipt: ledger;
     a_killed_refund_is_made_once: ledger;
     racing_instances_make_one_charge_and_one_receipt: ledger, evm, stripe;
     the_operators_api_works_across_two_instances: ledger, evm, stripe;

@@ -107,6 +107,7 @@ impl Database {
             checkpoint.execute(&self.pool).await.map_err(failed)?;
         }
         self.pool.connections.close().await;
+        self.pool.writers.close().await;
         Ok(())
     }
 }

@@ -9,16 +9,18 @@ mod copy;
 mod pool;
 mod postgres;
 mod probe;
+pub mod rows;
 mod schema;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::any::AnyPoolOptions;
-use sqlx::{AnyConnection, Connection};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 use url::Url;
 
 use self::pool::Engine;
@@ -29,6 +31,8 @@ pub use pool::{Pool, Reader, Transaction};
 pub use schema::Schema;
 
 const SQLITE_SETUP: &str = "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL";
+/// A cache and a log of 16 MiB each, so that a page which changes often is seldom read or copied.
+const SQLITE_WRITER_SETUP: &str = "PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 4096";
 
 /// A SQLite file or a PostgreSQL database. A clone shares the connections.
 #[derive(Clone)]
@@ -72,11 +76,11 @@ impl Database {
         let mut first = AnyConnection::connect(&url).await.map_err(failed)?;
         let outcome = sqlx::raw_sql(SQLITE_SETUP).execute(&mut first).await;
         first.close().await.and(outcome).map_err(failed)?;
-        let options = AnyPoolOptions::new().after_connect(|connection, _| {
-            Box::pin(async move { sqlx::raw_sql(SQLITE_SETUP).execute(connection).await.map(drop) })
-        });
-        let connections = options.connect(&url).await.map_err(failed)?;
-        let pool = Pool { connections, engine: Engine::Sqlite, is_behind_pgbouncer: false };
+        let connections = sqlite_pool(&[SQLITE_SETUP]).connect(&url).await.map_err(failed)?;
+        let writers = sqlite_pool(&[SQLITE_SETUP, SQLITE_WRITER_SETUP]).max_connections(1);
+        let writers = writers.connect(&url).await.map_err(failed)?;
+        let pool =
+            Pool { connections, writers, engine: Engine::Sqlite, is_behind_pgbouncer: false };
         let database = Self { pool };
         database.use_write_ahead_log().await?;
         Ok(database)
@@ -103,20 +107,44 @@ impl Database {
         &self.pool
     }
 
+    /// Whether the two are clones of one another, and so can share a transaction.
+    pub fn is(&self, other: &Self) -> bool {
+        let options = |it: &Self| it.pool.connections.connect_options();
+        Arc::ptr_eq(&options(self), &options(other))
+    }
+
     /// Begins a transaction that no other one with the same `name` overlaps, on any instance.
     /// Do no network I/O, and use no second connection, while it is open.
     pub async fn lock(&self, name: &str) -> Result<Transaction, Error> {
+        self.lock_all(vec![name]).await
+    }
+
+    /// The same under several names. All take them in one order, so that none waits in a circle.
+    pub async fn lock_all(&self, mut names: Vec<&str>) -> Result<Transaction, Error> {
         if self.pool.engine == Engine::Sqlite {
-            return self.pool.connections.begin_with("BEGIN IMMEDIATE").await.map_err(failed);
+            return self.pool.writers.begin_with("BEGIN IMMEDIATE").await.map_err(failed);
         }
+        names.sort_unstable();
         let mut transaction = self.pool.begin().await.map_err(failed)?;
-        sqlx::query("SELECT 1 FROM pg_advisory_xact_lock(hashtextextended($1, 0))")
-            .bind(name)
-            .execute(&mut *transaction)
-            .await
-            .map_err(failed)?;
+        // For many keys in a table that is still small, PostgreSQL plans to read all of it, and
+        // keeps that plan while the table grows.
+        let by_index =
+            if names.len() > 1 { "set_config('enable_seqscan', 'off', true)" } else { "1" };
+        let query = sqlx::query(AssertSqlSafe(format!(
+            "SELECT COUNT(*), {by_index} FROM json_array_elements_text($1::json) AS name,
+             pg_advisory_xact_lock(hashtextextended(name, 0))"
+        )));
+        let query = query.bind(serde_json::Value::from(names).to_string());
+        query.execute(&mut *transaction).await.map_err(failed)?;
         Ok(transaction)
     }
+}
+
+fn sqlite_pool(setup: &'static [&'static str]) -> AnyPoolOptions {
+    AnyPoolOptions::new().test_before_acquire(false).after_connect(move |connection, _| {
+        let setup = sqlx::raw_sql(AssertSqlSafe(setup.join("; ")));
+        Box::pin(async move { setup.execute(connection).await.map(drop) })
+    })
 }
 
 /// The SQLite file that `location` names, or `None` for PostgreSQL.

@@ -26,6 +26,9 @@ pub(super) enum Engine {
 #[derive(Debug, Clone)]
 pub struct Pool {
     pub(super) connections: AnyPool,
+    /// The same on PostgreSQL. SQLite has one writer at a time, and the others would sleep and try
+    /// again, so there it is one connection, for which they wait in line.
+    pub(super) writers: AnyPool,
     pub(super) engine: Engine,
     pub(super) is_behind_pgbouncer: bool,
 }
@@ -38,10 +41,10 @@ impl Pool {
     /// Begins a transaction. On SQLite, its first statement must be one that writes.
     pub async fn begin(&self) -> Result<Transaction, Error> {
         match self.engine {
-            Engine::Sqlite => self.connections.begin().await,
+            Engine::Sqlite => self.writers.begin().await,
             // A lock is taken first and the data read after it, which needs a fresh view.
             Engine::Postgres => {
-                self.connections.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await
+                self.writers.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await
             }
         }
     }
@@ -71,6 +74,17 @@ impl DerefMut for Reader {
 
 impl<'p> Executor<'p> for &'p Pool {
     type Database = Any;
+
+    fn execute<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, Result<AnyQueryResult, Error>>
+    where
+        'p: 'e,
+        E: 'q + Execute<'q, Any>,
+    {
+        match self.is_behind_pgbouncer {
+            true => Box::pin(self.execute_many(query).try_collect()),
+            false => self.writers.execute(query),
+        }
+    }
 
     fn fetch_many<'e, 'q: 'e, E>(
         self,

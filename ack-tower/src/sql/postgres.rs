@@ -1,5 +1,8 @@
 //! Connecting to PostgreSQL, directly or through PgBouncer.
 
+use std::time::Duration;
+
+use sqlx::Connection;
 use sqlx::any::AnyPoolOptions;
 use url::Url;
 
@@ -8,6 +11,7 @@ use crate::proto::error::{Error, ErrorKind};
 
 const UNDECLARED: &str = "the database is behind a pooler such as PgBouncer, which mixes up \
     prepared statements; add pgbouncer=true to its URL's query";
+const TRUSTED_FOR: Duration = Duration::from_millis(20);
 const FLOAT_DIGITS: &str = "; set ignore_startup_parameters = extra_float_digits in pgbouncer.ini";
 
 /// No message here may quote the URL.
@@ -27,7 +31,11 @@ pub(super) async fn connect(location: &str) -> Result<Pool, Error> {
             }
         };
     url.query_pairs_mut().clear().extend_pairs(others);
-    let mut options = AnyPoolOptions::new();
+    // sqlx tries a connection when it is given back, so only one that has lain idle is tried again.
+    let mut options =
+        AnyPoolOptions::new().test_before_acquire(false).before_acquire(|db, past| {
+            Box::pin(async move { Ok(past.idle_for < TRUSTED_FOR || db.ping().await.is_ok()) })
+        });
     if is_behind_pgbouncer {
         // Statements then have no names, which would outlast their transaction.
         url.query_pairs_mut().append_pair("statement-cache-capacity", "0");
@@ -38,7 +46,12 @@ pub(super) async fn connect(location: &str) -> Result<Pool, Error> {
         });
     }
     let connections = options.connect(url.as_str()).await.map_err(explain)?;
-    let pool = Pool { connections, engine: Engine::Postgres, is_behind_pgbouncer };
+    let pool = Pool {
+        writers: connections.clone(),
+        connections,
+        engine: Engine::Postgres,
+        is_behind_pgbouncer,
+    };
     if !is_behind_pgbouncer && shares_sessions(&pool).await.map_err(explain)? {
         return Err(Error::invalid(UNDECLARED));
     }

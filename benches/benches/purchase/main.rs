@@ -30,7 +30,11 @@ fn side_by_side(rounds: &[[Round; 2]], figure: fn(Round) -> f64) -> Comparison {
     let middle = |pick: fn([f64; 2]) -> f64| {
         median(rounds.iter().map(|round| pick(round.map(figure))).collect())
     };
-    Comparison { ours: middle(|r| r[0]), baseline: middle(|r| r[1]), ratio: middle(|r| r[0] / r[1]) }
+    Comparison {
+        ours: middle(|r| r[0]),
+        baseline: middle(|r| r[1]),
+        ratio: middle(|r| r[0] / r[1]),
+    }
 }
 
 async fn open_both(engine: Engine) -> [Market; 2] {

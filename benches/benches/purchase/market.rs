@@ -73,7 +73,7 @@ impl Market {
         let urls = self.sellers[..sellers].iter().cloned().cycle();
         let clients = self.buyers[..buyers].iter().map(|(_, client)| client.clone());
         let (started, cpu) = (Instant::now(), self.service.process.cpu_time());
-        let buying = clients.zip(urls).map(async move |(client, url)| {
+        let buying = clients.zip(urls).map(|(client, url)| async move {
             let mut millis = Vec::new();
             for _ in 0..count {
                 let started = Instant::now();

@@ -13,30 +13,35 @@ use crate::payment::record::{Record, from_json};
 use crate::payment::refund;
 use crate::problem::Problem;
 
-/// Counts a payment that was just stored against every link. After a refusal, the transaction must
-/// be dropped.
-pub(crate) async fn reserve(db: &mut AnyConnection, record: &Record) -> Result<(), Problem> {
-    let Some(chain) = &record.allowance else { return Ok(()) };
+/// Counts a new payment against every link, or against none and gives the refusal.
+pub(crate) async fn reserve(
+    db: &mut AnyConnection,
+    record: &Record,
+) -> Result<Option<Problem>, Error> {
+    let Some(chain) = &record.allowance else { return Ok(None) };
     if let Some(halt) = cut_offs::halt(db, chain).await? {
-        return Err(match halt.code {
+        return Ok(Some(match halt.code {
             cut_offs::CUT_OFF => Problem::refused(halt.code, halt.detail),
             _ => Problem::from(halt),
-        });
+        }));
     }
-    let charge = &tidy(record.transfer.charge().clone());
+    let (charge, mut totals) = (&tidy(record.transfer.charge().clone()), Vec::new());
     for (key, link, links) in chain.counted() {
         let spent = read(db, &key, charge.currency()).await?;
-        let total = spent.checked_add(charge).map(tidy);
-        let total = total.ok_or_else(|| Error::invalid("the amount does not fit into a total"))?;
+        let Some(total) = spent.checked_add(charge).map(tidy) else {
+            return Ok(Some(Error::invalid("the amount does not fit into a total").into()));
+        };
         if let Some(Sum(most)) = link.max_total.as_ref().filter(|most| !total.le(&most.0)) {
             let agent = &link.agent;
             let detail = format!("{agent} has spent {spent} of its {most}, and this is {charge}");
-            return Err(Problem::refused("allowance_exceeded", detail));
+            return Ok(Some(Problem::refused("allowance_exceeded", detail)));
         }
+        totals.push((key, link, links, total));
+    }
+    for (key, link, links, total) in totals {
         write(db, &chain.owner, (&key, link, links), total).await?;
     }
-    let mark = sqlx::query("UPDATE payments SET allowed_by = $1 WHERE id = $2");
-    Ok(mark.bind(chain.owner.canonical()).bind(record.id()).execute(db).await.map(drop).db()?)
+    Ok(None)
 }
 
 /// Frees what a payment turns out not to cost, and counts again a refund that failed late.

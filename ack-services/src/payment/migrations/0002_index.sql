@@ -11,7 +11,7 @@ CREATE TABLE payment_index (
     number BIGINT NOT NULL,
     state TEXT NOT NULL,
     PRIMARY KEY (term, created_at, number)
-);
+) WITHOUT ROWID;
 CREATE INDEX payment_index_by_state ON payment_index (term, state, created_at, number);
 
 -- What was paid and refunded of the payments that were ordered on each day in UTC. `sums` is JSON.

@@ -64,7 +64,7 @@ pub(super) async fn follow_or_refuse(
 }
 
 async fn follow(service: &Arc<Processor>, record: Record) -> Result<Response, Problem> {
-    if record.step == Step::Notifying {
+    if matches!(record.step, Step::Notifying | Step::Paid) {
         return Ok(respond(record));
     }
     // The payment exists, so no error from here on may read as "not charged".

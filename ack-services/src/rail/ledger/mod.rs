@@ -2,10 +2,12 @@
 
 mod audit;
 mod books;
+mod draft;
 mod lines;
 mod moving;
 mod payout;
 mod payouts;
+mod posting;
 mod report;
 mod statement;
 
@@ -14,8 +16,10 @@ use std::time::SystemTime;
 use ack_axum::Agent;
 use ack_axum::proto::{Did, Money};
 use async_trait::async_trait;
+use sqlx::AnyConnection;
 
-use self::books::{CASH, EXCHANGE, Entry, Stamp};
+use self::books::{CASH, EXCHANGE};
+use self::draft::{Entry, Stamp};
 use super::decision::{Decision, has_charged};
 use super::{Outcome, Rail, Transfer};
 use crate::database::Schema;
@@ -23,6 +27,7 @@ use crate::error::QueryResult;
 use crate::period::Period;
 use crate::{Database, Error, roster};
 
+pub(crate) use books::LOCK;
 pub use payout::{Payout, PayoutState};
 pub use report::Report;
 pub use statement::Statement;
@@ -41,6 +46,17 @@ fn check_line(what: &str, text: &str) -> Result<(), Error> {
 fn is_on_ledger(transfer: &Transfer) -> bool {
     (transfer.network().is_none() || transfer.is_on("ledger"))
         && transfer.recipient().parse::<Did>().is_ok()
+}
+
+fn entries_of(transfer: &Transfer) -> Option<Vec<Entry>> {
+    let recipient = transfer.recipient().parse::<Did>().ok()?;
+    let (payer, recipient) = (transfer.payer().canonical(), recipient.canonical());
+    Some(if transfer.charge() == transfer.amount() {
+        vec![Entry::new(payer, recipient, transfer.amount())]
+    } else {
+        let bought = Entry::new(EXCHANGE, recipient, transfer.amount());
+        vec![Entry::new(payer, EXCHANGE, transfer.charge()), bought]
+    })
 }
 
 /// A double-entry ledger of prepaid balances, with one account per DID and currency.
@@ -112,7 +128,7 @@ impl Ledger {
         check_line("a reference", reference)?;
         let mut transaction = books::lock(&self.database).await?;
         let (stamp, id) = (self.stamp(&self.operator), format!("{kind}/{reference}"));
-        books::insist(&mut transaction, stamp, &id, &[entry]).await?;
+        posting::insist(&mut transaction, stamp, &id, &[entry]).await?;
         transaction.commit().await.db()
     }
 
@@ -156,23 +172,34 @@ impl Ledger {
         statement::Page::read(&self.database, holder, period, after).await
     }
 
+    pub(crate) fn is_in(&self, database: &Database) -> bool {
+        self.database.is(database)
+    }
+
+    /// [Executes](Rail::execute) transfers that nobody has asked for before, for a caller who holds
+    /// the lock [`LOCK`]. Yields the settlement of each that was booked, and leaves the others open.
+    pub(crate) async fn execute_new(
+        &self,
+        db: &mut AnyConnection,
+        transfers: &[&Transfer],
+    ) -> Result<Vec<Option<String>>, Error> {
+        let asked = transfers.iter().map(|it| (it.id(), entries_of(it).unwrap_or_default()));
+        let asked: Vec<_> = asked.collect();
+        let are_booked = posting::post_new(db, self.stamp(&self.operator), &asked).await?;
+        let outcomes = transfers.iter().zip(are_booked);
+        Ok(outcomes.map(|(it, is_booked)| is_booked.then(|| it.id().to_owned())).collect())
+    }
+
     async fn post(&self, transfer: &Transfer, backwards: bool) -> Result<Outcome, Error> {
-        let Ok(recipient) = transfer.recipient().parse::<Did>() else {
+        let Some(mut entries) = entries_of(transfer) else {
             return Ok(Outcome::Declined("the recipient is not a DID".into()));
-        };
-        let (payer, recipient) = (transfer.payer().canonical(), recipient.canonical());
-        let mut entries = if transfer.charge() == transfer.amount() {
-            vec![Entry::new(payer, recipient, transfer.amount())]
-        } else {
-            let bought = Entry::new(EXCHANGE, recipient, transfer.amount());
-            vec![Entry::new(payer, EXCHANGE, transfer.charge()), bought]
         };
         if backwards {
             entries = entries.into_iter().map(Entry::reversed).collect();
         }
         let mut transaction = books::lock(&self.database).await?;
         let stamp = self.stamp(transfer.decided_by.as_deref().unwrap_or(&self.operator));
-        let outcome = books::post(&mut transaction, stamp, transfer.id(), &entries).await?;
+        let outcome = posting::post(&mut transaction, stamp, transfer.id(), &entries).await?;
         transaction.commit().await.db().map(|()| outcome)
     }
 }
@@ -214,11 +241,11 @@ impl Rail for Ledger {
     }
 
     async fn abandon(&self, transfer: &Transfer) -> Result<(), Error> {
-        books::refuse(&self.database, transfer.id(), Decision::expired()).await.map(drop)
+        posting::refuse(&self.database, transfer.id(), Decision::expired()).await.map(drop)
     }
 
     async fn write_off(&self, transfer: &Transfer) -> Result<(), Error> {
-        match books::refuse(&self.database, transfer.id(), Decision::written_off()).await? {
+        match posting::refuse(&self.database, transfer.id(), Decision::written_off()).await? {
             Decision::Go(_) => Err(has_charged("the ledger")),
             _ => Ok(()),
         }

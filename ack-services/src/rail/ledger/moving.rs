@@ -2,8 +2,8 @@
 
 use ack_axum::proto::{Amount, Did};
 
-use super::books::{self, Entry};
-use super::{Ledger, check_line};
+use super::draft::Entry;
+use super::{Ledger, books, check_line, posting};
 use crate::error::QueryResult;
 use crate::rail::decision::Decision;
 use crate::roster::moves;
@@ -39,7 +39,7 @@ impl Ledger {
         balances.retain(|balance| balance.subunits() > Amount::ZERO);
         let entries: Vec<_> = balances.iter().map(|money| Entry::new(from, to, money)).collect();
         moves::add(&mut transaction, from, to).await?;
-        books::insist(&mut transaction, self.stamp(&self.operator), &id, &entries).await?;
+        posting::insist(&mut transaction, self.stamp(&self.operator), &id, &entries).await?;
         transaction.commit().await.db()
     }
 

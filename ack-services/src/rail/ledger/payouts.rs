@@ -5,9 +5,10 @@ use serde_json::json;
 use sqlx::AnyConnection;
 use uuid::Uuid;
 
-use super::books::{self, CASH, Entry, PAYOUTS};
+use super::books::{self, CASH, PAYOUTS};
+use super::draft::Entry;
 use super::payout::{Payout, PayoutState};
-use super::{Ledger, check_line};
+use super::{Ledger, check_line, posting};
 use crate::error::QueryResult;
 use crate::money::{Sum, tidy};
 use crate::roster::halt::Halt;
@@ -81,7 +82,8 @@ impl Ledger {
             note: None,
         };
         let entry = Entry::new(holder.canonical(), &waiting_account(holder), money);
-        books::insist(&mut transaction, stamp, &format!("payout/{}", payout.id), &[entry]).await?;
+        posting::insist(&mut transaction, stamp, &format!("payout/{}", payout.id), &[entry])
+            .await?;
         save(&mut transaction, &payout).await?;
         transaction.commit().await.db().map(|()| payout)
     }
@@ -127,7 +129,7 @@ impl Ledger {
         };
         let entry = Entry::new(&waiting_account(&payout.holder), to, &payout.amount.0);
         let stamp = self.stamp(&self.operator);
-        books::insist(&mut transaction, stamp, &name, &[entry]).await?;
+        posting::insist(&mut transaction, stamp, &name, &[entry]).await?;
         (payout.state, payout.note) = (state, note.map(str::to_owned));
         payout.decided_at = Some(stamp.at.to_string());
         save(&mut transaction, &payout).await?;

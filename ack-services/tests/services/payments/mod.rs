@@ -4,5 +4,6 @@ mod orders;
 mod received;
 mod refunds;
 mod stored;
+mod together;
 mod untrusted;
 mod wallet;

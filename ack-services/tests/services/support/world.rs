@@ -247,8 +247,8 @@ impl World {
         let new_id = format!("(CAST(n AS TEXT) || '{}')", &id[8..]);
         let copy = format!(
             "WITH RECURSIVE copies(n) AS (SELECT 10000001 UNION ALL SELECT n + 1 FROM copies WHERE n < 10000000 + {copies})
-             INSERT INTO payments (id, request_key, step, uncharged, exception, record)
-             SELECT {new_id}, {new_id}, step, uncharged, exception, REPLACE(record, '{id}', {new_id})
+             INSERT INTO payments (id, request_key, step, uncharged, exception, receipt, record)
+             SELECT {new_id}, {new_id}, step, uncharged, exception, receipt, REPLACE(record, '{id}', {new_id})
              FROM payments, copies WHERE id = '{id}'"
         );
         self.place.run(&copy).await;
