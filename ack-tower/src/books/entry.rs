@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +24,8 @@ pub struct Entry {
     pub(super) time: Timestamp,
     pub(super) amount: Money,
     pub(super) credited: Option<Money>,
-    pub(super) facts: Facts,
+    /// Clones share them, since an entry passes through several hands on its way to the books.
+    pub(super) facts: Arc<Facts>,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -149,7 +151,7 @@ impl Entry {
             time: self.time.unix(),
             amount: self.amount.to_string(),
             credited: self.credited.as_ref().map(Money::to_string),
-            facts: self.facts.clone(),
+            facts: Facts::clone(&self.facts),
         };
         let mut record = serde_json::json!(record);
         if let Some(members) = record.as_object_mut() {
@@ -169,7 +171,7 @@ impl Entry {
                 time: Timestamp::from_unix(record.time),
                 amount: read_money(&record.amount)?,
                 credited: record.credited.map_or(Some(None), |text| read_money(&text).map(Some))?,
-                facts: record.facts,
+                facts: record.facts.into(),
             })
         };
         read().ok_or_else(|| {

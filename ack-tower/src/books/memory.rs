@@ -1,6 +1,6 @@
 //! Books that last as long as the process.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -8,7 +8,8 @@ use async_trait::async_trait;
 
 use super::{Books, BooksError, Entry, Position, Query};
 
-/// Books in memory, for tests. They grow without a limit, and each read looks at every entry.
+/// Books in memory, for tests. They grow without a limit, and a read that names no payment may look
+/// at every entry.
 ///
 /// A clone shares the entries. The [module](super) has an example.
 #[derive(Clone, Default)]
@@ -18,6 +19,8 @@ pub struct MemoryBooks(Arc<Mutex<Entries>>);
 struct Entries {
     ids: HashSet<String>,
     in_order: BTreeMap<Position, Entry>,
+    /// Each sale asks whether its payment has been refunded.
+    by_payment: HashMap<String, Vec<Position>>,
 }
 
 impl MemoryBooks {
@@ -43,6 +46,9 @@ impl Books for MemoryBooks {
         for entry in entries {
             if kept.ids.insert(entry.id.clone()) {
                 let entry = Entry { number: kept.ids.len() as u64, ..entry.clone() };
+                if let Some(payment) = entry.payment() {
+                    kept.by_payment.entry(payment.into()).or_default().push(entry.position());
+                }
                 kept.in_order.insert(entry.position(), entry);
             }
         }
@@ -51,16 +57,56 @@ impl Books for MemoryBooks {
 
     async fn read(&self, query: &Query) -> Result<Vec<Entry>, BooksError> {
         let kept = self.lock();
-        let matching = kept.in_order.values().filter(|entry| query.matches(entry));
-        Ok(match query.is_newest_first() {
-            true => matching.rev().take(query.limit()).cloned().collect(),
-            false => matching.take(query.limit()).cloned().collect(),
-        })
+        let Some(payments) = query.payments() else {
+            return Ok(page(kept.in_order.values(), query));
+        };
+        let of_each = payments.iter().filter_map(|payment| kept.by_payment.get(payment));
+        let mut positions: Vec<_> = of_each.flatten().collect();
+        positions.sort_unstable();
+        Ok(page(positions.into_iter().filter_map(|at| kept.in_order.get(at)), query))
+    }
+}
+
+fn page<'a>(oldest_first: impl DoubleEndedIterator<Item = &'a Entry>, query: &Query) -> Vec<Entry> {
+    let matching = oldest_first.filter(|entry| query.matches(entry));
+    match query.is_newest_first() {
+        true => matching.rev().take(query.limit()).cloned().collect(),
+        false => matching.take(query.limit()).cloned().collect(),
     }
 }
 
 impl fmt::Debug for MemoryBooks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("MemoryBooks").field("entries", &self.lock().ids.len()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::books::Kind;
+    use crate::proto::Timestamp;
+
+    #[tokio::test]
+    async fn the_entries_of_some_payments_come_in_the_order_of_all() {
+        let books = MemoryBooks::new();
+        let written = [
+            (Kind::Sale, "b", 5),
+            (Kind::Sale, "c", 4),
+            (Kind::Sale, "a", 6),
+            (Kind::Answered, "a", 3),
+            (Kind::Sale, "a", 1),
+        ];
+        let entries = written.map(|(kind, payment, time)| {
+            Entry::of_payment(kind, payment, Timestamp::from_unix(time), "1 USD".parse().unwrap())
+        });
+        books.record(&entries).await.unwrap();
+        let times = async |query: Query| {
+            let page = books.read(&query.of_payments(["b", "a", "none"])).await.unwrap();
+            page.iter().map(|entry| entry.time().unix()).collect::<Vec<_>>()
+        };
+        assert_eq!(times(Query::new()).await, [3, 5, 6]);
+        assert_eq!(times(Query::new().newest_first().at_most(2)).await, [6, 5]);
+        assert_eq!(times(Query::new().of_kinds([Kind::Answered])).await, [3]);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use super::Kind;
 use super::entry::{Entry, Facts};
@@ -16,7 +17,7 @@ impl Entry {
     /// [`repeated`](Self::repeated).
     pub(crate) fn of_payment(kind: Kind, payment: &str, time: Timestamp, amount: Money) -> Self {
         let mut entry = Self::new(kind, payment, time, amount);
-        entry.facts.payment = Some(storable(payment));
+        entry.edit().payment = Some(storable(payment));
         entry
     }
 
@@ -30,7 +31,7 @@ impl Entry {
             time,
             amount,
             credited: None,
-            facts: Facts::default(),
+            facts: Arc::default(),
         }
     }
 
@@ -38,17 +39,23 @@ impl Entry {
     /// and a sale is on no balance.
     pub(crate) fn then(&self, kind: Kind, time: Timestamp) -> Self {
         let key = self.payment().unwrap_or(&self.id);
-        let mut facts =
-            Facts { proof: None, reason: None, units: BTreeMap::new(), ..self.facts.clone() };
+        let mut facts = Facts {
+            proof: None,
+            reason: None,
+            units: BTreeMap::new(),
+            ..Facts::clone(&self.facts)
+        };
         facts.balance.take_if(|_| kind == Kind::Sale);
-        Self { facts, ..Self::new(kind, key, time, self.amount.clone()) }
+        let (id, amount, facts) = (id_of(kind, key), self.amount.clone(), facts.into());
+        Self { id, number: 0, kind, time, amount, credited: None, facts }
     }
 
     /// How this step ended: the same attempt, money and reason under another kind.
     #[cfg(feature = "books")]
     pub(crate) fn outcome(&self, kind: Kind, time: Timestamp) -> Self {
         let mut entry = self.attempt().into_iter().fold(self.then(kind, time), Self::repeated);
-        (entry.credited, entry.facts.reason) = (self.credited.clone(), self.facts.reason.clone());
+        entry.credited = self.credited.clone();
+        entry.edit().reason = self.facts.reason.clone();
         entry
     }
 
@@ -77,24 +84,26 @@ impl Entry {
     }
 
     pub(crate) fn with_parties(mut self, caller: Option<&Did>, owner: Option<&Did>) -> Self {
-        self.facts.caller = caller.map(|did| did.canonical().into());
-        self.facts.owner = owner.map(|did| did.canonical().into());
+        self.edit().caller = caller.map(|did| did.canonical().into());
+        self.edit().owner = owner.map(|did| did.canonical().into());
         self
     }
 
     pub(crate) fn with_grant(mut self, grant: Option<&GrantName>) -> Self {
-        self.facts.grant = grant.map(|grant| storable(&grant.id));
-        self.facts.grantor = grant.map(|grant| grant.owner.canonical().into());
+        self.edit().grant = grant.map(|grant| storable(&grant.id));
+        self.edit().grantor = grant.map(|grant| grant.owner.canonical().into());
         self
     }
 
     pub(crate) fn with_seller(mut self, seller: &Did) -> Self {
-        self.facts.seller = Some(seller.canonical().into());
+        if self.seller() != Some(seller.canonical()) {
+            self.edit().seller = Some(seller.canonical().into());
+        }
         self
     }
 
     pub(crate) fn with_payer(mut self, payer: &Did) -> Self {
-        self.facts.payer = Some(payer.canonical().into());
+        self.edit().payer = Some(payer.canonical().into());
         self
     }
 
@@ -104,8 +113,12 @@ impl Entry {
     }
 
     pub(crate) fn with_units(mut self, unit: &str, count: u64) -> Self {
-        self.facts.units.insert(description(unit), count);
+        self.edit().units.insert(description(unit), count);
         self
+    }
+
+    fn edit(&mut self) -> &mut Facts {
+        Arc::make_mut(&mut self.facts)
     }
 }
 
@@ -113,7 +126,7 @@ macro_rules! setters {
     ($($setter:ident: $name:ident = $clean:ident;)*) => {
         impl Entry {$(
             pub(crate) fn $setter(mut self, text: &str) -> Self {
-                self.facts.$name = Some($clean(text));
+                self.edit().$name = Some($clean(text));
                 self
             }
         )*}
@@ -135,12 +148,15 @@ setters! {
 /// A payment is taken once, as a sale or as a top-up, so the two share their id.
 fn id_of(kind: Kind, key: &str) -> String {
     let kind = if kind == Kind::TopUp { Kind::Sale } else { kind };
-    storable(&format!("{kind}:{key}"))
+    storable(&[kind.as_str(), ":", key].concat())
 }
 
 /// PostgreSQL cannot hold a NUL.
 pub(super) fn storable(text: &str) -> String {
-    text.replace('\0', "\u{fffd}")
+    match memchr::memchr(0, text.as_bytes()) {
+        Some(_) => text.replace('\0', "\u{fffd}"),
+        None => text.to_owned(),
+    }
 }
 
 fn description(text: &str) -> String {

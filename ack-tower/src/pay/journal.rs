@@ -35,6 +35,7 @@ impl Journal {
         agent.books()?;
         let (kind, option) = (credit.map_or(Kind::Sale, |_| Kind::TopUp), &payment.option);
         let entry = Entry::of_payment(kind, &payment.id, agent.now(), option.amount().clone())
+            .with_seller(agent.did())
             .with_parties(checkout.caller(), peer.as_ref().and_then(|peer| peer.controller()))
             .with_grant(checkout.call.granted.name().as_ref())
             .with_payer(&payment.payer)

@@ -6,6 +6,7 @@
 
 mod change;
 mod directory;
+mod line;
 mod record;
 mod transfer;
 mod writer;

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
+use super::line::Line;
 use crate::proto::balance::Sum;
 use crate::proto::grant::GrantName;
 use crate::proto::{Did, LineKind, Money, Statement, StatementLine, Timestamp, json};
@@ -15,6 +16,9 @@ const FORMAT: u8 = 1;
 /// How many of the latest lines are kept after the books have them.
 const STATEMENT_LINES: usize = 20;
 
+/// What comes just before the lines, in the stored form.
+const LINES: &[u8] = br#""lines":["#;
+
 /// The balance is not stored but follows from three totals, so they cannot disagree with it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,8 +28,9 @@ pub(super) struct Record {
     pub(super) charged: Sum,
     pub(super) refunded: Sum,
     pub(super) holds: Vec<Hold>,
-    /// Oldest first.
-    lines: VecDeque<StatementLine>,
+    /// Oldest first. [`write`](Self::write) fills them in.
+    #[serde(serialize_with = "empty_list")]
+    lines: VecDeque<Line>,
     /// The lines up to this number are in the books.
     pub(super) booked: u64,
     /// The latest transfers, oldest first. Older ones are known by their markers in the store.
@@ -63,6 +68,10 @@ pub(in crate::balance) struct CallFacts {
     pub(in crate::balance) units: BTreeMap<String, u64>,
 }
 
+fn empty_list<S: Serializer>(_: &VecDeque<Line>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq([(); 0])
+}
+
 impl Record {
     /// Reads the stored form. A caller who has none has an empty balance.
     pub(super) fn read(stored: Option<&Bytes>) -> Result<Self, StoreError> {
@@ -90,7 +99,13 @@ impl Record {
     pub(super) fn write(&mut self) -> Bytes {
         let kept = STATEMENT_LINES.max(self.unbooked().count());
         self.lines.drain(..self.lines.len().saturating_sub(kept));
-        json::to_vec(self).into()
+        let rest = json::to_vec(self);
+        // No text can hold this, since a quote in it is escaped, and only numbers and texts precede.
+        let end = rest.windows(LINES.len()).position(|it| it == LINES).unwrap_or_default();
+        let (before, after) = rest.split_at(end + LINES.len());
+        let lines = self.lines.iter().flat_map(|line| [b",", line.json()]).skip(1);
+        let parts: Vec<_> = [before].into_iter().chain(lines).chain([after]).collect();
+        parts.concat().into()
     }
 
     pub(super) fn balance(&self) -> Sum {
@@ -118,11 +133,15 @@ impl Record {
     /// What a call was charged, for as long as its line is kept.
     pub(super) fn charge_of(&self, call: &str) -> Option<Sum> {
         let is_it = |line: &&StatementLine| line.kind == LineKind::Charge && line.id == call;
-        self.lines.iter().find(is_it).map(|line| line.amount)
+        self.lines().find(is_it).map(|line| line.amount)
     }
 
     pub(super) fn unbooked(&self) -> impl Iterator<Item = &StatementLine> {
-        self.lines.iter().filter(|line| line.n > self.booked)
+        self.lines().filter(|line| line.n > self.booked)
+    }
+
+    fn lines(&self) -> impl DoubleEndedIterator<Item = &StatementLine> {
+        self.lines.iter().map(|line| &**line)
     }
 
     pub(super) fn add_line(
@@ -134,7 +153,8 @@ impl Record {
     ) {
         let CallFacts { route, owner, grant, units } = facts.clone();
         let (n, id, at) = (self.last() + 1, id.to_owned(), now.unix());
-        self.lines.push_back(StatementLine { n, id, kind, at, amount, route, owner, grant, units });
+        let line = StatementLine { n, id, kind, at, amount, route, owner, grant, units };
+        self.lines.push_back(Line::new(line));
     }
 
     pub(super) fn statement(&self, caller: &Did, name: &str, zero: &Money) -> Statement {
@@ -147,7 +167,29 @@ impl Record {
             topped_up: self.topped_up,
             charged: self.charged,
             refunded: self.refunded,
-            lines: self.lines.iter().rev().take(STATEMENT_LINES).cloned().collect(),
+            lines: self.lines().rev().take(STATEMENT_LINES).cloned().collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lines_are_written_in_their_place() {
+        let mut record = Record::empty();
+        record.holds.push(Hold { id: r#""lines":["#.into(), amount: Sum::ZERO, until: 9 });
+        let head = r#"{"v":1,"toppedUp":"0","charged":"0","refunded":"0","holds":[{"id":"\"lines\":[","amount":"0","until":9}]"#;
+        let tail = r#""booked":0,"transfers":[],"marked":0,"unlisted":0}"#;
+        let mut lines = Vec::new();
+        for n in 1..=3 {
+            let stored = record.write();
+            assert_eq!(stored, format!(r#"{head},"lines":[{}],{tail}"#, lines.join(",")));
+            assert_eq!(Record::read(Some(&stored)).unwrap(), record);
+            let (facts, now) = (CallFacts::default(), Timestamp::from_unix(7));
+            record.add_line((LineKind::Charge, "c"), Sum::ZERO, &facts, now);
+            lines.push(format!(r#"{{"n":{n},"id":"c","kind":"charge","at":7,"amount":"0"}}"#));
         }
     }
 }

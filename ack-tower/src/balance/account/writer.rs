@@ -51,7 +51,7 @@ struct Job {
 impl Default for Writers {
     fn default() -> Self {
         let weigher = |_: &Key, known: &Arc<Known>| {
-            (512 + 3 * known.stored.as_ref().map_or(0, Bytes::len)).try_into().unwrap_or(u32::MAX)
+            (512 + 4 * known.stored.as_ref().map_or(0, Bytes::len)).try_into().unwrap_or(u32::MAX)
         };
         let known = moka::sync::Cache::builder().max_capacity(CACHE_BYTES).weigher(weigher).build();
         Self { queues: Mutex::default(), known }

@@ -78,18 +78,33 @@ impl std::iter::Sum for Sum {
 
 impl fmt::Display for Sum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (whole, fraction) = (self.0 / WHOLE, self.0 % WHOLE);
-        match fraction {
-            0 => write!(f, "{whole}"),
-            _ => write!(f, "{whole}.{}", format!("{fraction:018}").trim_end_matches('0')),
+        let (whole, mut fraction) = (self.0 / WHOLE, (self.0 % WHOLE) as u64);
+        if fraction == 0 {
+            return write!(f, "{whole}");
         }
+        let mut places = usize::from(PLACES);
+        while fraction.is_multiple_of(10) {
+            (fraction, places) = (fraction / 10, places - 1);
+        }
+        write!(f, "{whole}.{fraction:0places$}")
     }
+}
+
+/// Reads what needs no 256 bits and no explanation, as a balance's record has dozens of them.
+fn read_usual(text: &str) -> Option<Sum> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
+    let number = |digits: &str| digits.parse::<u64>().ok().filter(|_| !digits.starts_with('+'));
+    let scale = 10u128.pow(u32::from(PLACES).checked_sub(fraction.len().try_into().ok()?)?);
+    Some(Sum(u128::from(number(whole)?) * WHOLE + u128::from(number(fraction)?) * scale))
 }
 
 impl FromStr for Sum {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
+        if let Some(sum) = read_usual(text) {
+            return Ok(sum);
+        }
         Self::of(&Money::with_decimals(text, PLACES, "-")?)
             .map_err(|_| Error::invalid(format!("the amount {} is too large", quoted(text))))
     }
@@ -117,5 +132,29 @@ pub(super) mod currency {
 
     pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Money, D::Error> {
         Money::zero(&String::deserialize(from)?).map_err(serde::de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sum_is_read_as_money_is() {
+        let (finest, most) = ("0.000000000000000001", "18446744073709551615.999999999999999999");
+        let odd = ["", ".", "1.", ".5", "+1", "1.+5", "-1", "1.2.3", " 1", "18446744073709551616"];
+        let fine = [finest, most, "0.0000000000000000001", "0.1000000000000000000", "007.50", "0"];
+        for text in odd.into_iter().chain(fine) {
+            let as_money = Money::with_decimals(text, PLACES, "-").and_then(|it| Sum::of(&it));
+            assert_eq!(text.parse::<Sum>().ok(), as_money.ok(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_sum_is_written_with_the_decimals_that_it_needs() {
+        let most = "340282366920938463463.374607431768211455";
+        for text in ["0", "10", "0.000000000000000001", "0.00015", "100.1", "1.05", most] {
+            assert_eq!(text.parse::<Sum>().unwrap().to_string(), text);
+        }
     }
 }
