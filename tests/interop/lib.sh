@@ -22,12 +22,13 @@ need() {
 # Ends the part of a group that installs things, which is all that `run --needs-only` does.
 needs_met() { [ -z "${ACK_NEEDS_ONLY:-}" ] || exit 0; }
 
-# node_dir NAME: copies tests/interop/NAME to $installed/NAME, and installs its package.json there.
+# node_dir NAME [PARENT]: copies NAME from tests/interop, or from PARENT, to $installed/NAME, and
+# installs its package.json there.
 node_dir() {
   need npm nodejs npm
   local copy=$installed/$1
   mkdir -p "$copy"
-  cp -r "$interop/$1/." "$copy/"
+  cp -r "${2:-$interop}/$1/." "$copy/"
   [ ! -f "$copy/package.json" ] || cmp -s "$copy/package.json" "$copy/installed.json" ||
     (cd "$copy" && npm install --silent --no-audit --no-fund && cp package.json installed.json)
 }
