@@ -1,5 +1,7 @@
 //! The headers that end at an intermediary, by RFC 9110, section 7.6.1.
 
+use std::borrow::Cow;
+
 use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName};
 
@@ -46,8 +48,9 @@ pub(crate) fn remove_connection_options(headers: &mut HeaderMap) {
 }
 
 /// A name as the loosest server reads it. CGI, WSGI and PHP turn `-`, `_` and `.` into one sign.
-pub(crate) fn folded(name: &HeaderName) -> String {
-    name.as_str().replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+pub(crate) fn folded(name: &HeaderName) -> Cow<'_, str> {
+    let (name, is_sign) = (name.as_str(), |c: char| !c.is_ascii_alphanumeric() && c != '-');
+    if name.contains(is_sign) { name.replace(is_sign, "-").into() } else { name.into() }
 }
 
 /// Removes the headers whose [`folded`] name is unwanted.

@@ -19,7 +19,7 @@ fn refuse_if(is_found: bool, place: &str) -> Result<(), Refusal> {
 }
 
 pub(super) fn check_head(headers: &HeaderMap, uri: &Uri) -> Result<(), Refusal> {
-    refuse_if(headers.keys().any(|name| HEADERS.contains(&folded(name).as_str())), "a header")?;
+    refuse_if(headers.keys().any(|name| HEADERS.contains(&&*folded(name))), "a header")?;
     refuse_if(is_in_form(uri.query().unwrap_or_default().as_bytes()), "the query")
 }
 
