@@ -26,7 +26,7 @@ pub(super) struct Tokens {
     /// A JSON-RPC node of the chain
     #[arg(long, env = "ACK_NODE", hide_env_values = true, value_name = "URL")]
     node: Option<String>,
-    /// The token's EIP-712 name and version, unless it is USDC on Base or Base Sepolia
+    /// The token's EIP-712 name and version, unless it is USDC on a chain that is known by name
     #[arg(long, num_args = 2, value_names = ["NAME", "VERSION"])]
     token_domain: Vec<String>,
 }
@@ -67,8 +67,8 @@ impl Account<'_> {
             });
         for ((chain, address), amount) in tokens.collect::<BTreeMap<_, _>>() {
             let address = address.parse()?;
-            let mut known = [Chain::base(), Chain::base_sepolia()].map(Chain::usdc).into_iter();
-            let known = known.find(|usdc| (usdc.chain_id(), usdc.address()) == (chain, address));
+            let usdc = chain.to_string().parse().map(Chain::usdc);
+            let known = usdc.ok().filter(|usdc| usdc.address() == address);
             let asset = match (self.domain, known) {
                 ([name, version], _) => {
                     Asset::new(chain, address, amount.currency(), amount.decimals())?
