@@ -59,7 +59,10 @@ fn a_policys_mistake_is_shown_on_its_own_lines() {
     let route = "[[route]]\npath = '/'\nprice = 'free'\ntrust = 'any'\npolicy = 'bad.rego'";
     let top = "origin = 'https://a.example'\nupstream = 'http://127.0.0.1:8000'";
     user.write("proxy.toml", format!("{top}\n{route}"));
-    user.ack("proxy --check").fails(2, "\n  --> bad.rego:2").hides("\\u000a");
+    let check = user.ack("proxy --check");
+    check.fails(2, "\n  --> bad.rego:2").hides("\\u000a");
+    check.hides("future.keywords");
+    check.hides("Rego v0");
 }
 
 #[test]

@@ -22,16 +22,14 @@ fn not_compiled(error: impl Display) -> Error {
     Error::invalid(format!("the policy does not compile: {error}"))
 }
 
-/// What to do about a source that is not Rego v1.
-fn hint(name: &str, source: String) -> &'static str {
-    let mut engine = Engine::new();
-    engine.set_rego_v0(true);
-    match engine.add_policy(name.to_owned(), source) {
-        Ok(_) => {
-            "\nthis is Rego v0; add `if` and `contains`, or run `opa fmt --write --v0-v1 FILE`"
-        }
-        Err(_) => "",
-    }
+/// A syntax error, with what to do about it if the source is Rego v0. The error's words tell that:
+/// parsing a v1 source again as v0 would make regorus warn of each `if` on standard error.
+fn not_parsed(error: impl Display) -> Error {
+    let hint = match error.to_string().contains("` keyword is required ") {
+        true => "\nthis is Rego v0; add `if` and `contains`, or run `opa fmt --write --v0-v1 FILE`",
+        false => "",
+    };
+    not_compiled(format!("{error}{hint}"))
 }
 
 impl Program {
@@ -45,8 +43,7 @@ impl Program {
         let mut entry = None;
         for (name, source) in sources {
             let source = source.trim_start_matches('\u{feff}').to_owned();
-            let package = (engine.add_policy(name.clone(), source.clone()))
-                .map_err(|error| not_compiled(format!("{error}{}", hint(name, source))))?;
+            let package = engine.add_policy(name.clone(), source).map_err(not_parsed)?;
             entry.get_or_insert((name, package));
         }
         let (name, package) = entry.ok_or_else(|| Error::invalid("no policy file was given"))?;

@@ -60,6 +60,7 @@ fn errors_give_the_file_and_the_line() {
         ("\nallow if { input.trust >= }", "test.rego:3"),
         ("allow { true }", "test.rego:2"),
         ("allow { true }", "this is Rego v0"),
+        ("deny[reason] { reason := 1 }", "this is Rego v0"),
         ("allow if re_match(`a`, `a`)", "use `regex.match`"),
         ("\n\nallow if { unbound > 1 }", "test.rego:4"),
         ("allow if {\n  false\n  startwith(input.action, \"a\")\n}", "test.rego:4"),
