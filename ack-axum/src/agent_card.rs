@@ -6,8 +6,11 @@ use serde_json::{Map, Value, json};
 
 use crate::well_known::public_json;
 
-/// An agent card that 0.3 and 1.0 clients can both read. It declares ACK-ID, and offers each
-/// endpoint in both versions.
+/// The document by which clients of the Agent2Agent protocol (A2A) learn what an agent does, and
+/// where to send it messages. A server with only ordinary routes needs none.
+///
+/// Clients of A2A 0.3 and 1.0 can both read it. It declares ACK-ID, and offers each endpoint in
+/// both versions.
 ///
 /// ```
 /// # use ack_axum::{Agent, AgentCard};

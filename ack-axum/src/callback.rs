@@ -36,8 +36,12 @@ where
     Arc::new(move |input| Box::pin(call(input)))
 }
 
-/// Verifies receipts that are posted to a `serviceCallback`, and hands each payment to the
-/// application once, however often and by whom it is posted.
+/// A route at which a seller learns of a payment that comes with no request, such as an invoice's.
+///
+/// A payment service posts the receipt to the URL that the payment request names as its
+/// `serviceCallback`, which [`Price::callback`](ack_tower::Price::callback) sets for a quote. The
+/// route verifies it, and hands each payment to the application once, however often and by whom it
+/// is posted.
 ///
 /// It takes receipts for this agent's own quotes and, given [`invoices`](Self::invoices), for
 /// requests that payers wrote. It spends nothing: the buyer can still redeem the receipt.

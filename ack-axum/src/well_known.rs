@@ -7,8 +7,10 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::Value;
 
-/// Serves the agent's DID document. Merge it after adding the identity layer, since peers fetch it
-/// without a proof.
+/// Serves the agent's DID document, which lists its public keys. A seller needs it, since buyers pay
+/// only a quote whose signature they can check.
+///
+/// Merge it after adding the identity layer, since peers fetch it without a proof.
 ///
 /// The path is `/.well-known/did.json`. If the agent's origin has a path, did:web looks for
 /// `did.json` under that instead, which is served both with and without the path in front.

@@ -16,7 +16,10 @@ use super::{Budget, Client, PayLayer, RemoteWallet, SignLayer, Wallet, a2a};
 use crate::store::Key;
 use crate::{Agent, Body, BoxError, Error, Trust};
 
-/// The settings of a [`Client`].
+/// The settings of a [`Client`], from [`Client::builder`].
+///
+/// Most buyers need only [`wallet`](Self::wallet), which lets the client pay. Without a wallet, a
+/// seller's `402 Payment Required` is returned like any other response.
 ///
 /// ```
 /// # use ack_tower::{Agent, Trust, client::Client};
@@ -70,13 +73,14 @@ impl ClientBuilder {
         }
     }
 
-    /// Pays through the payment service with this DID or URL. See [`RemoteWallet`].
+    /// Pays through the payment service with this DID or URL, and never more than `budget` allows.
+    /// The service moves the agent's money, and gets the receipt. See [`RemoteWallet`].
     pub fn wallet(mut self, service: impl AsRef<str>, budget: Budget) -> Self {
         self.wallet = Some((Source::Service(service.as_ref().to_owned()), budget));
         self
     }
 
-    /// Pays through any wallet.
+    /// Like [`wallet`](Self::wallet), with a [`Wallet`] that you have made, such as the test kit's.
     pub fn custom_wallet(mut self, wallet: impl Wallet, budget: Budget) -> Self {
         self.wallet = Some((Source::Own(Arc::new(wallet)), budget));
         self
@@ -99,14 +103,15 @@ impl ClientBuilder {
         Ok(self)
     }
 
-    /// See [`SignLayer::require_signed_responses`]. Every redirect is then returned, not followed,
+    /// Takes only responses that a server which `trust` allows has signed; see
+    /// [`SignLayer::require_signed_responses`]. Every redirect is then returned, not followed,
     /// since the signature does not cover its `Location`.
     pub fn require_signed_responses(mut self, trust: Trust) -> Self {
         self.sign = self.sign.require_signed_responses(trust);
         self
     }
 
-    /// See [`SignLayer::allow_uncovered_bodies`].
+    /// Also takes a signed response whose signature leaves the body out, as it does for a stream.
     pub fn allow_uncovered_bodies(mut self) -> Self {
         self.sign = self.sign.allow_uncovered_bodies();
         self

@@ -11,9 +11,14 @@ use crate::{Agent, Trust};
 /// Calls other agents: signs each request, and pays quotes within a budget. Clones share
 /// connections, and all clients on one store share passes and unfinished purchases.
 ///
+/// A buyer needs no server of its own. An agent without an origin is named by its key, as a
+/// `did:key`. Give it a folder or another lasting store: with the store in memory, a restart forgets
+/// the budget and every payment.
+///
 /// ```no_run
-/// # use ack_tower::{Agent, client::{Budget, Client}};
-/// # async fn example(agent: Agent) -> Result<(), ack_tower::BoxError> {
+/// # use ack_tower::{AgentBuilder, client::{Budget, Client}};
+/// # async fn example() -> Result<(), ack_tower::BoxError> {
+/// let agent = AgentBuilder::from_folder("./buyer").build()?;
 /// let budget = Budget::per_day("5.00 USD")?;
 /// let client = Client::builder(&agent).wallet("did:web:pay.example.com", budget).build()?;
 /// let response = client.get("https://api.example.com/report").send().await?;

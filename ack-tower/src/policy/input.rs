@@ -127,12 +127,14 @@ impl PolicyInput {
         self.audience.as_deref()
     }
 
-    /// What the operator has granted the caller.
+    /// What the server says that the caller is entitled to do. It is empty until
+    /// [`describe`](super::PolicyLayer::describe) or a policy service sets it.
     pub fn capabilities(&self) -> &[String] {
         &self.capabilities
     }
 
-    /// The score that the operator has given the caller, from 0 to 100.
+    /// The score that the server has given the caller, from 0 to 100. It is 0 until
+    /// [`describe`](super::PolicyLayer::describe) or a policy service sets it.
     pub fn trust(&self) -> u8 {
         self.trust
     }

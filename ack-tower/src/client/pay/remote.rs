@@ -24,6 +24,9 @@ const MAX_OUTAGES: u32 = 3;
 
 /// Pays through a payment service, such as the one in `ack-services`. Agent and service both sign.
 ///
+/// [`ClientBuilder::wallet`](crate::client::ClientBuilder::wallet) makes one for you. Make your own
+/// for a [`PayLayer`](crate::client::PayLayer), or to change its settings.
+///
 /// ```
 /// # use std::time::Duration;
 /// # use ack_tower::{Agent, client::RemoteWallet, proto::{Algorithm, PrivateKey}};
