@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 
 use crate::Refusal;
 use crate::proto::{Money, PaymentOption, Quote, Receipt, Timestamp, Token};
+use crate::ways::buying::OwnReceipt;
 use crate::ways::protocol::Protocol;
 
 type Confirm = dyn Fn() -> BoxFuture<'static, ()> + Send + Sync;
@@ -32,10 +33,8 @@ pub struct Purchase {
 }
 
 impl Purchase {
-    /// The receipt comes from the agent's own wallet, and its signature is the seller's to check.
-    pub(super) fn new(receipt: Token, paid_at: Timestamp) -> Result<Self, Refusal> {
-        let receipt = Arc::new(Receipt::parse(receipt)?.receipt);
-        Ok(Self { receipt, paid_at, is_earlier: false, unconfirmed: None })
+    pub(super) fn new(receipt: &OwnReceipt, paid_at: Timestamp) -> Result<Self, Refusal> {
+        Ok(Self { receipt: receipt.read()?, paid_at, is_earlier: false, unconfirmed: None })
     }
 
     /// The receipt. For x402 and MPP it is a record that the agent has signed for its own books.

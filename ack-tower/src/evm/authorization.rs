@@ -7,7 +7,8 @@ use alloy_primitives::U256;
 use alloy_sol_types::{SolStruct, eip712_domain, sol};
 use secp256k1::Message;
 use secp256k1::ecdsa::{RecoverableSignature, RecoveryId};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::address::{Address, Bytes32, digits};
 use super::asset::Asset;
@@ -148,11 +149,20 @@ impl Authorization {
     }
 
     /// The six fields, all as text.
-    pub(crate) fn to_json(self) -> Value {
-        json!({
-            "from": self.from, "to": self.to, "value": self.value,
-            "validAfter": self.valid_after, "validBefore": self.valid_before, "nonce": self.nonce,
-        })
+    /// Its members in JSON. A stored proof has them in this order.
+    pub(crate) fn fields(self) -> impl Serialize {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Fields {
+            from: Address,
+            nonce: Bytes32,
+            to: Address,
+            valid_after: Amount,
+            valid_before: Amount,
+            value: Amount,
+        }
+        let Self { from, to, value, valid_after, valid_before, nonce } = self;
+        Fields { from, nonce, to, valid_after, valid_before, value }
     }
 
     fn read(fields: &Value) -> Option<Self> {
@@ -235,8 +245,13 @@ impl SignedAuthorization {
     }
 
     /// x402's `payload`.
-    pub(crate) fn to_payload(&self) -> Value {
-        json!({"signature": self.signature_text(), "authorization": self.authorization.to_json()})
+    pub(crate) fn payload(&self) -> impl Serialize + use<> {
+        #[derive(Serialize)]
+        struct Payload<A> {
+            authorization: A,
+            signature: String,
+        }
+        Payload { authorization: self.authorization.fields(), signature: self.signature_text() }
     }
 
     pub(crate) fn signature_text(&self) -> String {

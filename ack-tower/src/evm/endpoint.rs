@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, StatusCode};
 use http_body_util::{BodyExt, Limited};
@@ -53,11 +54,11 @@ impl Endpoint {
         &self,
         url: Url,
         headers: HeaderMap,
-        body: &Value,
+        body: Bytes,
         timeout: Duration,
     ) -> Result<(StatusCode, Value), CallError> {
         let http = self.clients.named(&url).map_err(|why| CallError::NotMade(why.to_string()))?;
-        let request = (http.post(url).timeout(timeout).body(json::to_vec(body)))
+        let request = (http.post(url).timeout(timeout).body(body))
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, "application/json")
             .headers(headers);

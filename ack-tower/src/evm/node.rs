@@ -178,8 +178,8 @@ impl Node {
 
     async fn call(&self, method: &str, params: Value) -> Result<Value, CallError> {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let url = self.0.url.clone();
-        let (_, mut answer) = self.0.post(url, HeaderMap::new(), &call, CALL_TIMEOUT).await?;
+        let (url, call) = (self.0.url.clone(), call.to_string().into());
+        let (_, mut answer) = self.0.post(url, HeaderMap::new(), call, CALL_TIMEOUT).await?;
         let result = answer.get_mut("result").map(Value::take);
         result.ok_or_else(|| self.unusable(&format!("gives no result for {method}")))
     }

@@ -3,6 +3,8 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::address::Address;
@@ -10,7 +12,7 @@ use super::asset::Asset;
 use super::authorization::{Authorization, SignedAuthorization};
 use super::reason::Reason;
 use crate::proto::Amount;
-use crate::proto::json::Object;
+use crate::proto::json::{self, Object};
 
 /// Version 1 knows chains by name. Its official client throws on any name but these.
 const V1_NAMES: [(u64, &str); 15] = [
@@ -87,6 +89,42 @@ pub(crate) struct Requirements {
     pub(crate) window: Duration,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry<'a> {
+    amount: Amount,
+    asset: Address,
+    extra: Domain<'a>,
+    max_timeout_seconds: u64,
+    network: String,
+    pay_to: Address,
+    scheme: &'static str,
+}
+
+#[derive(Serialize)]
+struct Domain<'a> {
+    name: &'a str,
+    version: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PaymentPayload<'a, P> {
+    accepted: &'a Entry<'a>,
+    #[serde(flatten)]
+    more: &'a Object,
+    payload: P,
+    x402_version: u8,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Call<'a, P> {
+    payment_payload: PaymentPayload<'a, P>,
+    payment_requirements: &'a Entry<'a>,
+    x402_version: u8,
+}
+
 impl Requirements {
     /// Reads an entry of either version.
     pub(crate) fn read(entry: &Value) -> Result<Self, Reason> {
@@ -108,26 +146,33 @@ impl Requirements {
 
     /// The entry of version 2, with the domain of `asset`.
     pub(crate) fn to_v2(self, asset: &Asset) -> Value {
-        let (name, version) = asset.domain();
-        json!({
-            "scheme": "exact", "network": asset.network(), "amount": self.amount,
-            "asset": self.asset, "payTo": self.pay_to, "maxTimeoutSeconds": self.window.as_secs(),
-            "extra": {"name": name, "version": version},
-        })
+        json!(self.entry(asset))
     }
 
-    /// The body for a facilitator's `/verify` and `/settle`. `payment` holds any further members.
+    fn entry(self, token: &Asset) -> Entry<'_> {
+        let (Self { amount, asset, pay_to, window, .. }, (name, version)) = (self, token.domain());
+        Entry {
+            amount,
+            asset,
+            extra: Domain { name, version },
+            max_timeout_seconds: window.as_secs(),
+            network: token.network(),
+            pay_to,
+            scheme: "exact",
+        }
+    }
+
+    /// The body for a facilitator's `/verify` and `/settle`. `more` are further members of the
+    /// payment.
     pub(crate) fn request(
         self,
         asset: &Asset,
         signed: &SignedAuthorization,
-        mut payment: Object,
-    ) -> Value {
-        let terms = self.to_v2(asset);
-        payment.insert("x402Version".into(), 2.into());
-        payment.insert("accepted".into(), terms.clone());
-        payment.insert("payload".into(), signed.to_payload());
-        json!({"x402Version": 2, "paymentPayload": payment, "paymentRequirements": terms})
+        more: &Object,
+    ) -> Bytes {
+        let (terms, payload) = (&self.entry(asset), signed.payload());
+        let payment_payload = PaymentPayload { accepted: terms, more, payload, x402_version: 2 };
+        json::to_vec(&Call { payment_payload, payment_requirements: terms, x402_version: 2 }).into()
     }
 
     pub(crate) fn is_in(&self, asset: &Asset) -> bool {

@@ -71,8 +71,9 @@ impl Terms {
         let (chain_id, pay_to, amount) = (asset.chain_id(), transfer.to, transfer.value);
         let terms =
             Requirements { chain_id, asset: asset.address(), pay_to, amount, window: WINDOW };
-        let request = terms.request(asset, &authorization.with_signature(signature), Object::new());
-        match self.0.facilitator.settle(&request, now).await {
+        let request =
+            terms.request(asset, &authorization.with_signature(signature), &Object::new());
+        match self.0.facilitator.settle(request, now).await {
             Ok(settlement) => match settlement.refusal {
                 None => Ok(settlement.transaction),
                 Some(reason) if reason == Reason::PENDING || reason == Reason::NONCE_USED => {

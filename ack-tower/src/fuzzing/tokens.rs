@@ -13,7 +13,10 @@ use crate::ways::x402::wire::{Required, decode};
 
 fn assert_unforged(signed: &SignedAuthorization) {
     assert!(!signed.is_signed_by_key(&Chain::base().usdc()), "a forgery");
-    assert_eq!(&SignedAuthorization::from_payload(&signed.to_payload()).unwrap(), signed);
+    assert_eq!(
+        &SignedAuthorization::from_payload(&serde_json::json!(signed.payload())).unwrap(),
+        signed
+    );
 }
 
 /// A payment's header, or as JSON an offer, a call of a facilitator or its answer.
@@ -33,8 +36,8 @@ pub fn x402(input: &[u8]) -> Option<()> {
             required.ok()?.accepts().next().map(|(raw, terms)| (raw.clone(), terms))?;
         let terms = Some(terms).filter(|terms| terms.is_in(&usdc))?;
         assert_eq!(Requirements::read(&terms.to_v2(&usdc)).unwrap(), terms);
-        let call = terms.request(&usdc, &signed(terms.amount, Bytes32::keccak("")), Object::new());
-        assert_eq!(Request::parse(&json::to_vec(&call)).unwrap().asset(), usdc.address());
+        let call = terms.request(&usdc, &signed(terms.amount, Bytes32::keccak("")), &Object::new());
+        assert_eq!(Request::parse(&call).unwrap().asset(), usdc.address());
         return Some(());
     }
     let answer = json::parse(input).ok()?;

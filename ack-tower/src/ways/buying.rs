@@ -4,7 +4,7 @@
 //! owner's approval, the stored purchase and the buyer's books are written once, above the ways.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::order::{Order, PayError};
 use super::protocol::Protocol;
-use crate::proto::{Did, Token};
+use crate::proto::{Did, Receipt, Token};
 use crate::{Agent, Error, Refusal};
 
 /// A seller's demand for money: a 402, or its form in a message.
@@ -47,13 +47,43 @@ pub(crate) struct Offer {
 }
 
 /// What a payment yields. It is stored before it is shown.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Proof {
     /// Says what was paid. A way that has no receipts has the buyer sign one for its own books.
-    pub(crate) receipt: Token,
+    pub(crate) receipt: OwnReceipt,
     /// What only the way can read.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) wire: BTreeMap<String, Token>,
+}
+
+/// A receipt from the agent's own wallet, whose signature is the seller's to check. Each step of a
+/// purchase looks into it, so it is read once.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct OwnReceipt {
+    token: Token,
+    #[serde(skip)]
+    read: OnceLock<Arc<Receipt>>,
+}
+
+impl OwnReceipt {
+    pub(crate) fn token(&self) -> &Token {
+        &self.token
+    }
+
+    pub(crate) fn read(&self) -> Result<Arc<Receipt>, Refusal> {
+        if let Some(receipt) = self.read.get() {
+            return Ok(receipt.clone());
+        }
+        let receipt = Receipt::parse(self.token.clone())?.receipt;
+        Ok(self.read.get_or_init(|| receipt.into()).clone())
+    }
+}
+
+impl From<Token> for OwnReceipt {
+    fn from(token: Token) -> Self {
+        Self { token, read: OnceLock::new() }
+    }
 }
 
 /// A request that is about to be sent with a payment.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::client::Purchase;
 use crate::proto::{Timestamp, Token, json};
 use crate::store::{Key, Lifetime, StoreError};
+use crate::ways::buying::OwnReceipt;
 use crate::ways::protocol::Protocol;
 use crate::{Agent, Error};
 
@@ -77,7 +78,7 @@ pub(super) async fn read(agent: &Agent, name: &str) -> Result<Option<Purchase>, 
 
 fn parse(bytes: &[u8]) -> Option<Purchase> {
     let entry = serde_json::from_slice::<Entry>(bytes).ok().filter(|entry| entry.v == FORMAT)?;
-    Purchase::new(entry.receipt, Timestamp::from_unix(entry.paid_at)).ok()
+    Purchase::new(&entry.receipt.into(), Timestamp::from_unix(entry.paid_at)).ok()
 }
 
 pub(super) fn entry(receipt: &Token, paid_at: Timestamp) -> Bytes {
@@ -87,19 +88,19 @@ pub(super) fn entry(receipt: &Token, paid_at: Timestamp) -> Bytes {
 /// Takes the first free number, unless the payment already stands at `from` or after it.
 pub(super) async fn enter(
     agent: &Agent,
-    (receipt, paid_at): (&Token, Timestamp),
+    (receipt, paid_at): (&OwnReceipt, Timestamp),
     from: u64,
     until: Timestamp,
 ) -> Result<(), StoreError> {
     let (store, now, hint) = (agent.store(), agent.now(), next_number(agent).await?);
-    let (value, life) = (entry(receipt, paid_at), Lifetime::new(now, until));
+    let (value, life) = (entry(receipt.token(), paid_at), Lifetime::new(now, until));
     // The agent signs an authorization's receipt anew when it learns of the settlement.
     let id_of = |purchase: Purchase| purchase.quote().request().id().to_owned();
-    let own = Purchase::new(receipt.clone(), paid_at).ok();
+    let own = Purchase::new(receipt, paid_at).ok();
     let id = own.filter(|it| it.protocol() != Protocol::Ack.as_str()).map(id_of);
     let is_ours = |known: &[u8]| match &id {
         Some(_) => parse(known).filter(|it| it.quote().issuer() == agent.did()).map(id_of) == id,
-        None => memchr::memmem::find(known, receipt.as_str().as_bytes()).is_some(),
+        None => memchr::memmem::find(known, receipt.token().as_str().as_bytes()).is_some(),
     };
     let mut number = from;
     loop {

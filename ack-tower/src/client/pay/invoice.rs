@@ -73,11 +73,15 @@ impl Payer {
         let (key, life) =
             (history::key(agent, &name), Lifetime::new(agent.now(), self.kept_until()));
         if books_from.is_none()
-            && agent.store().swap(key, None, history::entry(&receipt, at), life).await.is_ok()
+            && agent
+                .store()
+                .swap(key, None, history::entry(receipt.token(), at), life)
+                .await
+                .is_ok()
         {
             held.record.clear();
         }
-        Ok(Purchase::new(receipt, at).map_err(Error::from)?)
+        Ok(Purchase::new(&receipt, at).map_err(Error::from)?)
     }
 
     async fn order_invoice(

@@ -113,8 +113,8 @@ impl Payer {
             (paid.quote().issuer(), paid.quote().request().id(), paid.option())
                 == (order.quote.issuer(), order.quote.request().id(), &order.option)
         };
-        let (now, receipt) = (self.agent.now(), proof.receipt.clone());
-        if !Purchase::new(receipt.clone(), now).is_ok_and(is_for_order) {
+        let (now, receipt) = (self.agent.now(), proof.receipt.token().clone());
+        if !Purchase::new(&proof.receipt, now).is_ok_and(is_for_order) {
             let error = pending("the wallet's receipt is not for this order");
             return Err(error.with_receipt(Some(&receipt)));
         }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::lease::Lease;
-use crate::proto::{Did, Quote, Receipt, Timestamp, Token, json};
+use crate::proto::{Did, Quote, Timestamp, Token, json};
 use crate::store::StoreError;
 use crate::ways::buying::{Offer, Proof};
 use crate::ways::order::Order;
@@ -118,7 +118,7 @@ impl Record {
     }
 
     pub(super) fn receipt(&self) -> Option<&Token> {
-        Some(&self.payment.as_ref()?.proof()?.receipt)
+        Some(self.payment.as_ref()?.proof()?.receipt.token())
     }
 
     /// Notes that the seller has honoured this pass. All calls share it from now on, for as long
@@ -173,7 +173,7 @@ impl Payment {
                 (quote, option)
             }
             Step::Paid { proof, .. } => {
-                let receipt = Receipt::parse(proof.receipt.clone()).map_err(|_| damaged())?.receipt;
+                let receipt = proof.receipt.read().map_err(|_| damaged())?;
                 (receipt.quote().clone(), receipt.option().clone())
             }
         };

@@ -108,7 +108,7 @@ impl Call {
                 "the payment has not ended",
             ));
         };
-        let purchase = Purchase::new(proof.receipt.clone(), Timestamp::from_unix(*at));
+        let purchase = Purchase::new(&proof.receipt, Timestamp::from_unix(*at));
         let mut purchase = purchase.map_err(Error::from)?;
         purchase.is_earlier = !self.has_ordered;
         Ok(purchase)

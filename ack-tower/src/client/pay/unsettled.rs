@@ -56,7 +56,7 @@ impl Payer {
         };
         match (settling.await, &mut held.record.payment) {
             (Some(receipt), Some(Payment { step: Step::Paid { proof, .. }, .. })) => {
-                proof.receipt = receipt;
+                proof.receipt = receipt.into();
             }
             _ if is_spent => {}
             _ => return,
@@ -84,7 +84,7 @@ impl Payer {
         let cashing = way.cashing(agent, &order, proof).await;
         match (&cashing, &payment.share) {
             (Cashing::Cashed(receipt), _) => {
-                let entry = (receipt, Timestamp::from_unix(*at));
+                let entry = (&receipt.clone().into(), Timestamp::from_unix(*at));
                 history::enter(agent, entry, from, self.kept_until()).await?;
             }
             (Cashing::Lapsed, Some(id)) => {

@@ -37,7 +37,7 @@ pub(super) async fn move_former_record(payer: &Payer, wanted: &Wanted) -> Result
             return Ok(());
         }
         let step = receipt.map_or(Step::Ordered { quote: token, option }, |receipt| Step::Paid {
-            proof: Proof { receipt, wire: Default::default() },
+            proof: Proof { receipt: receipt.into(), wire: Default::default() },
             at: quote.issued_at().unwrap_or(now).unix(),
         });
         let payment = Payment {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use serde_json::Value;
@@ -84,7 +85,7 @@ impl Facilitator {
         Self { timeout, ..self }
     }
 
-    pub(crate) async fn verify(&self, body: &Value, now: Timestamp) -> Result<Verdict, CallError> {
+    pub(crate) async fn verify(&self, body: Bytes, now: Timestamp) -> Result<Verdict, CallError> {
         let timeout = self.timeout.min(VERIFY_TIMEOUT);
         let (status, answer) = self.call("verify", body, now, timeout).await?;
         let verdict = Verdict::read(&answer).filter(|it| agrees(status, it.refusal.is_none()));
@@ -93,7 +94,7 @@ impl Facilitator {
 
     pub(crate) async fn settle(
         &self,
-        body: &Value,
+        body: Bytes,
         now: Timestamp,
     ) -> Result<Settlement, CallError> {
         let (status, answer) = self.call("settle", body, now, self.timeout).await?;
@@ -104,7 +105,7 @@ impl Facilitator {
     async fn call(
         &self,
         route: &str,
-        body: &Value,
+        body: Bytes,
         now: Timestamp,
         timeout: Duration,
     ) -> Result<(StatusCode, Value), CallError> {

@@ -89,9 +89,9 @@ impl Buying for AckBuyer {
 
     fn present(&self, order: &Order, proof: &Proof, carrier: Carrier<'_>) -> Result<(), Error> {
         let Some(place) = carrier.in_body else {
-            return show_receipt(carrier.headers, &proof.receipt, Some(&order.quote));
+            return show_receipt(carrier.headers, proof.receipt.token(), Some(&order.quote));
         };
-        *place = Some(proof.receipt.clone());
+        *place = Some(proof.receipt.token().clone());
         Ok(())
     }
 }
@@ -107,7 +107,7 @@ impl Means for AckBuyer {
     }
 
     async fn pay(&self, order: &Order) -> Result<Proof, PayError> {
-        Ok(Proof { receipt: self.0.pay(order).await?, wire: Default::default() })
+        Ok(Proof { receipt: self.0.pay(order).await?.into(), wire: Default::default() })
     }
 }
 

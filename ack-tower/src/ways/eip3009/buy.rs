@@ -228,10 +228,10 @@ impl Means for Signing {
             (HEADER_NAME, name.as_str()),
             (HEADER_VALUE, value.to_str().map_err(|_| unwritable())?),
             (TOKEN, &name_of(&offer.asset)),
-            (AUTHORIZATION, &signed.to_payload().to_string()),
+            (AUTHORIZATION, &serde_json::json!(signed.payload()).to_string()),
         ]
         .map(|(name, text)| (name.to_owned(), Token::new(text)));
         let receipt = agent.issue_receipt(&receipt_of(order)).await.map_err(PayError::not_paid)?;
-        Ok(Proof { receipt, wire: BTreeMap::from(wire) })
+        Ok(Proof { receipt: receipt.into(), wire: BTreeMap::from(wire) })
     }
 }

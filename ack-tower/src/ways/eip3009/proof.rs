@@ -1,8 +1,8 @@
 //! A signed authorization in one spelling, as the store and the books keep it.
 
-use serde_json::json;
+use serde::Serialize;
 
-use crate::evm::{Asset, Authorization, SignedAuthorization};
+use crate::evm::{Address, Asset, Authorization, SignedAuthorization};
 use crate::proto::encoding::{base64url, from_base64url};
 use crate::proto::{Token, json};
 
@@ -15,11 +15,16 @@ pub(super) fn id(asset: &Asset, authorization: &Authorization) -> String {
 }
 
 pub(super) fn write(asset: &Asset, signed: &SignedAuthorization) -> Token {
-    let mut proof = json!({
-        "v": VERSION, "network": asset.network(), "asset": asset.address(),
-        "payload": signed.to_payload(),
-    });
-    proof.sort_all_objects();
+    /// A call's record holds a digest of the text, so the order of the members never changes.
+    #[derive(Serialize)]
+    struct Proof<P> {
+        asset: Address,
+        network: String,
+        payload: P,
+        v: u64,
+    }
+    let (network, payload) = (asset.network(), signed.payload());
+    let proof = Proof { asset: asset.address(), network, payload, v: VERSION };
     Token::new(base64url(json::to_vec(&proof)))
 }
 

@@ -1,9 +1,11 @@
 //! Having an authorization settled, and knowing whether it was.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use serde_json::{Value, json};
+use bytes::Bytes;
+use serde_json::json;
 
 use crate::evm::endpoint::CallError;
 use crate::evm::facilitator::Settlement;
@@ -38,6 +40,8 @@ pub(crate) struct Collection<W> {
     pub(crate) offer_ends: Timestamp,
     /// More members of the payment that the facilitator gets.
     pub(crate) for_facilitator: Object,
+    /// What the facilitator is sent, to verify and again to settle.
+    request: OnceLock<Bytes>,
 }
 
 /// Whose fault a facilitator's refusal is.
@@ -98,18 +102,29 @@ impl<W> Collection<W> {
         signed: SignedAuthorization,
         wrapper: W,
     ) -> Self {
-        let (offer_ends, for_facilitator) = (Timestamp::MAX, Object::new());
+        let (offer_ends, for_facilitator, request) =
+            (Timestamp::MAX, Object::new(), OnceLock::new());
         let authorization = signed.authorization();
         let mismatch = requirements.check(authorization).err().map(because);
         // A settlement that was begun at an earlier price goes on at that price.
         let (amount, pay_to) = (authorization.value(), authorization.to());
         let requirements = Requirements { amount, pay_to, ..requirements };
-        Self { terms, requirements, signed, wrapper, mismatch, offer_ends, for_facilitator }
+        Self {
+            terms,
+            requirements,
+            signed,
+            wrapper,
+            mismatch,
+            offer_ends,
+            for_facilitator,
+            request,
+        }
     }
 
     /// Always version 2 and the seller's own terms, never what the buyer echoed.
-    fn request(&self) -> Value {
-        self.requirements.request(self.terms.asset(), &self.signed, self.for_facilitator.clone())
+    fn request(&self) -> Bytes {
+        let (asset, more) = (self.terms.asset(), &self.for_facilitator);
+        self.request.get_or_init(|| self.requirements.request(asset, &self.signed, more)).clone()
     }
 
     /// The transaction that an answer names, unless it speaks of another payer or chain.
@@ -120,7 +135,7 @@ impl<W> Collection<W> {
     }
 
     async fn send(&self, now: Timestamp) -> Result<Settlement, CallError> {
-        self.terms.0.facilitator.settle(&self.request(), now).await
+        self.terms.0.facilitator.settle(self.request(), now).await
     }
 
     async fn look_up(&self) -> Outcome {
@@ -146,7 +161,7 @@ impl<W: Acknowledge> Transfer for Collection<W> {
         if authorization.valid_before() > now + self.requirements.window + EXTRA_VALIDITY {
             return Err(declined(Reason::VALID_TOO_LONG));
         }
-        let verdict = settings.facilitator.verify(&self.request(), now).await.map_err(outage)?;
+        let verdict = settings.facilitator.verify(self.request(), now).await.map_err(outage)?;
         let Some(reason) = verdict.refusal else {
             let is_ours = verdict.payer.is_none_or(|payer| payer == authorization.from());
             return if is_ours { Ok(()) } else { Err(outage("it has verified another payer")) };

@@ -136,7 +136,7 @@ impl Challenge {
 
     /// The value of that header.
     pub(crate) fn pay(&self, asset: &Asset, signed: &SignedAuthorization) -> Option<HeaderValue> {
-        let mut payload = signed.authorization().to_json();
+        let mut payload = json!(signed.authorization().fields());
         payload["type"] = "authorization".into();
         payload["signature"] = signed.signature_text().into();
         let source = asset.did_of(signed.authorization().from()).ok()?;

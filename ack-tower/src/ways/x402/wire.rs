@@ -100,8 +100,7 @@ impl Required {
         signed: &SignedAuthorization,
         identifier: &str,
     ) -> (HeaderName, HeaderValue) {
-        let mut payment =
-            json!({"x402Version": self.version as u8, "payload": signed.to_payload()});
+        let mut payment = json!({"x402Version": self.version as u8, "payload": signed.payload()});
         if self.version == Version::V1 {
             payment["scheme"] = entry["scheme"].clone();
             payment["network"] = entry["network"].clone();
