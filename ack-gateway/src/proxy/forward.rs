@@ -24,6 +24,7 @@ const PAYMENTS: [&str; 4] =
 
 pub(super) struct Forward {
     agent: Agent,
+    origin: Option<forwarded::Origin>,
     upstream: Arc<Upstream>,
     is_sold: bool,
     /// A policy has judged the path as it was spelled, so no other spelling may be asked for.
@@ -41,6 +42,7 @@ impl Forward {
         let reads_answer = matches!(route.sale, Sale::Tools(_) | Sale::Meter(_));
         Self {
             agent: agent.clone(),
+            origin: forwarded::Origin::of(agent),
             upstream: route.upstream.clone(),
             is_sold: !matches!(route.sale, Sale::Free),
             has_policy: route.callers.as_ref().is_some_and(|callers| callers.policy.is_some()),
@@ -173,7 +175,7 @@ impl Forward {
         join_cookies(headers);
         headers.insert(TE, HeaderValue::from_static("trailers"));
         headers.insert(CONNECTION, HeaderValue::from_static("te"));
-        forwarded::write(&self.agent, head);
+        forwarded::write(self.origin.as_ref(), head);
         assertion::write(&self.agent, &self.upstream.url, head).await
     }
 

@@ -13,6 +13,8 @@ use ipnet::IpNet;
 use crate::headers::{items, remove_where};
 
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 
 /// In a request's extensions: the addresses that it has passed, the caller's first.
 #[derive(Clone)]
@@ -43,30 +45,40 @@ pub(super) fn client(extensions: &Extensions) -> Option<IpAddr> {
     extensions.get::<Hops>()?.0.first().copied()
 }
 
-/// Replaces all that the request claims. The scheme and the host are the agent's origin's.
-pub(super) fn write(agent: &Agent, head: &mut Parts) {
+/// What the upstream is told of the URL that callers use.
+pub(super) struct Origin {
+    host: HeaderValue,
+    scheme: HeaderValue,
+    /// The end of each element of `Forwarded`.
+    pairs: String,
+}
+
+impl Origin {
+    pub(super) fn of(agent: &Agent) -> Option<Self> {
+        let origin: Uri = agent.origin()?.parse().ok()?;
+        let (scheme, host) = (origin.scheme_str()?, origin.authority()?.as_str());
+        let pairs = format!(";host=\"{host}\";proto={scheme}");
+        Some(Self { host: host.parse().ok()?, scheme: scheme.parse().ok()?, pairs })
+    }
+}
+
+/// Replaces all that the request claims.
+pub(super) fn write(origin: Option<&Origin>, head: &mut Parts) {
     remove_where(&mut head.headers, is_claim);
     head.headers.append(VIA, via(head.version));
-    let origin: Uri = agent.origin().and_then(|origin| origin.parse().ok()).unwrap_or_default();
-    let (Some(scheme), Some(host), Some(Hops(hops))) =
-        (origin.scheme_str(), origin.authority(), head.extensions.get())
-    else {
-        return;
-    };
-    let element = |hop: &IpAddr| match hop {
-        IpAddr::V4(hop) => format!("for={hop};host=\"{host}\";proto={scheme}"),
-        IpAddr::V6(hop) => format!("for=\"[{hop}]\";host=\"{host}\";proto={scheme}"),
-    };
-    let list =
-        |item: &dyn Fn(&IpAddr) -> String| hops.iter().map(item).collect::<Vec<_>>().join(", ");
-    for (name, value) in [
-        (FORWARDED, list(&element)),
-        (FORWARDED_FOR, list(&IpAddr::to_string)),
-        (HeaderName::from_static("x-forwarded-host"), host.to_string()),
-        (HeaderName::from_static("x-forwarded-proto"), scheme.to_owned()),
-    ] {
-        head.headers.extend(HeaderValue::try_from(value).map(|value| (name, value)));
+    let Some((origin, Hops(hops))) = origin.zip(head.extensions.get()) else { return };
+    let (mut elements, mut addresses) = (String::with_capacity(128), String::with_capacity(48));
+    for hop in hops {
+        let (comma, address) = (if addresses.is_empty() { "" } else { ", " }, hop.to_string());
+        let (open, close) = if hop.is_ipv6() { ("\"[", "]\"") } else { ("", "") };
+        elements.extend([comma, "for=", open, &address, close, &origin.pairs]);
+        addresses.extend([comma, &address]);
     }
+    for (name, list) in [(FORWARDED, elements), (FORWARDED_FOR, addresses)] {
+        head.headers.extend(HeaderValue::try_from(list).map(|list| (name, list)));
+    }
+    head.headers.insert(FORWARDED_HOST, origin.host.clone());
+    head.headers.insert(FORWARDED_PROTO, origin.scheme.clone());
 }
 
 /// The proxy's entry in `Via`, for a message that it received in this version.
