@@ -1,15 +1,21 @@
 //! Hashes of outside text, for use as keys.
 
 use aws_lc_rs::constant_time;
-use aws_lc_rs::digest::{Context, SHA256};
+use aws_lc_rs::digest::{Context, Digest, SHA256};
 
 /// Stored keys depend on this mapping, so it never changes.
-pub(crate) fn digest(parts: &[&str]) -> String {
+pub(crate) fn hash(parts: &[&str]) -> Digest {
     let mut hash = Context::new(&SHA256);
     for part in parts {
-        hash.update(format!("{}:{part}", part.len()).as_bytes());
+        hash.update(format!("{}:", part.len()).as_bytes());
+        hash.update(part.as_bytes());
     }
-    hex::encode(hash.finish())
+    hash.finish()
+}
+
+/// The [`hash`] as text.
+pub(crate) fn digest(parts: &[&str]) -> String {
+    hex::encode(hash(parts))
 }
 
 /// Compares secrets in a time that tells nothing of them.

@@ -53,10 +53,11 @@ async fn one(
 }
 
 const BY_ID: &str = concat!("SELECT ", columns!(), " FROM payments WHERE id = $1");
+/// As a join, SQLite would plan it for each key anew.
 const BY_ORDER: &str = concat!(
     "SELECT ",
     columns!(),
-    " FROM payment_orders JOIN payments ON id = payment WHERE order_key = $1"
+    " FROM payments WHERE id = (SELECT payment FROM payment_orders WHERE order_key = $1)"
 );
 const BY_REQUEST: &str =
     concat!("SELECT ", columns!(), " FROM payments WHERE request_key = $1 AND uncharged = 0");

@@ -8,15 +8,15 @@ use std::collections::BTreeSet;
 use ack_axum::proto::{Did, Money};
 
 use super::record::Record;
-use crate::digest::digest;
+use crate::digest::hash;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Term(pub(super) i64);
 
 impl Term {
     fn new(kind: &str, text: &str) -> Self {
-        let hash = u64::from_str_radix(&digest(&[kind, text])[..16], 16);
-        Self(hash.unwrap_or_default().cast_signed())
+        let start = hash(&[kind, text]).as_ref().first_chunk().copied();
+        Self(i64::from_be_bytes(start.unwrap_or_default()))
     }
 
     /// Every payment has it.
@@ -80,8 +80,10 @@ pub(super) fn of(record: &Record) -> BTreeSet<Term> {
         progress.settlement.as_deref(),
     ];
     let texts = parties.flat_map(names).chain(ids.into_iter().flatten());
-    let mut terms: BTreeSet<_> = texts.map(Term::text).chain([Term::all()]).collect();
-    terms.extend([transfer.amount(), transfer.charge()].into_iter().flat_map(amounts));
+    let texts: BTreeSet<_> = texts.collect();
+    let mut terms: BTreeSet<_> = texts.into_iter().map(Term::text).chain([Term::all()]).collect();
+    let converted = Some(transfer.charge()).filter(|charge| *charge != transfer.amount());
+    terms.extend(converted.into_iter().chain([transfer.amount()]).flat_map(amounts));
     terms.extend(progress.exception.as_ref().map(|_| Term::exception()));
     if record.state().was_paid() {
         terms.extend(record.payees().map(|payee| Term::payee(&payee)));

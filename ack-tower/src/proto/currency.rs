@@ -29,6 +29,10 @@ fn lists(codes: &str, currency: &str) -> bool {
 }
 
 pub(super) fn usual_decimals(currency: &str) -> Option<u8> {
+    // Both words of an amount are looked up, and one of them is its number.
+    if !currency.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        return None;
+    }
     let listed = BY_DECIMALS.iter().find(|(_, codes)| lists(codes, currency));
     listed
         .map(|(decimals, _)| *decimals)

@@ -96,7 +96,8 @@ where
     keys.dedup();
     let mut found = Vec::new();
     for keys in keys.chunks(MOST_ROWS) {
-        let count = keys.len().next_power_of_two();
+        // SQLite takes a list of one for `=`. Beside a partial index, it then plans for each key anew.
+        let count = keys.len().next_power_of_two().max(2);
         let places: Vec<_> = (1..=count).map(|n| format!("${n}")).collect();
         let text = AssertSqlSafe(query.replace("KEYS", &places.join(", ")));
         let arguments = arguments(keys.iter().cycle().take(count).map(|key| (*key).into()))?;

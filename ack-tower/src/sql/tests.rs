@@ -84,3 +84,40 @@ async fn other_locations_are_refused_without_their_password() {
         assert!(!error.to_string().contains("hunter2"));
     }
 }
+
+/// 150 rows take statements for 64, 64, 16, 4 and 2 of them.
+async fn write_and_find_many_rows(location: &str) {
+    const MANY: &str = "CREATE TABLE many (number AUTO_ID, name TEXT NOT NULL UNIQUE, note TEXT)";
+    let database = Database::open(location).await.unwrap();
+    database.migrate(&Schema { name: "many", steps: &[MANY] }).await.unwrap();
+    let mut db = database.lock_all(vec!["b", "a"]).await.unwrap();
+    let mut written = Vec::new();
+    for count in [0, 150, 1] {
+        let numbers = rows::next_numbers(&mut db, "many", count).await.unwrap();
+        let row = |n: &i64| [(*n).into(), format!("'{n}").into(), rows::Value::Text(None)];
+        let new = numbers.iter().map(row).collect();
+        rows::insert(&mut db, "many (number, name, note)", new, "").await.unwrap();
+        written.extend(numbers);
+    }
+    assert_eq!(written, (1..=151).collect::<Vec<_>>());
+    for count in [0, 1, 3, 151] {
+        let names: Vec<_> = written[..count].iter().map(|n| format!("'{n}")).collect();
+        let keys = names.iter().chain(&names).map(String::as_str).chain(["none"]).collect();
+        let query = "SELECT number FROM many WHERE name IN (KEYS)";
+        let mut found: Vec<(i64,)> = rows::select(&mut db, query, keys).await.unwrap();
+        found.sort_unstable();
+        assert!(found.iter().map(|(number,)| number).eq(&written[..count]), "{found:?}");
+    }
+}
+
+#[tokio::test]
+async fn many_rows_are_each_written_and_found_once() {
+    let folder = TempDir::new().unwrap();
+    write_and_find_many_rows(folder.path().join("many.db").to_str().unwrap()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL at ACK_TEST_POSTGRES"]
+async fn many_rows_are_each_written_and_found_once_in_postgres() {
+    write_and_find_many_rows(&std::env::var("ACK_TEST_POSTGRES").unwrap()).await;
+}

@@ -122,3 +122,14 @@ async fn version_3_keeps_what_an_allowance_has_spent_and_who_is_cut_off() {
         }])
     );
 }
+
+#[tokio::test]
+async fn version_4_takes_a_payments_receipt_and_quote_from_the_register() {
+    let world = start_on(4, include_str!("version-4.sql")).await;
+    let id = "1ff87ec9-5cf2-4bd6-982f-718986889382";
+    for query in ["list=all", "q=0.01+USD&state=paid", "q=1ff87ec9"] {
+        assert_eq!(listed(&world, query).await, [id], "{query}");
+    }
+    world.place.run("UPDATE issued SET token = NULL").await;
+    assert_eq!(api(&world, &format!("/payments/{id}")).await.0, 503);
+}

@@ -194,7 +194,7 @@ struct Elsewhere(PrivateKey);
 #[async_trait]
 impl Signer for Elsewhere {
     fn public_key(&self) -> PublicKey {
-        self.0.public_key()
+        self.0.public_key().clone()
     }
 
     async fn sign(&self, message: &[u8]) -> Result<Vec<u8>, BoxError> {
