@@ -54,6 +54,11 @@ Exit codes:
   4  the call has a price, and nothing was paid
   5  money was or may be spent, and the call was not served";
 
+/// The servers free much of their memory on another thread than the one that took it, which the
+/// system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Agent Commerce Kit: identities, paid calls and services.
 #[derive(Parser)]
 #[command(name = "ack", version, after_help = MORE)]

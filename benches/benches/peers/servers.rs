@@ -38,6 +38,7 @@ pub(crate) async fn ack_proxy(folder: &Path, upstream: SocketAddr) -> (Process, 
          open = true
          [[route]]
          path = '/signed'
+         price = 'free'
          trust = 'any'"
     );
     std::fs::write(&file, settings).expect("a file");

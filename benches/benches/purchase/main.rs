@@ -13,8 +13,12 @@ use ack_benches::{Comparison, median};
 use self::market::{BUYERS, Market, Round};
 use self::service::Engine;
 
+/// The buyers and sellers share the machine with either service, and should leave it what they can.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const ROUNDS: usize = 5;
-const RELEASE: &str = "Release 0.1.0";
+const RELEASE: &str = "Release `0d18dee`";
 
 /// Rounds of purchases in both markets by turns, after one that warms up.
 async fn by_turns(markets: &mut [Market; 2], buyers: usize, count: usize) -> Vec<[Round; 2]> {
