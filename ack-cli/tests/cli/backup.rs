@@ -67,6 +67,28 @@ fn what_is_issued_after_a_restore_has_a_place_of_its_own_and_the_rest_can_be_rev
 }
 
 #[test]
+fn the_right_backup_brings_back_its_payments_after_the_wrong_one() {
+    let mut company = Company::open();
+    let ann = company.hire("ann");
+    company.ack("backup wrong CONFIG").ok();
+    for file in ["one.jwt", "two.jwt"] {
+        let buy = "call SHOP/bytes --agent ann --wallet PAY --budget '1 USD' --save-receipt";
+        company.ack(&format!("{buy} {file}")).ok();
+    }
+    company.ack("backup right CONFIG").ok();
+    company.stop();
+    company.start_with("restore wrong CONFIG --replace --nobody-stopped --serve");
+    company.ack("credential revoke two.jwt CONFIG").ok();
+    company.stop();
+    company.start_with("restore right CONFIG --replace --serve");
+    let listed =
+        company.ack("payments list --all --service PAY --key pay/operator.key --json").json(0);
+    assert_eq!(listed["payments"].as_array().map(Vec::len), Some(2), "{listed}");
+    assert_eq!(company.cents(&ann), 1990);
+    assert_eq!(["one.jwt", "two.jwt"].map(|file| company.is_revoked(file)), [false, true]);
+}
+
+#[test]
 fn a_restore_keeps_what_is_newer_and_learns_from_the_database_that_it_replaces() {
     let mut company = Company::open();
     let (ann, bob) = (company.hire("ann"), company.hire("bob"));

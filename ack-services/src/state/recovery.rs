@@ -20,6 +20,14 @@ const STANDING: &[(&Schema, &str)] = &[
     (&policy::SCHEMA, "policy_agents"),
 ];
 
+/// Copies `issued`, but for the receipts that the backup's payments are read from. The former
+/// database lacks those if it came from an earlier backup.
+const COPY_BESIDE_RECEIPTS: &str = "
+    DELETE FROM main.issued
+    WHERE number NOT IN (SELECT receipt FROM main.payments WHERE receipt IS NOT NULL);
+    INSERT INTO main.issued SELECT * FROM former.issued WHERE TRUE ON CONFLICT (number)
+    DO UPDATE SET revoked_at = COALESCE(revoked_at, excluded.revoked_at)";
+
 /// Who has to be let in again.
 #[derive(Debug, Default)]
 pub struct Recovery {
@@ -91,13 +99,17 @@ pub async fn carry_over(backup: &Database, former: &Database, file: &Path) -> Re
     if has_rails {
         backup.migrate(&rail::SCHEMA).await?;
     }
+    let keeps_receipts = backup.has(&payment::SCHEMA).await?;
     let mut db = backup.pool().reader().await.db()?;
     let attach = sqlx::query("ATTACH $1 AS former").bind(file.to_string_lossy().into_owned());
     attach.execute(&mut *db).await.db()?;
     for table in tables {
-        let copy = format!(
-            "DELETE FROM main.{table}; INSERT INTO main.{table} SELECT * FROM former.{table}"
-        );
+        let copy = match *table {
+            "issued" if keeps_receipts => COPY_BESIDE_RECEIPTS.to_owned(),
+            _ => format!(
+                "DELETE FROM main.{table}; INSERT INTO main.{table} SELECT * FROM former.{table}"
+            ),
+        };
         sqlx::raw_sql(AssertSqlSafe(copy)).execute(&mut *db).await.db()?;
     }
     let lost = Lost {
