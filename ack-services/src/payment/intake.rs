@@ -43,7 +43,7 @@ impl Processor {
         {
             return answer;
         }
-        let transaction = self.table.lock(draft.transfer.payer()).await?;
+        let transaction = self.table.0.lock_all(self.locks_for(&draft).collect()).await?;
         let admission = self.commit(transaction, vec![draft], false).await?.pop();
         admission.ok_or_else(|| Error::unavailable("the payment was not stored"))?.into_answer()
     }

@@ -7,7 +7,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use ack_axum::proto::Timestamp;
+use ack_axum::proto::{Did, Timestamp};
 use sqlx::AnyConnection;
 
 use super::compliance::Verdict;
@@ -22,13 +22,14 @@ use crate::rail::{Rail, ledger};
 use crate::roster::halt::Halt;
 
 impl Processor {
-    /// The locks under which this payment can take its local steps.
+    /// The locks under which this payment is stored and takes its local steps. A refusal waits for
+    /// that of the one who ordered it.
     pub(super) fn locks_for<'a>(
         &self,
         record: &'a Record,
     ) -> impl Iterator<Item = &'a str> + use<'a> {
         let ledger = self.is_on_local_ledger(record).then_some(ledger::LOCK);
-        ledger.into_iter().chain([record.transfer.payer().canonical()])
+        ledger.into_iter().chain([record.transfer.payer(), record.ordered_by()].map(Did::canonical))
     }
 
     fn is_on_local_ledger(&self, record: &Record) -> bool {

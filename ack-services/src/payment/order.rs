@@ -51,20 +51,20 @@ impl Processor {
         if let Some(record) = self.by_order(peer.did(), order).await? {
             return Ok(record);
         }
-        let quote = self.verify(order).await?;
+        let quote = match self.verify(order).await {
+            Ok(quote) => quote,
+            Err(refusal) => return self.await_order(peer.did(), order).await?.ok_or(refusal),
+        };
         let record = match self.draft(peer, grant, order, &quote).await {
             Ok(draft) => self.store(draft).await?,
-            Err(refusal) => {
-                let payer = grant.map_or(peer.did(), VerifiedGrant::owner);
-                self.by_request(peer.did(), payer, &quote).await?.ok_or(refusal)?
-            }
+            Err(refusal) => self.by_request(peer.did(), &quote).await?.ok_or(refusal)?,
         };
         self.tie(record, order, &quote).await
     }
 
     /// The payment that an earlier order began, for a payer who may begin no more.
     pub(super) async fn find(&self, payer: &Did, order: &Order) -> Result<Option<Record>, Problem> {
-        if let Some(record) = self.by_order(payer, order).await? {
+        if let Some(record) = self.await_order(payer, order).await? {
             return Ok(Some(record));
         }
         // No quote is verified, and so nothing is fetched, on the word of one who never paid here.
@@ -72,7 +72,7 @@ impl Processor {
             return Ok(None);
         }
         let quote = self.verify(order).await?;
-        match self.by_request(payer, payer, &quote).await? {
+        match self.by_request(payer, &quote).await? {
             Some(record) => self.tie(record, order, &quote).await.map(Some),
             None => Ok(None),
         }
@@ -83,13 +83,13 @@ impl Processor {
         self.table.by_order(payer, token, &order.payment_option_id).await
     }
 
-    async fn by_request(
-        &self,
-        ordered_by: &Did,
-        payer: &Did,
-        quote: &Quote,
-    ) -> Result<Option<Record>, Error> {
-        self.table.by_request((ordered_by, payer), quote.issuer(), quote.request().id()).await
+    async fn await_order(&self, payer: &Did, order: &Order) -> Result<Option<Record>, Error> {
+        let token = order.payment_request_token.as_str();
+        self.table.await_order(payer, token, &order.payment_option_id).await
+    }
+
+    async fn by_request(&self, payer: &Did, quote: &Quote) -> Result<Option<Record>, Error> {
+        self.table.by_request(payer, quote.issuer(), quote.request().id()).await
     }
 
     /// Makes the payment for the order's request the order's own, if it is on the same terms.

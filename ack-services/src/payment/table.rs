@@ -135,16 +135,27 @@ impl Table {
         self.find(BY_ORDER, &order_key(payer, token, option_id)).await
     }
 
-    /// The payment for this request that was, or may yet be, charged. It waits for one that is
-    /// being stored, since that may be charged in the same transaction.
+    /// The same, once any payment of the payer's that is being stored has been. That may be charged
+    /// in the same transaction, so nobody is told "not charged" before this.
+    pub(super) async fn await_order(
+        &self,
+        payer: &Did,
+        token: &str,
+        option_id: &str,
+    ) -> Result<Option<Record>, Error> {
+        let mut transaction = self.lock(payer).await?;
+        one(&mut transaction, BY_ORDER, &order_key(payer, token, option_id)).await
+    }
+
+    /// The payment for this request that was, or may yet be, charged. It waits in the same way.
     pub(crate) async fn by_request(
         &self,
-        (ordered_by, payer): (&Did, &Did),
+        payer: &Did,
         issuer: &Did,
         id: &str,
     ) -> Result<Option<Record>, Error> {
         let mut transaction = self.lock(payer).await?;
-        one(&mut transaction, BY_REQUEST, &request_key(ordered_by, issuer, id)).await
+        one(&mut transaction, BY_REQUEST, &request_key(payer, issuer, id)).await
     }
 
     /// Whether the payer has ever had a payment here.

@@ -125,6 +125,7 @@ impl Database {
             return self.pool.writers.begin_with("BEGIN IMMEDIATE").await.map_err(failed);
         }
         names.sort_unstable();
+        names.dedup();
         let mut transaction = self.pool.begin().await.map_err(failed)?;
         // For many keys in a table that is still small, PostgreSQL plans to read all of it, and
         // keeps that plan while the table grows.

@@ -7,7 +7,7 @@ use ack_services::Services;
 use ack_services::payment::Spender;
 use tokio::task::JoinSet;
 
-use super::{account, agent, outcome, send, settings, spent};
+use super::{account, agent, outcome, running, send, settings, spent};
 use crate::support::world::{World, read};
 use crate::support::{listen, money, serve};
 
@@ -79,4 +79,17 @@ async fn no_order_that_races_with_a_cut_off_stays_held() {
     racing.join_all().await;
     assert!(!cut_off.denied().is_empty());
     assert_eq!(spent(&world).await[0], "0.00 USD");
+}
+
+/// A refusal of the agent's next try waits for that lock, and knows no owner.
+#[tokio::test]
+async fn a_payment_is_stored_under_its_agents_lock_too() {
+    let (world, _services) = running().await;
+    let ((agent, _), order) = (agent(&world, "5 USD", |it| it).await, world.order("1 USD").await);
+    let database = ack_axum::sql::Database::open(&world.place.location).await.unwrap();
+    let lock = database.lock(agent.did().canonical()).await.unwrap();
+    let mut paying = std::pin::pin!(send(&world, &agent, &order));
+    tokio::time::timeout(std::time::Duration::from_millis(500), &mut paying).await.unwrap_err();
+    lock.rollback().await.unwrap();
+    assert_eq!(outcome(&paying.await), "paid");
 }

@@ -11,13 +11,13 @@ use ack_services::rail::Ledger;
 use ack_services::{Error, Operator, PaymentService, ReceiptService};
 use axum::extract::Request;
 use futures_util::future::join_all;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tower::ServiceExt;
 
 use crate::operators::api;
-use crate::support::world::{OPERATOR_KEY, World, text};
+use crate::support::world::{OPERATOR_KEY, World, settings, text};
 use crate::support::{Place, did, money};
 
 /// Long enough for a call that waits for nothing to end.
@@ -160,12 +160,19 @@ async fn an_order_whose_payer_hangs_up_while_it_waits_for_the_lock_is_not_stored
 
 #[tokio::test]
 async fn a_refusal_waits_for_a_payment_that_is_being_stored() {
-    let (world, _services) = World::running().await;
-    let (order, locks) = (world.order("1 EUR").await, hold_locks(&world).await);
-    let mut call = std::pin::pin!(world.call(&world.buyer, "/payments", &order));
-    timeout(A_WHILE, &mut call).await.unwrap_err();
-    locks.rollback().await.unwrap();
-    assert_eq!(call.await.1["code"], "unsupported_option");
+    let (world, mut for_others) = (World::new().await, settings());
+    for_others["payments"]["payers"] = json!({"dids": [did("other")]});
+    let in_euros = world.order("1 EUR").await;
+    let unreadable = json!({"paymentRequestToken": "a.b.c", "paymentOptionId": "usd"});
+    for (settings, order, status) in
+        [(settings(), &in_euros, 422), (settings(), &unreadable, 422), (for_others, &in_euros, 403)]
+    {
+        let (_services, locks) = (world.start(settings).await, hold_locks(&world).await);
+        let mut call = std::pin::pin!(world.call(&world.buyer, "/payments", order));
+        timeout(A_WHILE, &mut call).await.unwrap_err();
+        locks.rollback().await.unwrap();
+        assert_eq!(call.await.0, status);
+    }
 }
 
 /// Holds a payment that another connection can see.
@@ -209,7 +216,7 @@ async fn pay_through(world: &World, ledger: &Ledger, receipts: ReceiptService) {
     let service = builder.rail(ledger.clone()).receipts(&receipts).build().await.unwrap();
     world.publish(service.router().merge(receipts.router()));
     for _ in 0..2 {
-        let receipt = serde_json::json!({"receipt": world.pay("1 USD").await["receipt"]});
+        let receipt = json!({"receipt": world.pay("1 USD").await["receipt"]});
         assert_eq!(world.call(&world.shop, "/receipts/verify", &receipt).await.1["valid"], true);
     }
     assert_eq!(ledger.balances(world.shop.did()).await.unwrap(), [money("2 USD")]);
