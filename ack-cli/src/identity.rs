@@ -107,7 +107,9 @@ impl Identity {
             }
             Action::Set { names, credential } => {
                 let (keys, _turn) = (folder.keys()?, folder.take_turn()?);
+                let former = folder.profile()?.did;
                 let profile = names.over(folder.profile()?)?;
+                let former = former.filter(|former| Some(former) != profile.did.as_ref());
                 let credential = credential.map(|file| files::token(&file)).transpose()?;
                 let shown =
                     credential.clone().map_or_else(|| keys.credential(), |c| Ok(Some(c)))?;
@@ -115,6 +117,11 @@ impl Identity {
                 shown.map(|token| agent.set_credential(token)).transpose()?;
                 credential.map(|token| keys.set_credential(&token)).transpose()?;
                 folder.set_profile(profile)?;
+                if let Some(former) = former {
+                    output::note(format_args!(
+                        "it was {former}, which keeps its money and its books"
+                    ));
+                }
                 let place = folder.dir.display();
                 out.explain(format_args!("saved the identity in {place}; its DID follows"));
             }
@@ -155,7 +162,7 @@ impl Step {
             Self::Retire(_) => keys.retire().map(|()| "")?,
         };
         output::note(format_args!(
-            "publish the document, or reload the agent that serves it{next}"
+            "send SIGHUP to `ack proxy` or `ack serve`, or publish the document yourself{next}"
         ));
         Ok(())
     }

@@ -36,7 +36,9 @@ fn a_command_on_a_proxys_folder_acts_as_the_proxy_unless_the_folder_says_otherwi
     assert_eq!(company.ack("account --service PAY --agent shop/agent").ok(), "0.05 USD");
 
     company.kill_shop();
-    company.ack("identity set --did did:web:other.example --agent shop/agent").ok();
+    company
+        .ack("identity set --did did:web:other.example --agent shop/agent")
+        .fails(0, "it was did:web:localhost");
     company.open_shop();
     assert!(company.user.read("shop/agent/identity.json").contains("did:web:other.example"));
     assert!(company.user.read("proxy.log").contains("did:web:other.example"));
