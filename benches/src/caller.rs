@@ -58,9 +58,17 @@ impl Caller {
 
     /// The request that redeems a receipt for `/report`, with a new idempotency key.
     pub async fn redeem(&self, receipt: &Token) -> Req {
-        let request = http::Request::get(format!("{ORIGIN}/report"))
-            .header("ack-receipt", receipt.as_str())
-            .header("idempotency-key", uuid::Uuid::new_v4().to_string());
+        let request = http::Request::get(format!("{ORIGIN}/report"));
+        self.with_key(request.header("ack-receipt", receipt.as_str())).await
+    }
+
+    /// A call of `/complete` with a new idempotency key, as our client sends it.
+    pub async fn keyed_call(&self) -> Req {
+        self.with_key(http::Request::get(format!("{ORIGIN}/complete"))).await
+    }
+
+    async fn with_key(&self, request: http::request::Builder) -> Req {
+        let request = request.header("idempotency-key", uuid::Uuid::new_v4().to_string());
         self.sign(request.body(Bytes::new()).expect("a request")).await
     }
 

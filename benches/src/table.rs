@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::Comparison;
 
+static HAS_ROWS: AtomicBool = AtomicBool::new(false);
 static IS_MISSED: AtomicBool = AtomicBool::new(false);
 
 /// The bound on a figure.
@@ -47,6 +48,7 @@ pub fn bound(job: &str, beside: &str, figure: f64, target: Target) {
 
 /// Prints any row.
 pub fn row(job: &str, beside: &str, figure: impl Display, target: impl Display, is_met: bool) {
+    HAS_ROWS.store(true, Relaxed);
     IS_MISSED.fetch_or(!is_met, Relaxed);
     let verdict = if is_met { "yes" } else { "**no**" };
     println!("| {job} | {beside} | {figure} | {target} | {verdict} |");
@@ -58,7 +60,10 @@ pub fn is_chosen(group: &str) -> bool {
     chosen.peek().is_none() || chosen.any(|word| word == group)
 }
 
-/// 1 if a row has missed its target.
+/// 1 if a row has missed its target, and 2 if the arguments name no group.
 pub fn exit_code() -> ExitCode {
+    if !HAS_ROWS.load(Relaxed) {
+        return ExitCode::from(2);
+    }
     ExitCode::from(u8::from(IS_MISSED.load(Relaxed)))
 }

@@ -69,7 +69,7 @@ pub(crate) async fn balances() {
     let callers: Vec<_> = (0..5000).map(|_| Caller::new(ALGORITHM)).collect();
     let (mut many, mut few) = (with_balances(&callers).await, with_balances(&callers[..500]).await);
     let round = async || (many.call("/complete", BATCH).await, few.call("/complete", BATCH).await);
-    let job = "Metered call among 5,000 balances (µs)";
+    let job = "Metered call without a key among 5,000 balances (µs)";
     table::compare(job, "500", Comparison::of(round).await, AtMost(1.2));
 
     let round =

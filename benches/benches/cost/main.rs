@@ -62,8 +62,8 @@ fn folder() -> TempDir {
 
 async fn other_algorithms() {
     for algorithm in [Algorithm::Es256k, Algorithm::Es256] {
-        requests::signed(algorithm, 1.25).await;
-        requests::message(algorithm, 1.25).await;
+        requests::signed(algorithm).await;
+        requests::message(algorithm).await;
         requests::paid(algorithm).await;
     }
 }
@@ -73,8 +73,8 @@ async fn main() -> ExitCode {
     let groups: Vec<(&str, LocalBoxFuture<'_, ()>)> = vec![
         // First, while the allocator has nothing to reuse.
         ("memory", scaling::memory_per_record().boxed_local()),
-        ("signed", requests::signed(ALGORITHM, 1.15).boxed_local()),
-        ("message", requests::message(ALGORITHM, 1.15).boxed_local()),
+        ("signed", requests::signed(ALGORITHM).boxed_local()),
+        ("message", requests::message(ALGORITHM).boxed_local()),
         ("paid", requests::paid(ALGORITHM).boxed_local()),
         ("fleet", requests::quoted_elsewhere().boxed_local()),
         ("metered", requests::metered().boxed_local()),

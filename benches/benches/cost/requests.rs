@@ -67,16 +67,16 @@ async fn against(
     .await
 }
 
-pub(crate) async fn signed(algorithm: Algorithm, most: f64) {
+pub(crate) async fn signed(algorithm: Algorithm) {
     let caller = Caller::new(algorithm);
     let server = Server::new(algorithm, &caller);
     let request = async || caller.get("/whoami", None).await;
     let comparison = against(&[verifying(&caller.key, REQUEST_BASE)], &server, request).await;
     let job = format!("Signed request, {algorithm} (µs)");
-    table::compare(&job, "1 verification and Axum", comparison, AtMost(most));
+    table::compare(&job, "1 verification and Axum", comparison, AtMost(1.15));
 }
 
-pub(crate) async fn message(algorithm: Algorithm, most: f64) {
+pub(crate) async fn message(algorithm: Algorithm) {
     let caller = Caller::new(algorithm);
     let server = Server::new(algorithm, &caller);
     caller.greet(&server).await;
@@ -85,7 +85,7 @@ pub(crate) async fn message(algorithm: Algorithm, most: f64) {
     let operations = [verifying(&caller.key, message().await.1), signing];
     let comparison = against(&operations, &server, async || message().await.0).await;
     let job = format!("Signed message with reply, {algorithm} (µs)");
-    table::compare(&job, "1 verification, 1 signature and Axum", comparison, AtMost(most));
+    table::compare(&job, "1 verification, 1 signature and Axum", comparison, AtMost(1.15));
 }
 
 /// Verifying the request, its receipt, and the quote, which is a little over half of the receipt.
@@ -125,20 +125,25 @@ pub(crate) async fn quoted_elsewhere() {
 
 pub(crate) async fn metered() {
     let [caller, receipts] = [Algorithm::EdDsa; 2].map(Caller::new);
-    let server = Server::new(Algorithm::EdDsa, &receipts);
+    let (server, mut calls) = (Server::new(Algorithm::EdDsa, &receipts), 1);
     caller.top_up(&server, &receipts).await;
-    let mut calls = 1;
-    let each = async |path| {
-        cost(&server.app, batch(BATCH, async || caller.get(path, None).await).await, OK).await
-    };
-    let comparison = Comparison::of(async || {
-        calls += BATCH as u64;
-        (each("/complete").await, each("/whoami").await)
-    });
-    let comparison = comparison.await;
+    for (has_key, job) in
+        [(false, "Metered call without a key (µs)"), (true, "Metered call, answer kept (µs)")]
+    {
+        let metered = async || match has_key {
+            true => caller.keyed_call().await,
+            false => caller.get("/complete", None).await,
+        };
+        let comparison = Comparison::of(async || {
+            calls += BATCH as u64;
+            let signed = batch(BATCH, async || caller.get("/whoami", None).await).await;
+            let metered = batch(BATCH, &metered).await;
+            (cost(&server.app, metered, OK).await, cost(&server.app, signed, OK).await)
+        });
+        table::compare(job, "A signed request", comparison.await, AtMost(1.3));
+    }
     let balances = Balances::new(&server.agent);
     let statement = balances.statement(caller.agent.did(), "default", "USD").await;
     let newest = statement.expect("a statement").lines()[0].number();
     assert_eq!(newest, 1 + calls, "the top-up and each charge have a line");
-    table::compare("Metered call on a balance (µs)", "A signed request", comparison, AtMost(1.3));
 }

@@ -27,6 +27,8 @@ enum Job {
     /// Paid, with a key.
     Kept,
     Metered,
+    /// Metered, with a key.
+    MeteredKept,
 }
 
 impl Job {
@@ -35,7 +37,8 @@ impl Job {
             Self::Signed => "Signed request",
             Self::Paid => "Paid request without a key",
             Self::Kept => "Paid request, answer kept",
-            Self::Metered => "Metered call",
+            Self::Metered => "Metered call without a key",
+            Self::MeteredKept => "Metered call, answer kept",
         }
     }
 
@@ -51,6 +54,7 @@ impl Job {
             Self::Paid => caller.paid_get(server, receipts).await,
             Self::Kept => caller.keyed_get(server, receipts).await,
             Self::Metered => caller.get("/complete", None).await,
+            Self::MeteredKept => caller.keyed_call().await,
         };
         batch(count, request).await
     }
@@ -153,10 +157,10 @@ pub(crate) async fn round_trips() {
         cost(&server.app, requests, OK).await;
         trips.load(Relaxed) as f64 / BATCH as f64
     };
-    let signed = each(Job::Signed).await;
-    let name = |job: Job| format!("{} (Redis round trips)", job.name());
-    table::bound(&name(Job::Signed), "", signed, AtMost(1.0));
-    table::bound(&name(Job::Paid), "", each(Job::Paid).await, AtMost(2.0));
-    let more = each(Job::Metered).await - signed;
-    table::bound(&name(Job::Metered), "Beyond those of a signed request", more, AtMost(2.0));
+    for (job, most) in
+        [(Job::Signed, 1.0), (Job::Paid, 2.0), (Job::Metered, 2.0), (Job::MeteredKept, 2.0)]
+    {
+        let name = format!("{} (Redis round trips)", job.name());
+        table::bound(&name, "", each(job).await, AtMost(most));
+    }
 }

@@ -4,8 +4,8 @@ use std::iter::repeat_n;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ack_axum::proto::{Algorithm, Signer};
-use ack_benches::table::{Target, compare};
-use ack_benches::{Caller, Comparison, ORIGIN, cpu_time};
+use ack_benches::table::{Target, bound, compare};
+use ack_benches::{Caller, Comparison, ORIGIN, cpu_time, resident_bytes};
 use bytes::Bytes;
 
 use crate::servers::{ack_proxy, nginx, upstream};
@@ -44,10 +44,8 @@ pub(crate) async fn beside_nginx() {
 
     // By the clock, a caller that cannot keep the faster proxy busy would hide its lead.
     let request = open_request();
-    let thousands = async |server| {
-        let taken = load(server, CONNECTIONS, repeat_n(&request, OPEN), |_| ()).await;
-        1e3 / taken.cpu_micros
-    };
+    let thousands =
+        async |server| 1e3 / load(server, CONNECTIONS, repeat_n(&request, OPEN), |_| ()).await;
     let round = async || (thousands(&ours).await, thousands(&theirs).await);
     compare(
         "`ack proxy`, open route (thousand requests a second of CPU)",
@@ -62,11 +60,11 @@ pub(crate) async fn beside_nginx() {
         for _ in 0..SIGNED {
             requests.push(written(&caller.get("/signed", None).await));
         }
-        let cost = load(&ours, CONNECTIONS, requests.iter(), |_| ()).await.cpu_micros;
+        let cost = load(&ours, CONNECTIONS, requests.iter(), |_| ()).await;
         assert_eq!(VOUCHED_FOR.load(Relaxed) - before, SIGNED);
         // nginx checks nothing, so it can take the same requests again.
         let again = (0..OPEN).map(|count| &requests[count % SIGNED]);
-        let passing = load(&theirs, CONNECTIONS, again, |_| ()).await.cpu_micros;
+        let passing = load(&theirs, CONNECTIONS, again, |_| ()).await;
         (cost, passing + 1.3 * verification(&caller).await)
     };
     compare(
@@ -75,6 +73,8 @@ pub(crate) async fn beside_nginx() {
         Comparison::of_rounds(ROUNDS, round).await,
         Target::AtMost(1.0),
     );
+    let mebibytes = (resident_bytes(ours.0.id()) >> 20) as f64;
+    bound("`ack proxy`, resident after both (MiB)", "", mebibytes, Target::AtMost(128.0));
 }
 
 /// Microseconds of CPU for one. Each message differs, as each request does.

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ack_benches::{Process, Req};
 use memchr::memmem;
@@ -73,20 +73,14 @@ impl Wire {
     }
 }
 
-/// What a server took for each request.
-pub(crate) struct Taken {
-    pub(crate) cpu_micros: f64,
-    pub(crate) per_second: f64,
-}
-
 /// Sends the requests over this many connections. Each answer must be a 200 that holds [`REPORT`],
-/// and `check` gets its head.
+/// and `check` gets its head. Yields the microseconds of the server's CPU for each.
 pub(crate) async fn load(
     (server, address): &(Process, SocketAddr),
     connections: usize,
     requests: impl ExactSizeIterator<Item = impl AsRef<[u8]>>,
     check: impl Fn(&str),
-) -> Taken {
+) -> f64 {
     let mut wires = Vec::new();
     for _ in 0..connections {
         wires.push(Wire::open(*address).await);
@@ -100,9 +94,8 @@ pub(crate) async fn load(
             assert_eq!(wire.until("}").await, Some(REPORT));
         }
     };
-    let (started, cpu) = (Instant::now(), server.cpu_time());
+    let cpu = server.cpu_time();
     let calls = futures_util::future::join_all(wires.into_iter().map(call));
     tokio::time::timeout(Duration::from_secs(120), calls).await.expect("the server answers");
-    let cpu_micros = (server.cpu_time() - cpu).as_secs_f64() * 1e6 / count;
-    Taken { cpu_micros, per_second: count / started.elapsed().as_secs_f64() }
+    (server.cpu_time() - cpu).as_secs_f64() * 1e6 / count
 }

@@ -120,7 +120,7 @@ impl Seller {
             |head: &str| assert_eq!(decoded(head, "payment-response")["success"], true);
         let taken = load(&self.server, CONNECTIONS, requests.iter(), is_settled).await;
         assert_eq!(self.facilitator.settled() - before, count);
-        taken.cpu_micros
+        taken
     }
 }
 
