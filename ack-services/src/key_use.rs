@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::error::QueryResult;
-use crate::{Database, Error, register};
+use crate::{Database, Error, receipt, register};
 
 /// For how long a seller is taken to honour a receipt, if its quote does not say.
 const USUALLY_REDEEMABLE: Duration = Duration::from_secs(86_400);
@@ -93,8 +93,7 @@ fn time(claim: &Value) -> Option<Timestamp> {
 }
 
 fn end_of_receipt(claims: &Value) -> Option<Timestamp> {
-    let quote = claims["vc"]["credentialSubject"]["paymentRequestToken"].as_str()?;
-    let quote = Token::new(quote).unverified_claims().ok()?;
+    let quote = Token::new(receipt::quote_in(claims)?).unverified_claims().ok()?;
     let period = Duration::from_secs(quote["ack"]["period"].as_u64().unwrap_or(0));
     let usual = time(&quote["exp"]).max(time(&claims["nbf"])).map(|end| end + USUALLY_REDEEMABLE);
     time(&quote["ack"]["redeemBy"]).map(|end| end + period).or(usual)

@@ -11,6 +11,7 @@ use crate::Error;
 use crate::database::rows::Value;
 use crate::digest::digest;
 use crate::money::Sum;
+use crate::receipt::quote_in;
 
 /// What to select from `payments` for a [`Stored`].
 macro_rules! columns {
@@ -31,11 +32,6 @@ pub(super) fn order_key(payer: &Did, token: &str, option_id: &str) -> String {
 
 pub(super) fn request_key(payer: &Did, issuer: &Did, request_id: &str) -> String {
     digest(&[payer.canonical(), issuer.canonical(), request_id])
-}
-
-fn quote_in(receipt: &str) -> Option<String> {
-    let claims = Token::new(receipt).unverified_claims().ok()?;
-    Some(claims["vc"]["credentialSubject"]["paymentRequestToken"].as_str()?.to_owned())
 }
 
 impl Record {
@@ -72,7 +68,8 @@ impl Record {
         let mut record = Self { receipt_entry, ..from_json(&json)? };
         if receipt_entry.is_some() {
             let gone = || Error::unavailable("a stored payment's receipt is not in the register");
-            record.request.token = receipt.as_deref().and_then(quote_in).ok_or_else(gone)?;
+            let claims = receipt.as_ref().and_then(|it| Token::new(it).unverified_claims().ok());
+            record.request.token = claims.as_ref().and_then(quote_in).ok_or_else(gone)?.to_owned();
             record.progress.receipt = receipt;
         }
         if record.progress.refunds_begun > 0 && record.progress.refunds.is_empty() {

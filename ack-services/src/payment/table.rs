@@ -99,6 +99,17 @@ impl Table {
         one(&mut *self.0.pool().reader().await.db()?, query, key).await
     }
 
+    /// The same, once any payment of the payer's that is being stored has been. That may be charged
+    /// in the same transaction, so nobody is told "not charged" before this.
+    async fn find_locked(
+        &self,
+        payer: &Did,
+        query: &'static str,
+        key: &str,
+    ) -> Result<Option<Record>, Error> {
+        one(&mut *self.lock(payer).await?, query, key).await
+    }
+
     pub(crate) async fn get(&self, id: &str) -> Result<Record, Error> {
         uuid::Uuid::try_parse(id).map_err(|_| not_found())?;
         self.find(BY_ID, id).await?.ok_or_else(not_found)
@@ -135,16 +146,14 @@ impl Table {
         self.find(BY_ORDER, &order_key(payer, token, option_id)).await
     }
 
-    /// The same, once any payment of the payer's that is being stored has been. That may be charged
-    /// in the same transaction, so nobody is told "not charged" before this.
+    /// The same, and it waits for one that is being stored.
     pub(super) async fn await_order(
         &self,
         payer: &Did,
         token: &str,
         option_id: &str,
     ) -> Result<Option<Record>, Error> {
-        let mut transaction = self.lock(payer).await?;
-        one(&mut transaction, BY_ORDER, &order_key(payer, token, option_id)).await
+        self.find_locked(payer, BY_ORDER, &order_key(payer, token, option_id)).await
     }
 
     /// The payment for this request that was, or may yet be, charged. It waits in the same way.
@@ -154,8 +163,7 @@ impl Table {
         issuer: &Did,
         id: &str,
     ) -> Result<Option<Record>, Error> {
-        let mut transaction = self.lock(payer).await?;
-        one(&mut transaction, BY_REQUEST, &request_key(payer, issuer, id)).await
+        self.find_locked(payer, BY_REQUEST, &request_key(payer, issuer, id)).await
     }
 
     /// Whether the payer has ever had a payment here.

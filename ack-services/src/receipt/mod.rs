@@ -10,6 +10,7 @@ use ack_axum::proto::{Did, NewReceipt, PaymentOption, Quote, StatusEncoding, Tok
 use axum::Router;
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use sqlx::AnyConnection;
 
 use crate::digest::digest;
@@ -17,6 +18,11 @@ use crate::problem::Problem;
 use crate::rail::Rail;
 use crate::register::{Entry, Register};
 use crate::{Database, Error, ErrorKind};
+
+/// The quote in the claims of a receipt that this service has issued.
+pub(crate) fn quote_in(claims: &Value) -> Option<&str> {
+    claims["vc"]["credentialSubject"]["paymentRequestToken"].as_str()
+}
 
 /// Signs the receipts that buyers show to sellers, one for each time that money has moved. It also
 /// says whether a receipt is good, and revokes it after a refund.
