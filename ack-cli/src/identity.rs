@@ -107,8 +107,8 @@ impl Identity {
             }
             Action::Set { names, credential } => {
                 let (keys, _turn) = (folder.keys()?, folder.take_turn()?);
-                let former = folder.profile()?.did;
-                let profile = names.over(folder.profile()?)?;
+                let stored = folder.profile()?;
+                let (former, profile) = (stored.did.clone(), names.over(stored)?);
                 let former = former.filter(|former| Some(former) != profile.did.as_ref());
                 let credential = credential.map(|file| files::token(&file)).transpose()?;
                 let shown =

@@ -46,8 +46,7 @@ impl Entry {
             ..Facts::clone(&self.facts)
         };
         facts.balance.take_if(|_| kind == Kind::Sale);
-        let (id, amount, facts) = (id_of(kind, key), self.amount.clone(), facts.into());
-        Self { id, number: 0, kind, time, amount, credited: None, facts }
+        Self { facts: facts.into(), ..Self::new(kind, key, time, self.amount.clone()) }
     }
 
     /// How this step ended: the same attempt, money and reason under another kind.
@@ -153,10 +152,7 @@ fn id_of(kind: Kind, key: &str) -> String {
 
 /// PostgreSQL cannot hold a NUL.
 pub(super) fn storable(text: &str) -> String {
-    match memchr::memchr(0, text.as_bytes()) {
-        Some(_) => text.replace('\0', "\u{fffd}"),
-        None => text.to_owned(),
-    }
+    text.replace('\0', "\u{fffd}")
 }
 
 fn description(text: &str) -> String {

@@ -148,8 +148,7 @@ impl Authorization {
         Ok(())
     }
 
-    /// The six fields, all as text.
-    /// Its members in JSON. A stored proof has them in this order.
+    /// The six fields, all as text. A stored proof has them in this order.
     pub(crate) fn fields(self) -> impl Serialize {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]

@@ -101,7 +101,7 @@ impl Record {
         self.lines.drain(..self.lines.len().saturating_sub(kept));
         let rest = json::to_vec(self);
         // No text can hold this, since a quote in it is escaped, and only numbers and texts precede.
-        let end = rest.windows(LINES.len()).position(|it| it == LINES).unwrap_or_default();
+        let end = memchr::memmem::find(&rest, LINES).unwrap_or_default();
         let (before, after) = rest.split_at(end + LINES.len());
         let lines = self.lines.iter().flat_map(|line| [b",", line.json()]).skip(1);
         let parts: Vec<_> = [before].into_iter().chain(lines).chain([after]).collect();
