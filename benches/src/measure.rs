@@ -50,6 +50,11 @@ impl Comparison {
         for _ in 0..count {
             rounds.push(round().await);
         }
+        Self::of_figures(&rounds)
+    }
+
+    /// For rounds that have been measured, each as ours and the baseline.
+    pub fn of_figures(rounds: &[(f64, f64)]) -> Self {
         let middle = |pick: fn(&(f64, f64)) -> f64| median(rounds.iter().map(pick).collect());
         Self { ours: middle(|r| r.0), baseline: middle(|r| r.1), ratio: middle(|r| r.0 / r.1) }
     }

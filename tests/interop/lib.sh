@@ -19,6 +19,16 @@ need() {
   $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${@:2}" >/dev/null
 }
 
+free_port() { python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'; }
+
+postgres_bin() { dirname -- /usr/lib/postgresql/*/bin/initdb | sort -V | tail -n 1; }
+# PostgreSQL does not run as root.
+as_postgres() { if [ "$(id -u)" = 0 ]; then runuser -u postgres -- "$@"; else "$@"; fi; }
+give_to_postgres() { [ "$(id -u)" != 0 ] || chown postgres "$1"; }
+# postgres PROGRAM ARGUMENT...: runs one of its programs on $scratch/data.
+postgres() { (cd "$scratch" && as_postgres "$(postgres_bin)/$1" -D "$scratch/data" "${@:2}" >/dev/null); }
+stop_postgres() { [ ! -f "$scratch/data/postmaster.pid" ] || postgres pg_ctl -m immediate stop; }
+
 # Ends the part of a group that installs things, which is all that `run --needs-only` does.
 needs_met() { [ -z "${ACK_NEEDS_ONLY:-}" ] || exit 0; }
 

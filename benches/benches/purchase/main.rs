@@ -6,9 +6,9 @@ mod service;
 
 use std::process::ExitCode;
 
+use ack_benches::Comparison;
 use ack_benches::table::Target::{AtLeast, AtMost};
 use ack_benches::table::{self, compare, is_chosen};
-use ack_benches::{Comparison, median};
 
 use self::market::{BUYERS, Market, Round};
 use self::service::Engine;
@@ -31,14 +31,8 @@ async fn by_turns(markets: &mut [Market; 2], buyers: usize, count: usize) -> Vec
 }
 
 fn side_by_side(rounds: &[[Round; 2]], figure: fn(Round) -> f64) -> Comparison {
-    let middle = |pick: fn([f64; 2]) -> f64| {
-        median(rounds.iter().map(|round| pick(round.map(figure))).collect())
-    };
-    Comparison {
-        ours: middle(|r| r[0]),
-        baseline: middle(|r| r[1]),
-        ratio: middle(|r| r[0] / r[1]),
-    }
+    let figures = rounds.iter().map(|[today, released]| (figure(*today), figure(*released)));
+    Comparison::of_figures(&figures.collect::<Vec<_>>())
 }
 
 async fn open_both(engine: Engine) -> [Market; 2] {
